@@ -1,0 +1,71 @@
+cmake_minimum_required(VERSION 3.22)
+project(plait VERSION 0.1.0 LANGUAGES C)
+
+option(PLAIT_CUDA "Build the CUDA devices if nvcc is found" ON)
+option(PLAIT_TESTS "Build the tests and benchmarks" ON)
+set(PLAIT_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+# gcc vectorises the shared maths only if it may ignore floating-point traps and errno.
+set(c_options -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-trapping-math -fno-math-errno)
+if(PLAIT_SANITIZE)
+  list(APPEND c_options -fsanitize=${PLAIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
+  add_link_options(-fsanitize=${PLAIT_SANITIZE})
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
+add_compile_definitions(_GNU_SOURCE)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libdeflate libzstd libzip spng libwebp)
+find_path(CGLM_INCLUDE cglm/cglm.h REQUIRED)
+
+# What every part of the library is compiled with.
+add_library(plait_settings INTERFACE)
+target_include_directories(plait_settings INTERFACE include src ${CGLM_INCLUDE})
+target_link_libraries(plait_settings INTERFACE PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m)
+
+include(cmake/cuda.cmake)
+include(cmake/simd.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cu)
+list(FILTER sources EXCLUDE REGEX "/src/cli/")
+if(NOT CMAKE_CUDA_COMPILER)
+  list(FILTER sources EXCLUDE REGEX "(\\.cu|_cuda\\.c)$")
+endif()
+set(simd_sources ${sources})
+list(FILTER simd_sources INCLUDE REGEX "_simd\\.c$")
+list(FILTER sources EXCLUDE REGEX "_simd\\.c$")
+plait_compile_for_each_instruction_set(simd_objects ${simd_sources})
+
+add_library(plait_objects OBJECT ${sources})
+target_link_libraries(plait_objects PRIVATE plait_settings)
+
+# Tests and benchmarks link this archive, to reach what the shared library hides.
+add_library(plait_internal STATIC $<TARGET_OBJECTS:plait_objects> ${simd_objects})
+target_link_libraries(plait_internal PUBLIC plait_settings)
+
+add_library(plait SHARED $<TARGET_OBJECTS:plait_objects> ${simd_objects})
+target_link_libraries(plait PRIVATE plait_settings)
+target_include_directories(plait PUBLIC include)
+set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(plait_program ${program_sources} src/base/error.c)
+target_include_directories(plait_program PRIVATE src)
+target_link_libraries(plait_program PRIVATE plait PkgConfig::LIBRARIES m)
+set_target_properties(plait_program PROPERTIES OUTPUT_NAME plait)
+
+if(PLAIT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,6 @@
+file(GLOB bench_sources CONFIGURE_DEPENDS *.c)
+foreach(source IN LISTS bench_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE plait_internal)
+endforeach()

@@ -1,0 +1,189 @@
+/* Using plait: build a scene, make an engine on some devices, render frames.
+ *
+ *     plait_error error;
+ *     plait_scene *scene = plait_scene_load("lounge.json", &error);
+ *     plait_engine *engine = plait_engine_create(&(plait_engine_desc){.scene = scene, .devices = "cuda:0/4"}, &error);
+ *     plait_view eyes[2];
+ *     plait_scene_views(scene, 2048, 2048, 2, eyes);
+ *     plait_frame frame;
+ *     if (!plait_render(engine, &(plait_frame_desc){.views = eyes, .view_count = 2}, &frame, &error) ||
+ *         !plait_frame_write(&frame, "lounge.png", &error))
+ *         fprintf(stderr, "%s\n", error.message);
+ *
+ * The zero value of every member of a descriptor is its default. A call that fails returns false, NULL or -1 and fills
+ * `error`. The library never prints or exits and has no global state. Use a scene and its engines from one thread at a
+ * time. */
+#ifndef PLAIT_H
+#define PLAIT_H
+
+#include "types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PLAIT_VERSION "0.1.0"
+#define PLAIT_API __attribute__((visibility("default")))
+
+#define PLAIT_EYE_DISTANCE 0.064f
+#define PLAIT_MAX_ELEMENTS 100000
+
+typedef struct plait_scene plait_scene;
+typedef struct plait_engine plait_engine;
+struct plait_renderer;
+
+/* Things worth telling the user that are no errors. */
+typedef struct plait_notes {
+    void (*receive)(void *user, const char *text);
+    void *user;
+} plait_notes;
+
+/* ---- Scenes ---- */
+
+typedef struct plait_scene_desc {
+    plait_notes notes;
+} plait_scene_desc;
+
+/* Applied to the upright file in this order: scale, rotation, position. */
+typedef struct plait_placement {
+    float position[3];
+    float rotation[4]; /* x y z w; all zero means none */
+    float scale[3];    /* all zero means 1 */
+} plait_placement;
+
+typedef struct plait_element_desc {
+    const char *file;
+    const char *renderer; /* by default the one that accepts the file */
+    const char *options;  /* a JSON object, for the renderer */
+    const char *folder;   /* what `file` and paths among the options are relative to; by default the current one */
+    const char *layer;    /* elements of a renderer that merges are drawn together, unless their layers differ */
+    plait_up up;
+    plait_placement placement;
+    const plait_box *crop; /* in the upright file's space */
+} plait_element_desc;
+
+typedef struct plait_camera_desc {
+    float position[3];
+    float look_at[3];
+    float up[3];       /* +Y */
+    float fov_y;       /* degrees; 60 */
+    float tangents[4]; /* left, right, down, up, in place of fov_y */
+    float near;        /* 0.05 */
+} plait_camera_desc;
+
+typedef struct plait_element_info {
+    const char *file; /* NULL if it has none */
+    const char *renderer;
+    const char *layer;
+    const char *kind;
+    uint64_t count;
+    plait_up up;
+    plait_placement placement;
+    bool visible;
+    bool bounded;
+    plait_box bounds; /* in the world */
+} plait_element_info;
+
+PLAIT_API plait_scene *plait_scene_create(const plait_scene_desc *desc, plait_error *error);
+/* A scene with default settings that holds one scene file or asset. */
+PLAIT_API plait_scene *plait_scene_load(const char *path, plait_error *error);
+/* Destroy its engines first. Takes NULL. */
+PLAIT_API void plait_scene_destroy(plait_scene *scene);
+
+/* Adds an asset, or all of a scene file, whose camera, background and lights then replace the scene's. */
+PLAIT_API bool plait_scene_add_file(plait_scene *scene, const char *path, plait_error *error);
+/* Adds a procedural scene that needs no files. */
+PLAIT_API bool plait_scene_add_demo(plait_scene *scene, plait_error *error);
+/* Returns the element's index. */
+PLAIT_API int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_error *error);
+/* Lets elements name a renderer of your own (renderer.h). The struct is copied; what it points to is not. */
+PLAIT_API bool plait_scene_add_renderer(plait_scene *scene, const struct plait_renderer *renderer, plait_error *error);
+
+PLAIT_API int plait_scene_element_count(const plait_scene *scene);
+PLAIT_API bool plait_scene_element(const plait_scene *scene, int element, plait_element_info *info, plait_error *error);
+PLAIT_API bool plait_scene_place(plait_scene *scene, int element, const plait_placement *placement, plait_error *error);
+PLAIT_API bool plait_scene_show(plait_scene *scene, int element, bool visible, plait_error *error);
+/* Copies numbers for the element's renderer, such as an avatar's expression. */
+PLAIT_API bool plait_scene_set_code(plait_scene *scene, int element, const float *code, int length, plait_error *error);
+
+PLAIT_API bool plait_scene_set_camera(plait_scene *scene, const plait_camera_desc *camera, plait_error *error);
+/* sRGB-encoded red, green and blue, and an alpha that they are not multiplied by. */
+PLAIT_API void plait_scene_set_background(plait_scene *scene, const float color[4]);
+
+/* One view, or two parallel eyes, at the scene's camera. Without a camera they frame the elements. */
+PLAIT_API void plait_scene_views(const plait_scene *scene, int width, int height, int view_count, plait_view *views);
+/* Moves views as a seated head would have moved after `seconds`: a few centimetres and some degrees. */
+PLAIT_API void plait_views_sway(plait_view *views, int view_count, double seconds);
+
+/* ---- Devices ---- */
+
+typedef struct plait_device_info {
+    char name[32]; /* as in a device list */
+    char model[256];
+    plait_device_kind kind;
+    int units; /* threads or multiprocessors */
+    uint64_t memory_bytes;
+} plait_device_info;
+
+/* The CPU and each usable GPU. Returns how many there are, and notes why any GPU can't be used. */
+PLAIT_API int plait_list_devices(plait_device_info *devices, int capacity, const plait_notes *notes);
+
+/* ---- Engines ---- */
+
+typedef struct plait_engine_desc {
+    plait_scene *scene; /* may be changed between frames, and must outlive the engine */
+    /* "auto", "cpu", "cpu/4", "cuda:0,cuda:1", "cuda:0/8", "cuda:0/64+32+16", "cuda:0,cpu". The first displays. */
+    const char *devices;
+    const char *split;   /* "auto" or "even" */
+    plait_format format; /* of layers and frames */
+    plait_notes notes;
+} plait_engine_desc;
+
+typedef struct plait_frame_desc {
+    const plait_view *views;
+    int view_count;
+    double time;  /* seconds */
+    bool headset; /* renderers then prefer what stays steady as a head turns */
+} plait_frame_desc;
+
+typedef struct plait_device_report {
+    const char *name;
+    const char *link; /* how its layers reach the display device */
+    double busy_ms;
+} plait_device_report;
+
+/* Lasts until the engine's next frame. */
+typedef struct plait_frame {
+    plait_engine *engine;
+    int view_count;
+    plait_image images[PLAIT_MAX_VIEWS]; /* in the display device's memory */
+    plait_device_kind memory;
+    int width; /* of the views side by side */
+    int height;
+
+    double frame_ms;     /* from the call to the composited picture */
+    uint64_t raw_bytes;  /* every layer of every view, whole */
+    uint64_t wire_bytes; /* what crossed a link */
+    int device_count;
+    const plait_device_report *devices;
+} plait_frame;
+
+PLAIT_API plait_engine *plait_engine_create(const plait_engine_desc *desc, plait_error *error);
+/* Takes NULL. */
+PLAIT_API void plait_engine_destroy(plait_engine *engine);
+
+/* Returns when the picture is complete. */
+PLAIT_API bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error);
+
+/* Fills height x width x 5 floats: premultiplied red, green and blue, alpha, and depth (0 where empty). */
+PLAIT_API bool plait_frame_read(const plait_frame *frame, float *pixels, plait_error *error);
+/* .png or .npy, by the path's ending. The file appears whole or not at all. */
+PLAIT_API bool plait_frame_write(const plait_frame *frame, const char *path, plait_error *error);
+/* Whether plait_frame_write could write there: lets a program fail before it loads and renders. */
+PLAIT_API bool plait_check_output(const char *path, plait_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,237 @@
+/* Extending plait. A renderer is a black box from views and a rectangle to colour, alpha and depth: a struct of
+ * callbacks, of which only `render` is required. It needs this header alone, and links against nothing.
+ *
+ * plait may hand any part of any view to any device, and the picture must not show it. So derive nothing from the
+ * rectangle: tile grids, frustum clamps, levels of detail and random seeds all come from the whole view.
+ *
+ * Structs that start with `size` may gain members at their end; those that plait fills are never shorter than here. */
+#ifndef PLAIT_RENDERER_H
+#define PLAIT_RENDERER_H
+
+#include "pixel.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PLAIT_RENDERER_VERSION 1
+#define PLAIT_TILE 32     /* masks and cuts have one entry for each square of this many pixels, from the view's corner */
+#define PLAIT_ROW_GROUP 8 /* views are split between devices at multiples of this many rows */
+
+/* ---- Threads ---- */
+
+/* `thread` is below the thread count, and no two calls that run at once share it: use it to pick scratch memory. */
+typedef void plait_task(void *context, int index, int thread);
+
+typedef struct plait_threads plait_threads;
+struct plait_threads {
+    int count;
+    void (*run)(const plait_threads *threads, int task_count, plait_task *task, void *context);
+};
+
+/* Calls task for every index below task_count, starting them in order, and returns when all have ended. */
+static inline void plait_parallel_for(const plait_threads *threads, int task_count, plait_task *task, void *context)
+{
+    threads->run(threads, task_count, task, context);
+}
+
+/* ---- Devices ---- */
+
+typedef enum plait_simd {
+    PLAIT_SIMD_NONE, /* for measuring what vectors gain */
+    PLAIT_SIMD_BASELINE,
+    PLAIT_SIMD_AVX2,
+    PLAIT_SIMD_AVX512,
+} plait_simd;
+
+/* Every callback that takes a device runs on that device's own thread, with its CUDA context current. */
+typedef struct plait_device plait_device;
+struct plait_device {
+    size_t size;
+    plait_device_kind kind;
+    const char *name;
+    const plait_threads *threads; /* a GPU has one */
+    plait_simd simd;              /* the widest vectors that the CPU has */
+    int cuda_ordinal;
+    int multiprocessors; /* of this partition, or of the whole GPU */
+    void *stream;        /* the cudaStream_t that all work goes to */
+
+    /* Device memory, aligned to 256 bytes and not cleared. plait counts it when it places elements. */
+    void *(*allocate)(const plait_device *device, size_t bytes, plait_error *error);
+    /* Waits for work on the stream that may still use it. Takes NULL. */
+    void (*release)(const plait_device *device, void *memory);
+    /* Copies in stream order. `host` may be reused as soon as this returns. */
+    bool (*upload)(const plait_device *device, void *memory, const void *host, size_t bytes, plait_error *error);
+};
+
+/* ---- Loading ---- */
+
+typedef struct plait_load plait_load;
+struct plait_load {
+    size_t size;
+    const char *path;    /* NULL if the element has no file */
+    const char *folder;  /* what paths among the options are relative to */
+    const char *options; /* a JSON object */
+    const plait_threads *threads;
+
+    /* Each leaves `value` alone if the option is absent, and fails if it has the wrong type or range. */
+    bool (*number)(const plait_load *load, const char *name, double low, double high, double *value,
+                   plait_error *error);
+    bool (*flag)(const plait_load *load, const char *name, bool *value, plait_error *error);
+    bool (*text)(const plait_load *load, const char *name, const char **value, plait_error *error);
+    /* `choices` ends with NULL; `value` gets the index. */
+    bool (*choice)(const plait_load *load, const char *name, const char *const *choices, int *value,
+                   plait_error *error);
+
+    /* Tells the user something that is no error, such as how many broken items were dropped. */
+    void (*note)(const plait_load *load, const char *text);
+};
+
+/* What `load` found. It arrives zeroed, and every member is optional. */
+typedef struct plait_asset {
+    void *data;          /* read-only from here on: elements and devices share it */
+    const char *kind;    /* such as "splats" */
+    uint64_t count;      /* splats, triangles or the like */
+    plait_up up;         /* what to assume if the scene does not say */
+    plait_box bounds;    /* in the file's axes, around all that can be drawn; all zero if unknown or moving */
+    plait_box core;      /* the part worth framing, without strays; all zero means `bounds` */
+    size_t device_bytes; /* roughly what `attach` will allocate */
+    size_t state_bytes;  /* of each element's `state` */
+} plait_asset;
+
+/* ---- Rendering ---- */
+
+typedef struct plait_element {
+    const void *asset;     /* plait_asset.data */
+    void *attachment;      /* what `attach` made of it on this device; NULL in `update` and `bounds` */
+    void *state;           /* plain bytes, zero at first, for `update` to write and `render` to read */
+    const float *code;     /* numbers that the application sets each frame, such as an expression; in host memory */
+    int code_length;       /* 0 if there are none */
+    int index;             /* in the scene */
+    float to_world[3][4];  /* rows of the matrix from the file's axes to the world */
+    float to_object[3][4]; /* its inverse */
+    plait_box crop;        /* in the file's axes; infinite if there is none */
+} plait_element;
+
+/* A view, with what follows from it. Camera space has x right, y down and z forward, as in OpenCV, so that a point
+ * lands on the pixel position (focal * xy / z + center) at depth z. */
+typedef struct plait_camera {
+    plait_view view;
+    float to_camera[3][4];
+    float to_world[3][4];
+    float focal[2];
+    float center[2];
+} plait_camera;
+
+/* The world direction through the pixel position (x, y), scaled so that position + t * direction is at depth t. */
+PLAIT_INLINE void plait_camera_ray(const plait_camera *camera, float x, float y, float direction[3])
+{
+    float right = (x - camera->center[0]) / camera->focal[0];
+    float down = (y - camera->center[1]) / camera->focal[1];
+    for (int axis = 0; axis < 3; axis++)
+        direction[axis] =
+            camera->to_world[axis][0] * right + camera->to_world[axis][1] * down + camera->to_world[axis][2];
+}
+
+PLAIT_INLINE int plait_tile_count(int pixels)
+{
+    return (pixels + PLAIT_TILE - 1) / PLAIT_TILE;
+}
+
+/* What to draw of one view. The pointers are to the device's memory. */
+typedef struct plait_target {
+    /* Write every pixel of image.rect, empty ones too, and nothing else. Its width is 0 if the view isn't drawn. */
+    plait_image image;
+    /* NULL, or an entry for each tile of the view, by rows. A tile with 0 will be ignored, and may be left as it is. */
+    const uint8_t *tile_mask;
+    /* NULL, or a depth for each tile of the view. Where it is above 0, what lies at that depth or beyond goes to
+     * `far_image` and the rest to `image`, each as if the other weren't there. Other tiles of far_image are ignored. */
+    const float *cut_depths;
+    plait_image far_image;
+    /* Optional, and zero on entry: how much work each PLAIT_ROW_GROUP rows of the view took, in any unit. Only the
+     * rectangle's entries count. Set them with plain stores. It lets plait place bands better than timing alone. */
+    float *row_work;
+} plait_target;
+
+typedef struct plait_job {
+    size_t size;
+    const plait_device *device;
+    void *workspace; /* from `open` */
+
+    const plait_element *elements; /* one, unless the renderer merges; in scene order */
+    int element_count;
+    uint64_t layer; /* the same in every frame for these elements: a key for history */
+
+    int view_count; /* all the frame's views, whether drawn here or not */
+    plait_camera cameras[PLAIT_MAX_VIEWS];
+    plait_target targets[PLAIT_MAX_VIEWS];
+    float viewer[3]; /* the midpoint of the eyes: what they share comes from here */
+
+    double time; /* seconds */
+    uint64_t frame;
+    float quality; /* 0 to 1, where 1 is full */
+    bool live;     /* frames follow each other on a display, so history may be used; otherwise each stands alone */
+    bool headset;
+    const plait_lights *lights;
+
+    /* Zero on entry, and writable from the device. If scratch memory ran out, store how much was needed, in any unit:
+     * plait passes that to `grow` and runs the job again. */
+    uint64_t *overflow;
+} plait_job;
+
+typedef enum plait_renderer_flags {
+    PLAIT_RUNS_ON_CPU = 1 << 0, /* assumed if neither is set */
+    PLAIT_RUNS_ON_CUDA = 1 << 1,
+    PLAIT_WHOLE_VIEWS = 1 << 2,    /* can't draw a part of a view */
+    PLAIT_ALL_VIEWS = 1 << 3,      /* wants both eyes in one call */
+    PLAIT_MERGES = 1 << 4,         /* takes all its elements that share a layer name in one call */
+    PLAIT_CUTS = 1 << 5,           /* honours cut_depths */
+    PLAIT_KEEPS_HISTORY = 1 << 6,  /* moving its rows between devices costs picture quality */
+    PLAIT_STRAIGHT_ALPHA = 1 << 7, /* stores colour that is not multiplied by alpha; plait converts */
+    PLAIT_LINEAR_LIGHT = 1 << 8,   /* stores linear colour; plait converts */
+    PLAIT_RAY_DISTANCE = 1 << 9,   /* stores distance along the ray as depth; plait converts */
+} plait_renderer_flags;
+
+/* Callbacks that return bool fill `error` when they return false. */
+typedef struct plait_renderer {
+    int version; /* PLAIT_RENDERER_VERSION */
+    size_t size; /* sizeof(plait_renderer) */
+    const char *name;
+    unsigned flags;
+    int margin;                 /* pixels around a rectangle that screen-space passes need; plait widens and crops */
+    const char *const *options; /* the names it takes, then NULL; plait rejects others. NULL takes any. */
+    void *user;                 /* passed to `load` and `open` */
+
+    /* Whether this is the renderer for a file, judged by its name and at most its first bytes. */
+    bool (*accepts)(const char *path);
+
+    /* Once for each file and set of options. */
+    bool (*load)(void *user, const plait_load *load, plait_asset *asset, plait_error *error);
+    void (*unload)(void *asset);
+
+    /* Once on each device that it draws on: scratch memory for all its jobs there, which run one after another. */
+    bool (*open)(void *user, const plait_device *device, void **workspace, plait_error *error);
+    void (*close)(const plait_device *device, void *workspace);
+
+    /* Once for each asset on each device that draws it. */
+    bool (*attach)(const void *asset, const plait_device *device, void **attachment, plait_error *error);
+    void (*detach)(const plait_device *device, void *attachment);
+
+    /* Once a frame for each element, on the caller's thread, before any job. */
+    bool (*update)(const plait_element *element, double time, plait_error *error);
+    /* After `update`: a box in the file's axes, in place of the asset's. plait draws no pixel that it can't touch. */
+    void (*bounds)(const plait_element *element, plait_box *box);
+
+    /* On a GPU, only enqueue: later jobs may arrive before this one has run. `job` lasts until the call returns. */
+    bool (*render)(const plait_job *job, plait_error *error);
+    bool (*grow)(const plait_device *device, void *workspace, uint64_t overflow, plait_error *error);
+} plait_renderer;
+
+/* Starts the initialiser of a plait_renderer. */
+#define PLAIT_RENDERER_HEADER .version = PLAIT_RENDERER_VERSION, .size = sizeof(plait_renderer)
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

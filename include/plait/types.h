@@ -1,0 +1,76 @@
+/* What plait.h and renderer.h share. Space is right-handed with +Y up, in metres; cameras look down -Z. */
+#ifndef PLAIT_TYPES_H
+#define PLAIT_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PLAIT_MAX_VIEWS 4
+#define PLAIT_MAX_VIEW_SIZE 16384 /* pixels along either side */
+#define PLAIT_MAX_DEVICES 256
+
+typedef struct plait_error {
+    char message[2048];
+    bool bad_argument; /* the call itself was malformed, as opposed to a file or a device failing */
+} plait_error;
+
+/* Pixel centres are at +0.5 and row 0 is the top. */
+typedef struct plait_view {
+    float position[3];
+    float rotation[4]; /* camera to world, x y z w; all zero means none */
+    float tangents[4]; /* left, right, down, up; left and down are negative in a centred view */
+    float near;        /* metres; 0 means 0.05 */
+    int width;
+    int height;
+} plait_view;
+
+typedef struct plait_rect {
+    int x;
+    int y;
+    int width;
+    int height;
+} plait_rect;
+
+typedef struct plait_box {
+    float min[3];
+    float max[3];
+} plait_box;
+
+/* The axis of a file that points up. */
+typedef enum plait_up {
+    PLAIT_UP_DEFAULT,
+    PLAIT_UP_PLUS_Y,
+    PLAIT_UP_MINUS_Y, /* stood upright by a half turn about X */
+    PLAIT_UP_PLUS_Z,  /* stood upright by a quarter turn about X */
+} plait_up;
+
+typedef enum plait_device_kind {
+    PLAIT_DEVICE_CPU,
+    PLAIT_DEVICE_CUDA,
+} plait_device_kind;
+
+typedef enum plait_format {
+    PLAIT_FORMAT_BYTE,  /* RGBA8 colour, clipped to 1; half-float depth */
+    PLAIT_FORMAT_HALF,  /* half-float RGBA; half-float depth */
+    PLAIT_FORMAT_FLOAT, /* float RGBA; float depth */
+} plait_format;
+
+/* Colour and depth planes that hold `rect` of a view. Colour is sRGB-encoded, then premultiplied by alpha. Depth is
+ * distance along the view axis. A pixel is empty, and its depth 0, where colour and alpha are all 0. */
+typedef struct plait_image {
+    void *color; /* the pixel at (rect.x, rect.y) */
+    void *depth;
+    int pitch; /* pixels from one row to the next, in both planes */
+    plait_format format;
+    plait_rect rect;
+} plait_image;
+
+/* Set once for the scene, for every renderer that lights its surfaces. Colours are linear. */
+typedef struct plait_lights {
+    float sun_direction[3]; /* unit vector towards the sun */
+    float sun_color[3];     /* irradiance on a surface that faces it */
+    float ambient_color[3]; /* radiance from every direction */
+} plait_lights;
+
+#endif

@@ -1,0 +1,27 @@
+/* Input files and paths. Errors give the cause; the caller adds the file's name. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct input_file {
+    int descriptor;
+    size_t size;
+} input_file;
+
+/* Regular files only: a pipe or a device could block for ever. */
+bool file_open(const char *path, input_file *file, plait_error *error);
+void file_close(input_file *file);
+
+/* Exactly `bytes`, or an error. Threads may share a file. */
+bool file_read(const input_file *file, size_t offset, void *buffer, size_t bytes, plait_error *error);
+
+/* The whole file and a NUL after it, if it has no more than limit_bytes. */
+void *file_read_all(const char *path, size_t limit_bytes, size_t *size, plait_error *error);
+
+bool path_is_folder(const char *path);
+/* Ignores letter case. */
+bool path_ends_with(const char *path, const char *ending);
+const char *path_base_name(const char *path);
+/* These two allocate. An absolute `name`, or an empty or NULL folder, gives `name`. */
+char *path_join(const char *folder, const char *name, plait_error *error);
+char *path_folder(const char *path, plait_error *error);

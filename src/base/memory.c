@@ -1,0 +1,57 @@
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    ALIGNMENT = 256,
+    HUGE_PAGE = 2 << 20,
+};
+
+static void *checked(void *memory, size_t count, size_t item_bytes, plait_error *error)
+{
+    if (!memory)
+        error_set(error, false, "out of memory: %.0f MB more were needed", (double)count * (double)item_bytes / 1e6);
+    return memory;
+}
+
+void *allocate(size_t count, size_t item_bytes, plait_error *error)
+{
+    return checked(calloc(count ? count : 1, item_bytes ? item_bytes : 1), count, item_bytes, error);
+}
+
+void *allocate_bulk(size_t count, size_t item_bytes, plait_error *error)
+{
+    size_t bytes;
+    void *memory = NULL;
+    if (!__builtin_mul_overflow(count, item_bytes, &bytes) && bytes < SIZE_MAX / 2) {
+        size_t alignment = bytes >= 2 * (size_t)HUGE_PAGE ? HUGE_PAGE : ALIGNMENT;
+        bytes = round_up(bytes ? bytes : 1, alignment);
+        memory = aligned_alloc(alignment, bytes);
+        if (memory && alignment == HUGE_PAGE)
+            madvise(memory, bytes, MADV_HUGEPAGE);
+    }
+    return checked(memory, count, item_bytes, error);
+}
+
+char *copy_text(const char *text, plait_error *error)
+{
+    return checked(strdup(text), strlen(text), 1, error);
+}
+
+bool reserve_items(void *items_pointer, size_t *capacity, size_t count, size_t item_bytes, plait_error *error)
+{
+    if (count <= *capacity)
+        return true;
+    void *items;
+    memcpy(&items, items_pointer, sizeof items);
+    /* Headroom, so that a count that creeps up from frame to frame does not allocate each time. */
+    size_t grown = count + count / 2;
+    items = checked(reallocarray(items, grown, item_bytes), grown, item_bytes, error);
+    if (!items)
+        return false;
+    memcpy(items_pointer, &items, sizeof items);
+    *capacity = grown;
+    return true;
+}

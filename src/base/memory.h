@@ -1,0 +1,44 @@
+/* Host memory whose failures become errors. All of it is freed with free(). */
+#pragma once
+
+#include "base/error.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+/* Zeroed. */
+void *allocate(size_t count, size_t item_bytes, plait_error *error);
+
+/* Not cleared, aligned to 256 bytes, and on huge pages when it is large, which makes first touches far cheaper. */
+void *allocate_bulk(size_t count, size_t item_bytes, plait_error *error);
+
+char *copy_text(const char *text, plait_error *error);
+
+bool reserve_items(void *items_pointer, size_t *capacity, size_t count, size_t item_bytes, plait_error *error);
+
+/* An array that keeps its memory from frame to frame. */
+#define ARRAY(type)                                                                                                    \
+    struct {                                                                                                           \
+        type *items;                                                                                                   \
+        size_t count;                                                                                                  \
+        size_t capacity;                                                                                               \
+    }
+
+/* Makes room for `wanted` items, keeping those that it has. New room is not cleared. */
+#define array_reserve(array, wanted, error)                                                                            \
+    reserve_items(&(array)->items, &(array)->capacity, wanted, sizeof(__typeof__(*(array)->items)), error)
+#define array_resize(array, wanted, error) (array_reserve(array, wanted, error) && ((array)->count = (wanted), true))
+#define array_push(array, item, error)                                                                                 \
+    (array_reserve(array, (array)->count + 1, error) && ((array)->items[(array)->count++] = (item), true))
+
+static inline size_t round_up(size_t value, size_t multiple)
+{
+    return (value + multiple - 1) / multiple * multiple;
+}
+
+#ifdef __cplusplus
+}
+#endif
