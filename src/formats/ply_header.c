@@ -107,6 +107,8 @@ static bool parse_header(ply_file *ply, size_t size, plait_error *error)
         const char *keyword = take_word(&line);
         if (number == 1 && strcmp(keyword, "ply") != 0)
             return fail(error, "it is not a PLY file: its first line is not \"ply\"");
+        if (number == 1 && strchr(line, '\r') && strstr(line, "format"))
+            return fail(error, "its lines end in CR alone; save it with LF or CRLF line ends");
         if (!end && size < ply->source.size)
             return fail(error, "its header is longer than the limit of %d bytes", PLY_MAX_HEADER_BYTES);
         if (!end)

@@ -49,6 +49,19 @@ static bool collect_runs(const json_t *node, finest_level *level, plait_error *e
            add_run(level, &level->files[file], run, error);
 }
 
+/* A short index could otherwise have one large file loaded a million times. */
+static bool check_names(const json_t *names, plait_error *error)
+{
+    json_t *seen = json_object();
+    bool distinct = true;
+    for (size_t index = 0; distinct && index < json_array_size(names); index++) {
+        const char *name = json_string_value(json_array_get(names, index));
+        distinct = name && !json_object_get(seen, name) && json_object_set(seen, name, json_null()) == 0;
+    }
+    json_decref(seen);
+    return distinct || fail(error, "\"filenames\" must hold only names, and each only once");
+}
+
 static bool parse_index(const json_t *root, finest_level *level, plait_error *error)
 {
     const json_t *version = json_object_get(root, "version");
@@ -60,13 +73,10 @@ static bool parse_index(const json_t *root, finest_level *level, plait_error *er
         return fail(error, "it must have \"filenames\" and a \"tree\"");
     level->antialiased = sog_has_model(root, "antialiased");
     level->files = allocate(json_array_size(names) + 1, sizeof *level->files, error);
-    if (!level->files)
+    if (!level->files || !check_names(names, error))
         return false;
-    for (; level->file_count < json_array_size(names); level->file_count++) {
+    for (; level->file_count < json_array_size(names); level->file_count++)
         level->files[level->file_count].name = json_string_value(json_array_get(names, level->file_count));
-        if (!level->files[level->file_count].name)
-            return fail(error, "\"filenames\" must hold only names");
-    }
     if (!collect_runs(tree, level, error))
         return false;
     const char *environment = json_string_value(json_object_get(root, "environment"));
@@ -102,6 +112,8 @@ static bool open_file(const file_bundle *bundle, finest_level *level, level_file
     level->antialiased |= sog->antialiased;
     level->stored_bytes += sog->stored_bytes;
     level->pixel_bytes += sog_pixel_bytes(sog);
+    if (bundle->zip && level->stored_bytes > bundle->zip_bytes)
+        return fail(error, "its parts add up to more than the zip archive holds, so they overlap");
     return inflate_check_size(level->stored_bytes, level->pixel_bytes, error) || fail_in(error, "its WebP images");
 }
 
