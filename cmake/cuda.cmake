@@ -1,10 +1,10 @@
 # Enables CUDA if a recent enough nvcc is found. The runtime is linked statically and finds the driver when it starts,
 # so the result still runs on a machine without one.
 if(PLAIT_CUDA)
-  find_package(CUDAToolkit 12.4 QUIET)
+  find_package(CUDAToolkit 12.5 QUIET)
 endif()
 if(NOT PLAIT_CUDA OR NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
-  message(STATUS "plait: building without CUDA (it needs nvcc 12.4 or later)")
+  message(STATUS "plait: building without CUDA (it needs nvcc 12.5 or later)")
   unset(CMAKE_CUDA_COMPILER CACHE)
   return()
 endif()

@@ -93,7 +93,7 @@ PLAIT_INLINE uint32_t plait_to_byte(float value)
 
 PLAIT_INLINE float plait_from_byte(uint32_t bits)
 {
-    return (float)(int32_t)(bits & 255u) * (1.0f / 255.0f);
+    return (float)(int32_t)(bits & 255u) * (1.0f / 255.0f); /* exactly 1 for 255 */
 }
 
 PLAIT_INLINE float plait_srgb_encode(float linear)
@@ -146,39 +146,35 @@ PLAIT_INLINE void plait_write_pixel(void *color, void *depth, plait_format forma
         ((uint16_t *)depth)[index] = (uint16_t)plait_to_half((low | high) != 0 ? distance : 0.0f);
         return;
     }
-    ((float *)color)[4 * index] = red;
-    ((float *)color)[4 * index + 1] = green;
-    ((float *)color)[4 * index + 2] = blue;
-    ((float *)color)[4 * index + 3] = alpha;
-    ((float *)depth)[index] = red + green + blue + alpha > 0.0f ? distance : 0.0f;
+    ((uint32_t *)color)[4 * index] = plait_float_bits(red);
+    ((uint32_t *)color)[4 * index + 1] = plait_float_bits(green);
+    ((uint32_t *)color)[4 * index + 2] = plait_float_bits(blue);
+    ((uint32_t *)color)[4 * index + 3] = plait_float_bits(alpha);
+    ((uint32_t *)depth)[index] = plait_float_bits(red + green + blue + alpha > 0.0f ? distance : 0.0f);
+}
+
+/* From a pixel's one, two or four words of colour and the bits of its depth. */
+PLAIT_INLINE plait_pixel plait_decode_pixel(const uint32_t *color, uint32_t depth, plait_format format)
+{
+    if (format == PLAIT_FORMAT_BYTE) {
+        plait_pixel pixel = {plait_from_byte(color[0]), plait_from_byte(color[0] >> 8), plait_from_byte(color[0] >> 16),
+                             plait_from_byte(color[0] >> 24), plait_from_half(depth)};
+        return pixel;
+    }
+    if (format == PLAIT_FORMAT_HALF) {
+        plait_pixel pixel = {plait_from_half(color[0]), plait_from_half(color[0] >> 16), plait_from_half(color[1]),
+                             plait_from_half(color[1] >> 16), plait_from_half(depth)};
+        return pixel;
+    }
+    plait_pixel pixel = {plait_bits_float(color[0]), plait_bits_float(color[1]), plait_bits_float(color[2]),
+                         plait_bits_float(color[3]), plait_bits_float(depth)};
+    return pixel;
 }
 
 PLAIT_INLINE plait_pixel plait_read_pixel(const void *color, const void *depth, plait_format format, size_t index)
 {
-    plait_pixel pixel;
-    if (format == PLAIT_FORMAT_BYTE) {
-        uint32_t word = ((const uint32_t *)color)[index];
-        pixel.red = plait_from_byte(word);
-        pixel.green = plait_from_byte(word >> 8);
-        pixel.blue = plait_from_byte(word >> 16);
-        pixel.alpha = plait_from_byte(word >> 24);
-        pixel.depth = plait_from_half(((const uint16_t *)depth)[index]);
-    } else if (format == PLAIT_FORMAT_HALF) {
-        uint32_t low = ((const uint32_t *)color)[2 * index];
-        uint32_t high = ((const uint32_t *)color)[2 * index + 1];
-        pixel.red = plait_from_half(low);
-        pixel.green = plait_from_half(low >> 16);
-        pixel.blue = plait_from_half(high);
-        pixel.alpha = plait_from_half(high >> 16);
-        pixel.depth = plait_from_half(((const uint16_t *)depth)[index]);
-    } else {
-        pixel.red = ((const float *)color)[4 * index];
-        pixel.green = ((const float *)color)[4 * index + 1];
-        pixel.blue = ((const float *)color)[4 * index + 2];
-        pixel.alpha = ((const float *)color)[4 * index + 3];
-        pixel.depth = ((const float *)depth)[index];
-    }
-    return pixel;
+    uint32_t bits = format == PLAIT_FORMAT_FLOAT ? ((const uint32_t *)depth)[index] : ((const uint16_t *)depth)[index];
+    return plait_decode_pixel((const uint32_t *)color + (index << format), bits, format);
 }
 
 /* x and y count from the view's corner, not the image's. */

@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 #define PLAIT_RENDERER_VERSION 1
-#define PLAIT_TILE 32     /* masks and cuts have one entry for each square of this many pixels, from the view's corner */
+#define PLAIT_TILE 32 /* masks and cuts have one entry for each square of this many pixels, from the view's corner */
 #define PLAIT_ROW_GROUP 8 /* views are split between devices at multiples of this many rows */
 
 /* ---- Threads ---- */

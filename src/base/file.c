@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -90,11 +89,7 @@ char *path_join(const char *folder, const char *name, plait_error *error)
 {
     if (!folder || !folder[0] || name[0] == '/')
         return copy_text(name, error);
-    size_t bytes = strlen(folder) + strlen(name) + 2;
-    char *path = allocate(bytes, 1, error);
-    if (path)
-        snprintf(path, bytes, "%s%s%s", folder, path_ends_with(folder, "/") ? "" : "/", name);
-    return path;
+    return format_text(error, "%s%s%s", folder, path_ends_with(folder, "/") ? "" : "/", name);
 }
 
 char *path_folder(const char *path, plait_error *error)

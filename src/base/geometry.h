@@ -117,6 +117,15 @@ PLAIT_INLINE plait_box box_intersect(plait_box box, const plait_box *other)
     return box;
 }
 
+PLAIT_INLINE plait_box box_grow(plait_box box, float margin)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        box.min[axis] -= margin;
+        box.max[axis] += margin;
+    }
+    return box;
+}
+
 /* Bit `axis` of the corner's number picks the far side. */
 PLAIT_INLINE void box_corner(const plait_box *box, int corner, float point[3])
 {

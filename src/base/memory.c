@@ -1,5 +1,7 @@
 #include "base/memory.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -38,6 +40,16 @@ void *allocate_bulk(size_t count, size_t item_bytes, plait_error *error)
 char *copy_text(const char *text, plait_error *error)
 {
     return checked(strdup(text), strlen(text), 1, error);
+}
+
+char *format_text(plait_error *error, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text, 1, 1, error);
 }
 
 bool reserve_items(void *items_pointer, size_t *capacity, size_t count, size_t item_bytes, plait_error *error)

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <string.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -16,6 +18,7 @@ void *allocate(size_t count, size_t item_bytes, plait_error *error);
 void *allocate_bulk(size_t count, size_t item_bytes, plait_error *error);
 
 char *copy_text(const char *text, plait_error *error);
+PRINTF_LIKE(2) char *format_text(plait_error *error, const char *format, ...);
 
 bool reserve_items(void *items_pointer, size_t *capacity, size_t count, size_t item_bytes, plait_error *error);
 
@@ -31,6 +34,12 @@ bool reserve_items(void *items_pointer, size_t *capacity, size_t count, size_t i
 #define array_reserve(array, wanted, error)                                                                            \
     reserve_items(&(array)->items, &(array)->capacity, wanted, sizeof(__typeof__(*(array)->items)), error)
 #define array_resize(array, wanted, error) (array_reserve(array, wanted, error) && ((array)->count = (wanted), true))
+/* Adds zeroed items until there are at least `wanted`. */
+#define array_extend(array, wanted, error)                                                                             \
+    ((wanted) <= (array)->count ||                                                                                     \
+     (array_reserve(array, wanted, error) &&                                                                           \
+      (memset((array)->items + (array)->count, 0, ((wanted) - (array)->count) * sizeof(__typeof__(*(array)->items))),  \
+       (array)->count = (wanted), true)))
 #define array_push(array, item, error)                                                                                 \
     (array_reserve(array, (array)->count + 1, error) && ((array)->items[(array)->count++] = (item), true))
 

@@ -1,0 +1,51 @@
+/* Elementary functions that vectorise on the CPU and are single instructions on the GPU. */
+#pragma once
+
+#include <plait/pixel.h>
+
+#define LOG2_E 1.4426950408889634f
+
+#ifdef __CUDACC__
+#define UNROLL _Pragma("unroll")
+#else
+#define UNROLL _Pragma("GCC unroll 48")
+#endif
+
+/* For powers from -126 to 127; relative error 8e-5. */
+PLAIT_INLINE float fast_exp2(float power)
+{
+#ifdef __CUDA_ARCH__
+    return exp2f(power);
+#else
+    /* Adding this leaves the nearest integer in the low bits. */
+    const float rounder = 0x1.8p23f;
+    float shifted = power + rounder;
+    float rest = power - (shifted - rounder);
+    float fraction = 0.99992876f + rest * (0.69327645f + rest * (0.24260706f + rest * 0.05508911f));
+    return plait_bits_float(plait_float_bits(fraction) + (plait_float_bits(shifted) << 23));
+#endif
+}
+
+/* For positive normal numbers; absolute error 3e-6. */
+PLAIT_INLINE float fast_log2(float value)
+{
+#ifdef __CUDA_ARCH__
+    return __log2f(value);
+#else
+    const uint32_t root_half = 0x3f3504f3u;
+    uint32_t offset = plait_float_bits(value) - root_half;
+    float mantissa = plait_bits_float((offset & 0x7fffffu) + root_half);
+    float ratio = (mantissa - 1.0f) / (mantissa + 1.0f);
+    float square = ratio * ratio;
+    return (float)((int32_t)offset >> 23) + 2.0f * LOG2_E * ratio * (1.0f + square * (1.0f / 3.0f + square * 0.2f));
+#endif
+}
+
+PLAIT_INLINE float fast_inverse_root(float value)
+{
+#ifdef __CUDA_ARCH__
+    return rsqrtf(value);
+#else
+    return 1.0f / sqrtf(value);
+#endif
+}

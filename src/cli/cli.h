@@ -1,0 +1,79 @@
+/* The program: a file for each command, all on the public interface. */
+#pragma once
+
+#include "base/error.h"
+
+#include <jansson.h>
+
+/* Each is a bit, so that a command can list those that it takes. */
+typedef enum option_flag {
+    OPTION_OUTPUT = 1 << 0,
+    OPTION_SIZE = 1 << 1,
+    OPTION_STEREO = 1 << 2,
+    OPTION_TIME = 1 << 3,
+    OPTION_FRAMES = 1 << 4,
+    OPTION_FPS = 1 << 5,
+    OPTION_DEVICES = 1 << 6,
+    OPTION_SPLIT = 1 << 7,
+    OPTION_PRECISION = 1 << 8,
+    OPTION_STILL = 1 << 9,
+    OPTION_JSON = 1 << 10,
+    OPTIONS_FOR_RENDERING =
+        OPTION_SIZE | OPTION_STEREO | OPTION_TIME | OPTION_DEVICES | OPTION_SPLIT | OPTION_PRECISION,
+} option_flag;
+
+typedef struct options {
+    unsigned given;
+    char **inputs;
+    int input_count;
+    const char *output;
+    int width;
+    int height;
+    double time;
+    int frames;
+    double fps;
+    plait_engine_desc engine;
+} options;
+
+typedef struct command {
+    const char *name;
+    const char *arguments;
+    const char *summary;
+    unsigned options;
+    int least_inputs;
+    int most_inputs;
+    bool (*run)(const options *given, plait_error *error);
+} command;
+
+extern const command demo_command;
+extern const command render_command;
+extern const command bench_command;
+extern const command info_command;
+extern const command devices_command;
+
+/* Moves the inputs to the front of `arguments`. */
+bool parse_options(const command *chosen, int count, char **arguments, options *parsed, plait_error *error);
+void print_options(const command *chosen, FILE *stream);
+
+/* A scene, its engine and its views. */
+typedef struct session {
+    plait_scene *scene;
+    plait_engine *engine;
+    plait_view views[2];
+    int view_count;
+} session;
+
+/* With no inputs the scene is the demo. Close it even if this fails. */
+bool session_open(session *self, const options *given, plait_error *error);
+void session_close(session *self);
+
+plait_scene *load_inputs(const options *given, plait_error *error);
+
+extern const plait_notes printed_notes;
+
+/* With control characters shown as '?', so that a name from a file can't steer the terminal. */
+void print_text(FILE *stream, const char *text);
+/* Text that may not be UTF-8, such as a path. */
+json_t *json_text(const char *text);
+/* Takes the value. */
+void print_json(json_t *value);

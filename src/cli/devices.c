@@ -1,0 +1,31 @@
+#include "cli/cli.h"
+
+static bool run(const options *given, plait_error *error)
+{
+    (void)error;
+    static plait_device_info devices[PLAIT_MAX_DEVICES];
+    int count = plait_list_devices(devices, PLAIT_MAX_DEVICES, &printed_notes);
+    json_t *list = given->given & OPTION_JSON ? json_array() : NULL;
+    for (const plait_device_info *info = devices; info < devices + count; info++) {
+        bool is_cpu = info->kind == PLAIT_DEVICE_CPU;
+        const char *units = is_cpu ? "threads" : "multiprocessors";
+        if (list)
+            json_array_append_new(list, json_pack("{ss ss ss si sI}", "name", info->name, "kind",
+                                                  is_cpu ? "cpu" : "cuda", "model", info->model, units, info->units,
+                                                  "memory_bytes", (json_int_t)info->memory_bytes));
+        else
+            printf("%-8s %s, %d %s, %.0f GB\n", info->name, info->model, info->units, units,
+                   (double)info->memory_bytes / 1e9);
+    }
+    if (list)
+        print_json(json_pack("{so}", "devices", list));
+    return true;
+}
+
+const command devices_command = {
+    .name = "devices",
+    .arguments = "[--json]",
+    .summary = "list what plait can render on",
+    .options = OPTION_JSON,
+    .run = run,
+};

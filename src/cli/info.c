@@ -1,0 +1,70 @@
+#include "base/geometry.h"
+#include "cli/cli.h"
+
+static const char *const up_names[] = {"", "+y", "-y", "+z"};
+
+static json_t *box_json(const plait_box *box, bool known)
+{
+    if (!known)
+        return json_null();
+    return json_pack("[[fff][fff]]", box->min[0], box->min[1], box->min[2], box->max[0], box->max[1], box->max[2]);
+}
+
+static json_t *element_json(const plait_element_info *info)
+{
+    return json_pack("{so sI so so so so ss}", "kind", json_text(info->kind), "count", (json_int_t)info->count,
+                     "bounds", box_json(&info->bounds, info->bounded), "file", json_text(info->file), "renderer",
+                     json_text(info->renderer), "layer", json_text(info->layer), "up", up_names[info->up]);
+}
+
+static void print_element(const plait_element_info *info)
+{
+    print_text(stdout, info->file ? info->file : info->renderer);
+    printf(": %llu ", (unsigned long long)info->count);
+    print_text(stdout, info->kind);
+    printf(", up %s", up_names[info->up]);
+    const plait_box *box = &info->bounds;
+    if (info->bounded)
+        printf(", from [%.3g, %.3g, %.3g] to [%.3g, %.3g, %.3g]", box->min[0], box->min[1], box->min[2], box->max[0],
+               box->max[1], box->max[2]);
+    putchar('\n');
+}
+
+static bool run(const options *given, plait_error *error)
+{
+    plait_scene *scene = load_inputs(given, error);
+    if (!scene)
+        return false;
+    json_t *elements = json_array();
+    plait_box bounds = box_empty();
+    uint64_t count = 0;
+    bool is_asset = false;
+    plait_element_info info;
+    for (int index = 0; plait_scene_element(scene, index, &info, NULL); index++) {
+        is_asset = info.file && strcmp(info.file, given->inputs[0]) == 0;
+        count += info.count;
+        if (info.bounded)
+            box_include_box(&bounds, &info.bounds);
+        if (given->given & OPTION_JSON)
+            json_array_append_new(elements, element_json(&info));
+        else
+            print_element(&info);
+    }
+    if (given->given & OPTION_JSON)
+        print_json(is_asset ? json_incref(json_array_get(elements, 0))
+                            : json_pack("{ss sI so sO}", "kind", "scene", "count", (json_int_t)count, "bounds",
+                                        box_json(&bounds, !box_is_empty(&bounds)), "elements", elements));
+    json_decref(elements);
+    plait_scene_destroy(scene);
+    return true;
+}
+
+const command info_command = {
+    .name = "info",
+    .arguments = "INPUT [--json]",
+    .summary = "say what a file holds: kind, count and bounds",
+    .options = OPTION_JSON,
+    .least_inputs = 1,
+    .most_inputs = 1,
+    .run = run,
+};

@@ -1,0 +1,75 @@
+#include "cli/cli.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum exit_status {
+    DONE = 0,
+    FAILED = 1,
+    WRONG_USAGE = 2,
+};
+
+static const command *const commands[] = {
+    &demo_command, &render_command, &bench_command, &info_command, &devices_command,
+};
+
+enum {
+    COMMAND_COUNT = sizeof commands / sizeof(const command *)
+};
+
+static void print_usage(FILE *stream)
+{
+    fprintf(stream, "plait renders scenes on all the GPUs and CPU cores at hand.\n\n");
+    for (int index = 0; index < COMMAND_COUNT; index++)
+        fprintf(stream, "  plait %-9s %-18s %s\n", commands[index]->name, commands[index]->arguments,
+                commands[index]->summary);
+    fprintf(stream, "\nAn INPUT is a scene file or an asset. `plait COMMAND --help` lists a command's options.\n");
+}
+
+static bool is_help(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
+static bool run(int count, char **arguments, plait_error *error)
+{
+    const char *names[COMMAND_COUNT + 1] = {0};
+    for (int index = 0; index < COMMAND_COUNT; index++)
+        names[index] = commands[index]->name;
+    int found = find_word("command", arguments[0], names, error);
+    if (found < 0) {
+        error->bad_argument = true;
+        return false;
+    }
+    const command *chosen = commands[found];
+    for (int index = 1; index < count && strcmp(arguments[index], "--") != 0; index++)
+        if (is_help(arguments[index])) {
+            printf("plait %s %s\n%s\n\n", chosen->name, chosen->arguments, chosen->summary);
+            print_options(chosen, stdout);
+            return true;
+        }
+    options parsed;
+    return parse_options(chosen, count - 1, arguments + 1, &parsed, error) && chosen->run(&parsed, error);
+}
+
+int main(int count, char **arguments)
+{
+    if (count < 2 || is_help(arguments[1]) || strcmp(arguments[1], "help") == 0) {
+        print_usage(count < 2 ? stderr : stdout);
+        return count < 2 ? WRONG_USAGE : DONE;
+    }
+    if (strcmp(arguments[1], "--version") == 0) {
+        printf("plait %s\n", PLAIT_VERSION);
+        return DONE;
+    }
+    /* With the default of 8 hardware queues, partitions of one GPU wait for each other. */
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+    /* A limit on file size is then an error like a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+    plait_error error = {""};
+    if (run(count - 1, arguments + 1, &error) && (fflush(stdout) == 0 || fail(&error, "can't write the output")))
+        return DONE;
+    printed_notes.receive(NULL, error.message);
+    return error.bad_argument ? WRONG_USAGE : FAILED;
+}

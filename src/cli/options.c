@@ -1,0 +1,154 @@
+#include "cli/cli.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct option_spec {
+    option_flag flag;
+    const char *name;
+    const char *value; /* NULL for a switch */
+    const char *help;
+} option_spec;
+
+static const option_spec specs[] = {
+    {OPTION_OUTPUT, "--output", "FILE", "or -o: a .png or .npy; with --frames, a name such as out_%04d.png"},
+    {OPTION_SIZE, "--size", "WxH", "pixels for each eye (1024x1024)"},
+    {OPTION_STEREO, "--stereo", NULL, "two eyes side by side, left first"},
+    {OPTION_TIME, "--time", "SECONDS", "the scene's time in the first frame (0)"},
+    {OPTION_FRAMES, "--frames", "N", "how many frames"},
+    {OPTION_FPS, "--fps", "N", "frames in a second of the scene's time"},
+    {OPTION_DEVICES, "--devices", "LIST", "auto, cpu, cpu/4, cuda:0,cuda:1, cuda:0/8, cuda:0/64+32+16 or cuda:0,cpu"},
+    {OPTION_SPLIT, "--split", "HOW", "auto or even"},
+    {OPTION_PRECISION, "--precision", "HOW", "auto, or full for 32-bit floats"},
+    {OPTION_STILL, "--still", NULL, "hold the camera still"},
+    {OPTION_JSON, "--json", NULL, "print JSON"},
+};
+
+enum {
+    SPEC_COUNT = sizeof specs / sizeof specs[0]
+};
+
+void print_options(const command *chosen, FILE *stream)
+{
+    for (const option_spec *spec = specs; spec < specs + SPEC_COUNT; spec++)
+        if (chosen->options & spec->flag)
+            fprintf(stream, "  %-13s %-9s %s\n", spec->name, spec->value ? spec->value : "", spec->help);
+}
+
+static bool parse_number(const char *text, double low, double high, double *number, plait_error *error)
+{
+    char *end;
+    *number = strtod(text, &end);
+    return (end != text && !*end && *number >= low && *number <= high) ||
+           fail(error, "\"%s\" is not a number from %.10g to %.10g", text, low, high);
+}
+
+static bool parse_count(const char *text, int high, int *count, plait_error *error)
+{
+    double number;
+    if (!parse_number(text, 1, high, &number, error))
+        return false;
+    *count = (int)number;
+    return number == *count || fail(error, "\"%s\" is not a whole number", text);
+}
+
+static bool parse_size(const char *text, options *parsed, plait_error *error)
+{
+    char *end;
+    long width = strtol(text, &end, 10);
+    long height = *end == 'x' || *end == 'X' ? strtol(end + 1, &end, 10) : 0;
+    if (*end || width < 1 || height < 1 || width > PLAIT_MAX_VIEW_SIZE || height > PLAIT_MAX_VIEW_SIZE)
+        return fail(error, "\"%s\" is not a possible size: give WIDTHxHEIGHT, each from 1 to %d, such as 2048x2048",
+                    text, PLAIT_MAX_VIEW_SIZE);
+    parsed->width = (int)width;
+    parsed->height = (int)height;
+    return true;
+}
+
+static bool parse_precision(const char *text, options *parsed, plait_error *error)
+{
+    static const char *const names[] = {"auto", "full", NULL};
+    int found = find_word("precision", text, names, error);
+    parsed->engine.format = found == 1 ? PLAIT_FORMAT_FLOAT : PLAIT_FORMAT_BYTE;
+    return found >= 0;
+}
+
+static bool parse_value(option_flag flag, const char *text, options *parsed, plait_error *error)
+{
+    switch (flag) {
+    case OPTION_OUTPUT:
+        parsed->output = text;
+        return true;
+    case OPTION_SIZE:
+        return parse_size(text, parsed, error);
+    case OPTION_TIME:
+        return parse_number(text, -1e9, 1e9, &parsed->time, error);
+    case OPTION_FRAMES:
+        return parse_count(text, 10000000, &parsed->frames, error);
+    case OPTION_FPS:
+        return parse_number(text, 0.001, 100000, &parsed->fps, error);
+    case OPTION_DEVICES:
+        parsed->engine.devices = text;
+        return true;
+    case OPTION_SPLIT:
+        parsed->engine.split = text;
+        return true;
+    case OPTION_PRECISION:
+        return parse_precision(text, parsed, error);
+    default:
+        return true;
+    }
+}
+
+static const option_spec *find_spec(const command *chosen, const char *name, plait_error *error)
+{
+    const option_spec *taken[SPEC_COUNT];
+    const char *names[SPEC_COUNT + 1] = {0};
+    int count = 0;
+    for (const option_spec *spec = specs; spec < specs + SPEC_COUNT; spec++)
+        if (chosen->options & spec->flag) {
+            taken[count] = spec;
+            names[count++] = spec->name;
+        }
+    int found = find_word("option", strcmp(name, "-o") == 0 ? "--output" : name, names, error);
+    return found < 0 || found >= count ? NULL : taken[found];
+}
+
+static bool parse_arguments(const command *chosen, int count, char **arguments, options *parsed, plait_error *error)
+{
+    bool only_inputs = false;
+    for (int index = 0; index < count; index++) {
+        char *argument = arguments[index];
+        if (only_inputs || argument[0] != '-') {
+            arguments[parsed->input_count++] = argument;
+            continue;
+        }
+        only_inputs = strcmp(argument, "--") == 0;
+        if (only_inputs)
+            continue;
+        char *value = strchr(argument, '=');
+        if (value)
+            *value++ = '\0';
+        const option_spec *spec = find_spec(chosen, argument, error);
+        if (!spec)
+            return false;
+        if (spec->value && !value && index + 1 < count)
+            value = arguments[++index];
+        if (!spec->value != !value)
+            return fail(error, "%s takes %s", argument, spec->value ? spec->value : "no value");
+        parsed->given |= spec->flag;
+        if (value && !parse_value(spec->flag, value, parsed, error))
+            return fail_in(error, "%s", argument);
+    }
+    return (parsed->input_count >= chosen->least_inputs && parsed->input_count <= chosen->most_inputs) ||
+           fail(error, "usage: plait %s %s", chosen->name, chosen->arguments);
+}
+
+bool parse_options(const command *chosen, int count, char **arguments, options *parsed, plait_error *error)
+{
+    *parsed = (options){.inputs = arguments, .width = 1024, .height = 1024, .engine.notes = printed_notes};
+    bool done = parse_arguments(chosen, count, arguments, parsed, error);
+    error->bad_argument = !done;
+    return done;
+}

@@ -1,0 +1,44 @@
+#include "cli/cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void print_text(FILE *stream, const char *text)
+{
+    for (const unsigned char *next = (const unsigned char *)text; *next; next++) {
+        bool is_wide_control = next[0] == 0xc2 && next[1] >= 0x80 && next[1] < 0xa0;
+        fputc(is_wide_control || (*next < ' ' && *next != '\n') || *next == 0x7f ? '?' : *next, stream);
+        next += is_wide_control;
+    }
+}
+
+static void print_note(void *user, const char *text)
+{
+    (void)user;
+    fputs("plait: ", stderr);
+    print_text(stderr, text);
+    fputc('\n', stderr);
+}
+
+const plait_notes printed_notes = {.receive = print_note};
+
+json_t *json_text(const char *text)
+{
+    json_t *value = text ? json_string(text) : json_null();
+    char *plain = value ? NULL : strdup(text);
+    if (!plain)
+        return value;
+    for (char *next = plain; *next; next++)
+        if ((unsigned char)*next >= 0x80)
+            *next = '?';
+    value = json_string(plain);
+    free(plain);
+    return value;
+}
+
+void print_json(json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(7));
+    putchar('\n');
+    json_decref(value);
+}

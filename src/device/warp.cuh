@@ -1,0 +1,77 @@
+/* What kernels share: scans, and launches that overlap the end of the kernel before. */
+#pragma once
+
+#include "device/cuda_check.h"
+
+#include <cuda_runtime.h>
+
+#define DEVICE_INLINE static __device__ __forceinline__
+
+constexpr int WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffffu;
+
+DEVICE_INLINE int lane_index()
+{
+    return threadIdx.x % WARP;
+}
+
+DEVICE_INLINE int warp_index()
+{
+    return threadIdx.x / WARP;
+}
+
+DEVICE_INLINE unsigned lanes_before()
+{
+    return (1u << lane_index()) - 1;
+}
+
+DEVICE_INLINE uint32_t warp_inclusive_sum(uint32_t value)
+{
+#pragma unroll
+    for (int step = 1; step < WARP; step *= 2) {
+        uint32_t other = __shfl_up_sync(ALL_LANES, value, step);
+        if (lane_index() >= step)
+            value += other;
+    }
+    return value;
+}
+
+/* The sum over the threads before this one. All the block's threads call it, and pass a barrier before they use the
+ * same `warp_sums` again. */
+template <int THREADS>
+DEVICE_INLINE uint32_t block_exclusive_sum(uint32_t value, uint32_t *warp_sums, uint32_t *total)
+{
+    uint32_t inclusive = warp_inclusive_sum(value);
+    if (lane_index() == WARP - 1)
+        warp_sums[warp_index()] = inclusive;
+    __syncthreads();
+    uint32_t sum = lane_index() < THREADS / WARP ? warp_sums[lane_index()] : 0;
+    *total = __reduce_add_sync(ALL_LANES, sum);
+    return __reduce_add_sync(ALL_LANES, lane_index() < warp_index() ? sum : 0) + inclusive - value;
+}
+
+/* The first statement of a kernel that launch_chained starts. */
+DEVICE_INLINE void wait_for_earlier_kernel()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+typedef struct kernel_chain {
+    cudaStream_t stream;
+    int multiprocessors;
+    bool overlaps; /* the GPU can set a kernel up while the one before it drains */
+} kernel_chain;
+
+/* A failure shows in cudaGetLastError. */
+template <typename... Parameters, typename... Arguments>
+static void launch_chained(const kernel_chain *chain, void (*kernel)(Parameters...), int blocks, int threads,
+                           size_t shared_bytes, Arguments... arguments)
+{
+    cudaLaunchAttribute overlap = {};
+    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config = {dim3(blocks), dim3(threads), shared_bytes, chain->stream, &overlap, chain->overlaps};
+    cudaLaunchKernelEx(&config, kernel, arguments...);
+}

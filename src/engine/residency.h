@@ -1,0 +1,20 @@
+/* What renderers keep on one device. Each thing is made when a job first needs it, and the device must be entered. */
+#pragma once
+
+#include "scene/scene.h"
+
+typedef struct resident {
+    const plait_renderer *renderer; /* NULL until it is made */
+    void *handle;
+} resident;
+
+typedef struct residency {
+    const plait_device *device;
+    ARRAY(resident) workspaces;  /* by renderer */
+    ARRAY(resident) attachments; /* by asset */
+    unsigned made_count;         /* rises with each */
+} residency;
+
+bool residency_open(residency *self, const scene_renderer *renderer, void **workspace, plait_error *error);
+bool residency_attach(residency *self, const scene_asset *asset, void **attachment, plait_error *error);
+void residency_free(residency *self);

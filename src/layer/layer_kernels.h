@@ -1,0 +1,16 @@
+/* Launches of this folder's kernels. Each only enqueues, and a failure shows at the stream's next mark. */
+#pragma once
+
+#include "layer/composite_math.h"
+#include "layer/convert_math.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+void launch_composite(const composite_task *task, void *stream);
+void launch_convert(const convert_task *task, void *stream);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,313 @@
+#include "renderers/splat/splat_cpu.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+enum {
+    GROUP_CHUNKS = 16, /* in one task */
+    GROUP_SLOTS = GROUP_CHUNKS * SPLAT_CHUNK,
+    MOST_TILES = PLAIT_MAX_VIEW_SIZE / PLAIT_TILE,
+    /* In the unit of splat_blend_tile: projecting and sorting a band's entry, and storing a tile. */
+    ENTRY_WORK = 8,
+    TILE_WORK = 200,
+};
+
+typedef struct chunk_reference {
+    uint32_t instance;
+    uint32_t chunk;
+} chunk_reference;
+
+typedef struct band {
+    size_t first_entry;
+    size_t entry_count;
+    size_t first_word;
+    size_t word_count; /* for each column */
+    const sort_pair *sorted;
+} band;
+
+/* A block that only grows, and whose contents need not survive that. */
+typedef struct scratch {
+    void *memory;
+    size_t bytes;
+} scratch;
+
+struct splat_cpu {
+    const splat_pass *pass;
+    const splat_instance *instances;
+    plait_simd simd;
+    int column_count; /* of both eyes */
+
+    ARRAY(chunk_reference) chunks;
+    ARRAY(uint32_t) group_counts;
+    ARRAY(uint32_t) group_bands; /* for each group and band: how many entries, and then where they go */
+    ARRAY(uint32_t) tile_work;
+    band bands[MOST_TILES];
+
+    scratch slot_memory;
+    splat_projection slots;
+    scratch band_memory;
+    sort_pair *entries;
+    sort_pair *spare_entries;
+    uint64_t *column_bits;
+};
+
+static bool scratch_reserve(scratch *block, size_t bytes, plait_error *error)
+{
+    if (block->memory && bytes <= block->bytes)
+        return true;
+    free(block->memory);
+    block->bytes = bytes + bytes / 4;
+    block->memory = allocate_bulk(block->bytes, 1, error);
+    return block->memory != NULL;
+}
+
+static bool cull_chunks(splat_cpu *cpu, plait_error *error)
+{
+    if (!array_reserve(&cpu->chunks, cpu->pass->chunk_count, error))
+        return false;
+    cpu->chunks.count = 0;
+    for (uint32_t index = 0; index < cpu->pass->instance_count; index++) {
+        const splat_instance *instance = &cpu->instances[index];
+        for (uint32_t chunk = 0; chunk < instance->chunk_count; chunk++)
+            if (splat_chunk_may_show(cpu->pass, instance, &instance->chunks[chunk]))
+                cpu->chunks.items[cpu->chunks.count++] = (chunk_reference){index, chunk};
+    }
+    return true;
+}
+
+static bool reserve_slots(splat_cpu *cpu, size_t group_count, plait_error *error)
+{
+    size_t count = group_count * GROUP_SLOTS;
+    size_t slot_bytes = 2 * sizeof(splat_record) + sizeof(uint64_t) + 2 * sizeof(uint32_t);
+    if (!scratch_reserve(&cpu->slot_memory, count * slot_bytes, error))
+        return false;
+    splat_record *records = cpu->slot_memory.memory;
+    for (size_t eye = 0; eye < 2; eye++)
+        cpu->slots.records[eye] = cpu->pass->eyes[eye].column_count ? records + eye * count : NULL;
+    cpu->slots.footprints = (uint64_t *)(records + 2 * count);
+    cpu->slots.keys = (uint32_t *)(cpu->slots.footprints + count);
+    cpu->slots.orders = cpu->slots.keys + count;
+    return array_resize(&cpu->group_counts, group_count, error) &&
+           array_resize(&cpu->group_bands, group_count * (size_t)cpu->pass->band_count, error);
+}
+
+static void project_task(void *context, int group, int thread)
+{
+    (void)thread;
+    const splat_cpu *cpu = context;
+    const splat_projection *slots = &cpu->slots;
+    size_t first_slot = (size_t)group * GROUP_SLOTS;
+    size_t first_chunk = (size_t)group * GROUP_CHUNKS;
+    size_t slot = first_slot;
+    for (size_t index = first_chunk; index < first_chunk + GROUP_CHUNKS && index < cpu->chunks.count; index++) {
+        chunk_reference chunk = cpu->chunks.items[index];
+        splat_projection place = {{NULL, NULL}, slots->footprints + slot, slots->keys + slot, slots->orders + slot};
+        for (int eye = 0; eye < 2; eye++)
+            place.records[eye] = slots->records[eye] ? slots->records[eye] + slot : NULL;
+        slot += (size_t)SIMD_PICK(splat_project_chunk, cpu->simd)(cpu->pass, &cpu->instances[chunk.instance],
+                                                                  chunk.chunk, &place);
+    }
+    cpu->group_counts.items[group] = (uint32_t)(slot - first_slot);
+
+    uint32_t changes[MOST_TILES + 1] = {0};
+    for (size_t index = first_slot; index < slot; index++) {
+        changes[splat_range_first((uint32_t)slots->footprints[index])]++;
+        changes[splat_range_end((uint32_t)slots->footprints[index])]--;
+    }
+    uint32_t count = 0;
+    for (int row = 0; row < cpu->pass->band_count; row++) {
+        count += changes[row];
+        cpu->group_bands.items[(size_t)group * (size_t)cpu->pass->band_count + (size_t)row] = count;
+    }
+}
+
+static bool place_bands(splat_cpu *cpu, plait_error *error)
+{
+    size_t band_count = (size_t)cpu->pass->band_count;
+    size_t entry_total = 0;
+    size_t word_total = 0;
+    for (size_t row = 0; row < band_count; row++) {
+        uint32_t count = 0;
+        for (size_t group = 0; group < cpu->group_counts.count; group++) {
+            uint32_t *cell = &cpu->group_bands.items[group * band_count + row];
+            uint32_t group_count = *cell;
+            *cell = count;
+            count += group_count;
+        }
+        cpu->bands[row] = (band){entry_total, count, word_total, round_up(count, 64) / 64};
+        entry_total += count;
+        word_total += cpu->bands[row].word_count * (size_t)cpu->column_count;
+    }
+    if (!scratch_reserve(&cpu->band_memory, 2 * entry_total * sizeof(sort_pair) + word_total * sizeof(uint64_t), error))
+        return false;
+    cpu->entries = cpu->band_memory.memory;
+    cpu->spare_entries = cpu->entries + entry_total;
+    cpu->column_bits = (uint64_t *)(cpu->spare_entries + entry_total);
+    return array_resize(&cpu->tile_work, band_count * (size_t)cpu->column_count, error);
+}
+
+static void scatter_task(void *context, int group, int thread)
+{
+    (void)thread;
+    const splat_cpu *cpu = context;
+    const uint32_t *places = &cpu->group_bands.items[(size_t)group * (size_t)cpu->pass->band_count];
+    sort_pair *next[MOST_TILES];
+    for (int row = 0; row < cpu->pass->band_count; row++)
+        next[row] = cpu->entries + cpu->bands[row].first_entry + places[row];
+    uint32_t first_slot = (uint32_t)group * GROUP_SLOTS;
+    for (uint32_t slot = first_slot; slot < first_slot + cpu->group_counts.items[group]; slot++) {
+        uint32_t bands = (uint32_t)cpu->slots.footprints[slot];
+        sort_pair entry = {cpu->slots.keys[slot], slot};
+        for (int row = splat_range_first(bands); row < splat_range_end(bands) && row < cpu->pass->band_count; row++)
+            *next[row]++ = entry;
+    }
+}
+
+/* Puts each run of equal keys in the order of the scene and its files. */
+static void break_ties(sort_pair *sorted, sort_pair *spare, size_t count, const uint32_t *orders)
+{
+    enum {
+        SHORT_RUN = 48
+    };
+    for (size_t first = 0, end = 1; end < count; first = end++) {
+        while (end < count && sorted[end].key == sorted[first].key)
+            end++;
+        if (end - first == 1)
+            continue;
+        for (size_t index = first; index < end; index++)
+            sorted[index].key = orders[sorted[index].value];
+        if (end - first > SHORT_RUN) {
+            radix_sort(sorted + first, spare, end - first, 4);
+            continue;
+        }
+        for (size_t index = first + 1; index < end; index++) {
+            sort_pair moved = sorted[index];
+            size_t place = index;
+            for (; place > first && sorted[place - 1].key > moved.key; place--)
+                sorted[place] = sorted[place - 1];
+            sorted[place] = moved;
+        }
+    }
+}
+
+/* A bit for each entry in each column, so that memory follows the entries and not the pairs of splat and tile. */
+static void mark_columns(const splat_cpu *cpu, const band *row)
+{
+    int left_columns = cpu->pass->eyes[0].column_count;
+    uint64_t *bits = cpu->column_bits + row->first_word;
+    uint64_t changes[2 * MOST_TILES + 1] = {0};
+    for (size_t word = 0; word < row->word_count; word++) {
+        for (size_t index = word * 64; index < word * 64 + 64 && index < row->entry_count; index++) {
+            uint64_t footprint = cpu->slots.footprints[row->sorted[index].value];
+            for (int eye = 0; eye < 2; eye++) {
+                uint32_t columns = splat_footprint_columns(footprint, eye);
+                changes[eye * left_columns + splat_range_first(columns)] ^= 1ull << index % 64;
+                changes[eye * left_columns + splat_range_end(columns)] ^= 1ull << index % 64;
+            }
+        }
+        uint64_t running = 0;
+        for (size_t column = 0; column < (size_t)cpu->column_count; column++) {
+            running ^= changes[column];
+            changes[column] = 0;
+            bits[column * row->word_count + word] = running;
+        }
+    }
+}
+
+static void sort_task(void *context, int index, int thread)
+{
+    (void)thread;
+    splat_cpu *cpu = context;
+    band *row = &cpu->bands[index];
+    sort_pair *entries = cpu->entries + row->first_entry;
+    sort_pair *spare = cpu->spare_entries + row->first_entry;
+    sort_pair *sorted = radix_sort(entries, spare, row->entry_count, SPLAT_KEY_BYTES);
+    break_ties(sorted, sorted == entries ? spare : entries, row->entry_count, cpu->slots.orders);
+    row->sorted = sorted;
+    mark_columns(cpu, row);
+}
+
+static void blend_task(void *context, int index, int thread)
+{
+    (void)thread;
+    const splat_cpu *cpu = context;
+    const splat_pass *pass = cpu->pass;
+    const band *row = &cpu->bands[index / cpu->column_count];
+    int place = index % cpu->column_count;
+    int eye = place >= pass->eyes[0].column_count;
+    int column = pass->eyes[eye].first_column + place - eye * pass->eyes[0].column_count;
+    int tile_row = pass->first_band + index / cpu->column_count;
+    const plait_target *target = &pass->targets[eye];
+    float cut_depth;
+    int sides = splat_tile_sides(pass, eye, column, tile_row, &cut_depth);
+    cpu->tile_work.items[index] = 0;
+    for (int side = 0; side < sides; side++) {
+        splat_tile tile = {.records = cpu->slots.records[eye],
+                           .entries = row->sorted,
+                           .bits = cpu->column_bits + row->first_word + (size_t)place * row->word_count,
+                           .word_count = row->word_count,
+                           .area = rect_intersect(target->image.rect, tile_rect(column, tile_row, PLAIT_TILE)),
+                           .depths = splat_side_depths(cut_depth, side),
+                           .image = side ? &target->far_image : &target->image};
+        cpu->tile_work.items[index] += TILE_WORK + SIMD_PICK(splat_blend_tile, cpu->simd)(&tile);
+    }
+}
+
+static void report_work(const splat_cpu *cpu, int eye)
+{
+    const splat_pass *pass = cpu->pass;
+    const plait_target *target = &pass->targets[eye];
+    int column_count = pass->eyes[eye].column_count;
+    for (int row = 0; row < pass->band_count && target->row_work && column_count; row++) {
+        const uint32_t *tiles = &cpu->tile_work.items[row * cpu->column_count + eye * pass->eyes[0].column_count];
+        float work = ENTRY_WORK * (float)cpu->bands[row].entry_count * (float)column_count / (float)cpu->column_count;
+        for (int column = 0; column < column_count; column++)
+            work += (float)tiles[column];
+        plait_rect area = {0, (pass->first_band + row) * PLAIT_TILE, PLAIT_MAX_VIEW_SIZE, PLAIT_TILE};
+        plait_rect groups = rect_in_tiles(rect_intersect(area, target->image.rect), PLAIT_ROW_GROUP);
+        for (int group = groups.y; group < groups.y + groups.height; group++)
+            target->row_work[group] = work / (float)groups.height;
+    }
+}
+
+bool splat_cpu_draw(splat_cpu *cpu, const plait_device *device, const splat_pass *pass, const splat_instance *instances,
+                    plait_error *error)
+{
+    cpu->pass = pass;
+    cpu->instances = instances;
+    cpu->simd = device->simd;
+    cpu->column_count = pass->eyes[0].column_count + pass->eyes[1].column_count;
+    if (!cull_chunks(cpu, error))
+        return false;
+    int group_count = divide_up((int)cpu->chunks.count, GROUP_CHUNKS);
+    if (!reserve_slots(cpu, (size_t)group_count, error))
+        return false;
+    plait_parallel_for(device->threads, group_count, project_task, cpu);
+    if (!place_bands(cpu, error))
+        return false;
+    plait_parallel_for(device->threads, group_count, scatter_task, cpu);
+    plait_parallel_for(device->threads, pass->band_count, sort_task, cpu);
+    plait_parallel_for(device->threads, pass->band_count * cpu->column_count, blend_task, cpu);
+    for (int eye = 0; eye < 2; eye++)
+        report_work(cpu, eye);
+    return true;
+}
+
+splat_cpu *splat_cpu_open(plait_error *error)
+{
+    return allocate(1, sizeof(splat_cpu), error);
+}
+
+void splat_cpu_close(splat_cpu *cpu)
+{
+    if (!cpu)
+        return;
+    free(cpu->chunks.items);
+    free(cpu->group_counts.items);
+    free(cpu->group_bands.items);
+    free(cpu->tile_work.items);
+    free(cpu->slot_memory.memory);
+    free(cpu->band_memory.memory);
+    free(cpu);
+}

@@ -1,0 +1,155 @@
+#include "renderers/splat/splat_model.h"
+
+#include "base/fast_math.h"
+#include "base/geometry.h"
+#include "base/memory.h"
+#include "renderers/splat/splat_order.h"
+
+#include <stdlib.h>
+
+enum {
+    TASK_CHUNKS = 64,
+    PREFETCH_DISTANCE = 12,
+    GROUP = 16, /* splats whose words fill one cache line of a plane */
+    MOST_PLANES = SPLAT_PLANE_HARMONICS + 24,
+};
+
+typedef struct building {
+    const splat_cloud *cloud;
+    const sort_pair *order;
+    splat_model *model;
+} building;
+
+static uint32_t pack_fractions(float low, float high)
+{
+    /* Rounds by truncating a positive number. */
+    uint32_t low_bits = (uint32_t)(low * 32767.0f + 65536.5f) & 0xffffu;
+    return low_bits | (uint32_t)(high * 32767.0f + 65536.5f) << 16;
+}
+
+/* Returns how far from its centre the splat can be seen. */
+static float pack_splat(const splat_cloud *cloud, uint32_t index, uint32_t *words)
+{
+    const splat *item = &cloud->splats[index];
+    float peak = fast_log2(plait_clamp(item->opacity * 255.0f, 1.0f, 255.0f));
+    memcpy(&words[SPLAT_PLANE_X], item->position, sizeof item->position);
+    words[SPLAT_PLANE_ORDER] = index;
+    words[SPLAT_PLANE_ROTATION_WX] = pack_fractions(item->rotation[0], item->rotation[1]);
+    words[SPLAT_PLANE_ROTATION_YZ] = pack_fractions(item->rotation[2], item->rotation[3]);
+    words[SPLAT_PLANE_SCALE_XY] = splat_pack_scale(item->scale[0]) | splat_pack_scale(item->scale[1]) << 16;
+    words[SPLAT_PLANE_SCALE_Z_PEAK] = splat_pack_scale(item->scale[2]) | (uint32_t)(peak * SPLAT_PEAK_STEPS) << 16;
+
+    int half_count = 3 * splat_term_count(cloud->degree);
+    const uint16_t *harmonics = cloud->harmonics + (size_t)index * (size_t)half_count;
+    uint16_t halves[2 * (MOST_PLANES - SPLAT_PLANE_HARMONICS)] = {0};
+    for (int i = 0; i < half_count; i++)
+        halves[i] = harmonics[i] & 0x7c00u ? harmonics[i] : 0;
+    memcpy(&words[SPLAT_PLANE_HARMONICS], halves, sizeof halves);
+
+    const float rounding_room = 1.002f;
+    float scale = plait_min(plait_max(item->scale[0], plait_max(item->scale[1], item->scale[2])), 0x1p23f);
+    return rounding_room * scale * sqrtf(2.0f / LOG2_E * peak);
+}
+
+static void prefetch_splat(const splat_cloud *cloud, uint32_t index)
+{
+    size_t half_count = 3 * (size_t)splat_term_count(cloud->degree);
+    __builtin_prefetch(&cloud->splats[index]);
+    __builtin_prefetch(&cloud->splats[index].opacity);
+    __builtin_prefetch(&cloud->harmonics[index * half_count]);
+    __builtin_prefetch(&cloud->harmonics[index * half_count + half_count / 2]);
+    __builtin_prefetch(&cloud->harmonics[index * half_count + half_count - 1]);
+}
+
+static void pack_chunk(const building *build, uint32_t chunk)
+{
+    const splat_cloud *cloud = build->cloud;
+    size_t plane_count = (size_t)splat_plane_count(cloud->degree);
+    uint32_t *planes = build->model->planes + chunk * plane_count * SPLAT_CHUNK;
+    plait_box box = box_empty();
+    float reach = 0.0f;
+    for (size_t first_lane = 0; first_lane < SPLAT_CHUNK; first_lane += GROUP) {
+        uint32_t words[GROUP][MOST_PLANES];
+        for (size_t lane = 0; lane < GROUP; lane++) {
+            size_t place = (size_t)chunk * SPLAT_CHUNK + first_lane + lane;
+            if (place >= cloud->count) {
+                memset(words[lane], 0, sizeof words[lane]);
+                continue;
+            }
+            if (place + PREFETCH_DISTANCE < cloud->count)
+                prefetch_splat(cloud, build->order[place + PREFETCH_DISTANCE].value);
+            reach = plait_max(pack_splat(cloud, build->order[place].value, words[lane]), reach);
+            box_include(&box, cloud->splats[build->order[place].value].position);
+        }
+        for (size_t plane = 0; plane < plane_count; plane++)
+            for (size_t lane = 0; lane < GROUP; lane++)
+                planes[plane * SPLAT_CHUNK + first_lane + lane] = words[lane][plane];
+    }
+    splat_chunk_bounds *bounds = &build->model->chunks[chunk];
+    *bounds = (splat_chunk_bounds){.reach = reach};
+    for (int axis = 0; axis < 3; axis++) {
+        bounds->center[axis] = 0.5f * box.min[axis] + 0.5f * box.max[axis];
+        bounds->half_size[axis] = 0.5f * box.max[axis] - 0.5f * box.min[axis] + 1e-6f * fabsf(bounds->center[axis]);
+    }
+}
+
+static void pack_task(void *context, int index, int thread)
+{
+    (void)thread;
+    const building *build = context;
+    uint32_t first = (uint32_t)index * TASK_CHUNKS;
+    for (uint32_t chunk = first; chunk < first + TASK_CHUNKS && chunk < build->model->chunk_count; chunk++)
+        pack_chunk(build, chunk);
+}
+
+static void gather_bounds(splat_model *model)
+{
+    model->centers = model->bounds = model->drawn = box_empty();
+    for (uint32_t chunk = 0; chunk < model->chunk_count; chunk++) {
+        const splat_chunk_bounds *bounds = &model->chunks[chunk];
+        plait_box box;
+        for (int axis = 0; axis < 3; axis++) {
+            box.min[axis] = bounds->center[axis] - bounds->half_size[axis];
+            box.max[axis] = bounds->center[axis] + bounds->half_size[axis];
+        }
+        plait_box reached = box_grow(box, bounds->reach);
+        plait_box drawn = box_grow(box, SPLAT_SCREEN_REACH * bounds->reach);
+        box_include_box(&model->centers, &box);
+        box_include_box(&model->bounds, &reached);
+        box_include_box(&model->drawn, &drawn);
+        model->reach = plait_max(model->reach, bounds->reach);
+    }
+}
+
+splat_model *splat_model_build(const splat_cloud *cloud, const plait_threads *threads, plait_error *error)
+{
+    splat_model *model = allocate(1, sizeof *model, error);
+    if (!model)
+        return NULL;
+    model->count = (uint32_t)cloud->count;
+    model->chunk_count = (uint32_t)divide_up((int)cloud->count, SPLAT_CHUNK);
+    model->degree = cloud->degree;
+    model->antialias_variance = cloud->antialias_variance;
+    sort_pair *order = splat_spatial_order(cloud, threads, &model->core, error);
+    model->planes = allocate_bulk(splat_model_plane_bytes(model), 1, error);
+    model->chunks = allocate_bulk(model->chunk_count, sizeof *model->chunks, error);
+    if (!order || !model->planes || !model->chunks) {
+        free(order);
+        splat_model_free(model);
+        return NULL;
+    }
+    building build = {cloud, order, model};
+    plait_parallel_for(threads, divide_up((int)model->chunk_count, TASK_CHUNKS), pack_task, &build);
+    gather_bounds(model);
+    free(order);
+    return model;
+}
+
+void splat_model_free(splat_model *model)
+{
+    if (!model)
+        return;
+    free(model->planes);
+    free(model->chunks);
+    free(model);
+}

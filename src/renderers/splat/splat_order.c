@@ -1,0 +1,105 @@
+#include "renderers/splat/splat_order.h"
+
+#include "base/geometry.h"
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+enum {
+    SAMPLE_COUNT = 4096,
+    TASK_SPLATS = 1 << 16,
+    CELLS = 1024, /* along each axis */
+};
+
+typedef struct ordering {
+    const splat_cloud *cloud;
+    sort_pair *pairs;
+    float middle[3];
+    float spread;
+    float large_scale;
+} ordering;
+
+static int compare_floats(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+static float largest_scale(const splat *item)
+{
+    return plait_max(item->scale[0], plait_max(item->scale[1], item->scale[2]));
+}
+
+/* By quantiles, because captures have a few splats very far out. */
+static void measure(ordering *order, plait_box *core)
+{
+    const splat_cloud *cloud = order->cloud;
+    size_t count = cloud->count < SAMPLE_COUNT ? cloud->count : SAMPLE_COUNT;
+    float samples[4][SAMPLE_COUNT];
+    for (size_t i = 0; i < count; i++) {
+        const splat *item = &cloud->splats[i * cloud->count / count];
+        for (int axis = 0; axis < 3; axis++)
+            samples[axis][i] = item->position[axis];
+        samples[3][i] = largest_scale(item);
+    }
+    for (int row = 0; row < 4; row++)
+        qsort(samples[row], count, sizeof(float), compare_floats);
+    size_t strays = count / 50;
+    float usual_reach = 3.0f * samples[3][count / 2];
+    order->spread = 1e-20f;
+    for (int axis = 0; axis < 3; axis++) {
+        order->middle[axis] = samples[axis][count / 2];
+        order->spread = plait_max(order->spread, samples[axis][count * 3 / 4] - samples[axis][count / 4]);
+        core->min[axis] = samples[axis][strays] - usual_reach;
+        core->max[axis] = samples[axis][count - 1 - strays] + usual_reach;
+    }
+    order->large_scale = samples[3][count * 9 / 10];
+}
+
+/* Ten bits, with two zeros after each. */
+static uint32_t spread_bits(uint32_t bits)
+{
+    bits = (bits | bits << 16) & 0x030000ffu;
+    bits = (bits | bits << 8) & 0x0300f00fu;
+    bits = (bits | bits << 4) & 0x030c30c3u;
+    return (bits | bits << 2) & 0x09249249u;
+}
+
+/* A Morton code in a space that shrinks with distance. Size comes first: one large splat would spoil a chunk's box. */
+static uint32_t order_key(const ordering *order, const splat *item)
+{
+    float scale = largest_scale(item) / order->large_scale;
+    uint32_t key = (uint32_t)((scale > 1.0f) + (scale > 4.0f) + (scale > 16.0f)) << 30;
+    for (int axis = 0; axis < 3; axis++) {
+        float offset = item->position[axis] - order->middle[axis];
+        float contracted = offset / (order->spread + fabsf(offset));
+        key |= spread_bits((uint32_t)plait_clamp((contracted + 1.0f) * (0.5f * CELLS), 0.0f, CELLS - 1)) << axis;
+    }
+    return key;
+}
+
+static void key_task(void *context, int index, int thread)
+{
+    (void)thread;
+    const ordering *order = context;
+    size_t first = (size_t)index * TASK_SPLATS;
+    for (size_t i = first; i < first + TASK_SPLATS && i < order->cloud->count; i++)
+        order->pairs[i] = (sort_pair){order_key(order, &order->cloud->splats[i]), (uint32_t)i};
+}
+
+sort_pair *splat_spatial_order(const splat_cloud *cloud, const plait_threads *threads, plait_box *core,
+                               plait_error *error)
+{
+    ordering order = {.cloud = cloud, .pairs = allocate_bulk(cloud->count, sizeof(sort_pair), error)};
+    sort_pair *spare = allocate_bulk(cloud->count, sizeof(sort_pair), error);
+    if (!order.pairs || !spare) {
+        free(order.pairs);
+        free(spare);
+        return NULL;
+    }
+    if (cloud->count > 0)
+        measure(&order, core);
+    plait_parallel_for(threads, divide_up((int)cloud->count, TASK_SPLATS), key_task, &order);
+    sort_pair *sorted = radix_sort(order.pairs, spare, cloud->count, 4);
+    free(sorted == spare ? order.pairs : spare);
+    return sorted;
+}

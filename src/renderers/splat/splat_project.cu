@@ -1,0 +1,100 @@
+/* Culls chunks, a thread each, then projects those that are left, a block each. Memory bounds it: 32 bytes of shape and
+ * up to 96 of colour come in for each splat, and 80 go out. */
+#include "renderers/splat/splat_kernels.cuh"
+
+constexpr int CULL_THREADS = 128;
+constexpr int PROJECT_BLOCKS_PER_MULTIPROCESSOR = 5;
+
+DEVICE_INLINE const splat_instance *frame_instances(const splat_frame *frame)
+{
+    return (const splat_instance *)(frame + 1);
+}
+
+DEVICE_INLINE void clear_words(uint32_t *words, uint32_t count)
+{
+    for (uint32_t index = blockIdx.x * blockDim.x + threadIdx.x; index < count; index += gridDim.x * blockDim.x)
+        words[index] = 0;
+}
+
+static __global__ void __launch_bounds__(CULL_THREADS) splat_cull(const __grid_constant__ splat_buffers buffers)
+{
+    const splat_pass *pass = &buffers.frame->pass;
+    const splat_instance *instances = frame_instances(buffers.frame);
+    clear_words(buffers.group_counts, SPLIT_COUNT * buffers.group_words);
+    clear_words(buffers.row_work, 2 * MOST_ROW_GROUPS);
+    clear_words(buffers.tile_counts, pass->band_count * pass_columns(pass));
+    for (uint32_t index = blockIdx.x * CULL_THREADS + threadIdx.x; index < pass->chunk_count;
+         index += gridDim.x * CULL_THREADS) {
+        uint32_t owner = 0;
+        for (uint32_t end = pass->instance_count; end - owner > 1;) {
+            uint32_t middle = (owner + end) / 2;
+            (instances[middle].first_chunk <= index ? owner : end) = middle;
+        }
+        uint32_t chunk = index - instances[owner].first_chunk;
+        if (!splat_chunk_may_show(pass, &instances[owner], &instances[owner].chunks[chunk]))
+            continue;
+        uint32_t place = atomicAdd(&buffers.frame->chunks_kept, 1);
+        if (place < buffers.chunk_capacity)
+            buffers.kept_chunks[place] = make_uint2(owner, chunk);
+    }
+}
+
+DEVICE_INLINE void project_splat(const splat_buffers &buffers, const splat_pass *pass, const splat_instance *instance,
+                                 const uint32_t *words, uint32_t slot)
+{
+    __builtin_assume(__isGlobal(words));
+    uint32_t order = instance->first_order + splat_word(words, SPLAT_PLANE_ORDER);
+    splat_shape shape = splat_to_camera(pass, instance, words);
+    uint32_t bands = splat_bands(pass, instance, shape);
+    splat_image images[2] = {splat_to_eye(&pass->eyes[0], instance, shape),
+                             splat_to_eye(&pass->eyes[1], instance, shape)};
+    if (!bands || !(images[0].columns | images[1].columns))
+        return;
+
+    splat_vector color = instance->degree == 0   ? splat_color(instance, words, 0)
+                         : instance->degree == 1 ? splat_color(instance, words, 1)
+                         : instance->degree == 2 ? splat_color(instance, words, 2)
+                                                 : splat_color(instance, words, 3);
+    uint32_t red_green = plait_to_half(color.x) | plait_to_half(color.y) << 16;
+#pragma unroll
+    for (int eye = 0; eye < 2; eye++) {
+        splat_ellipse ellipse = images[eye].ellipse;
+        uint32_t blue_peak = plait_to_half(color.z) | splat_pack_peak(ellipse.peak);
+        if (images[eye].columns)
+            buffers.records[eye][slot] = {ellipse.x,     ellipse.y,      ellipse.shear, ellipse.across,
+                                          ellipse.along, shape.center.z, red_green,     blue_peak};
+    }
+    buffers.footprints[slot] = splat_footprint(bands, images[0].columns, images[1].columns);
+    buffers.unsorted[order] = make_uint2(splat_key(pass, shape.center), slot);
+    atomicOr(&buffers.marks[order / WARP], 1u << order % WARP);
+}
+
+static __global__ void __launch_bounds__(SPLAT_CHUNK, PROJECT_BLOCKS_PER_MULTIPROCESSOR)
+    splat_project(const __grid_constant__ splat_buffers buffers)
+{
+    wait_for_earlier_kernel();
+    __shared__ splat_pass pass;
+    static_assert(sizeof pass <= SPLAT_CHUNK * sizeof(uint32_t), "a thread copies a word");
+    if (threadIdx.x < sizeof pass / sizeof(uint32_t))
+        ((uint32_t *)&pass)[threadIdx.x] = ((const uint32_t *)&buffers.frame->pass)[threadIdx.x];
+    uint32_t kept = buffers.frame->chunks_kept;
+    if (kept > buffers.chunk_capacity) {
+        if (blockIdx.x == 0 && threadIdx.x == 0)
+            *buffers.frame->overflow = OVERFLOW_SLOTS | kept;
+        return;
+    }
+    __syncthreads();
+    for (uint32_t place = blockIdx.x; place < kept; place += gridDim.x) {
+        uint2 chunk = buffers.kept_chunks[place];
+        const splat_instance *instance = &frame_instances(buffers.frame)[chunk.x];
+        const uint32_t *words = instance->planes + (size_t)chunk.y * splat_plane_count(instance->degree) * SPLAT_CHUNK;
+        project_splat(buffers, &pass, instance, words + threadIdx.x, place * SPLAT_CHUNK + threadIdx.x);
+    }
+}
+
+void splat_launch_project(const kernel_chain *chain, const splat_buffers &buffers)
+{
+    splat_cull<<<2 * chain->multiprocessors, CULL_THREADS, 0, chain->stream>>>(buffers);
+    launch_chained(chain, splat_project, chain->multiprocessors * PROJECT_BLOCKS_PER_MULTIPROCESSOR, SPLAT_CHUNK, 0,
+                   buffers);
+}

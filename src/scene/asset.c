@@ -1,0 +1,184 @@
+#include "scene/asset.h"
+
+#include "base/file.h"
+#include "base/geometry.h"
+#include "base/thread_pool.h"
+#include "scene/json_values.h"
+#include "scene/registry.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+typedef struct loading {
+    plait_load public;
+    const plait_scene *scene;
+    const scene_renderer *renderer;
+    char *path;
+    char *real_path;
+    json_t *options;
+    char *options_text;
+} loading;
+
+static const json_t *options_of(const plait_load *load)
+{
+    return ((const loading *)load)->options;
+}
+
+static bool option_number(const plait_load *load, const char *name, double low, double high, double *value,
+                          plait_error *error)
+{
+    return read_number(options_of(load), name, low, high, value, error);
+}
+
+static bool option_flag(const plait_load *load, const char *name, bool *value, plait_error *error)
+{
+    return read_flag(options_of(load), name, value, error);
+}
+
+static bool option_text(const plait_load *load, const char *name, const char **value, plait_error *error)
+{
+    return read_text(options_of(load), name, value, error);
+}
+
+static bool option_choice(const plait_load *load, const char *name, const char *const *choices, int *value,
+                          plait_error *error)
+{
+    return read_choice(options_of(load), name, choices, value, error);
+}
+
+static const char *subject(const loading *load)
+{
+    return load->path ? load->path : load->renderer->callbacks.name;
+}
+
+static void pass_note(const plait_load *public, const char *text)
+{
+    const loading *load = (const loading *)public;
+    note(&load->scene->notes, "%s: %s", subject(load), text);
+}
+
+static bool begin_loading(const plait_scene *scene, const plait_element_desc *desc, loading *load, plait_error *error)
+{
+    *load = (loading){.scene = scene};
+    if (desc->file) {
+        load->path = path_join(desc->folder, desc->file, error);
+        if (!load->path)
+            return false;
+        load->real_path = realpath(load->path, NULL);
+        if (!load->real_path)
+            return fail(error, "%s: can't open it: %s", load->path, strerror(errno));
+    }
+    load->renderer = registry_find(scene, desc->renderer, load->path, error);
+    if (!load->renderer)
+        return false;
+    json_error_t syntax;
+    load->options = json_loads(desc->options ? desc->options : "{}", JSON_REJECT_DUPLICATES, &syntax);
+    if (!json_is_object(load->options))
+        return fail_argument(error, "the options must be a JSON object%s%s", load->options ? "" : ": ",
+                             load->options ? "" : syntax.text);
+    const char *const *known = load->renderer->callbacks.options;
+    return !known || check_keys(load->options, "option", known, error) || fail_in(error, "%s", subject(load));
+}
+
+static void end_loading(loading *load)
+{
+    free(load->path);
+    free(load->real_path);
+    free(load->options_text);
+    json_decref(load->options);
+}
+
+bool asset_check(const plait_scene *scene, const plait_element_desc *desc, plait_error *error)
+{
+    loading load;
+    bool done = begin_loading(scene, desc, &load, error);
+    end_loading(&load);
+    return done;
+}
+
+static bool is_unset(const plait_box *box)
+{
+    for (int axis = 0; axis < 3; axis++)
+        if (box->min[axis] != 0.0f || box->max[axis] != 0.0f)
+            return false;
+    return true;
+}
+
+static bool call_load(loading *load, const char *folder, plait_asset *loaded, plait_error *error)
+{
+    const plait_renderer *renderer = &load->renderer->callbacks;
+    if (renderer->load) {
+        plait_threads *threads = thread_pool_create(core_count(), error);
+        if (!threads)
+            return false;
+        load->public = (plait_load){.size = sizeof load->public,
+                                    .path = load->path,
+                                    .folder = folder,
+                                    .options = load->options_text,
+                                    .threads = threads,
+                                    .number = option_number,
+                                    .flag = option_flag,
+                                    .text = option_text,
+                                    .choice = option_choice,
+                                    .note = pass_note};
+        plait_error cause = {"the renderer gave no reason"};
+        bool done = renderer->load(renderer->user, &load->public, loaded, &cause);
+        thread_pool_destroy(threads);
+        if (!done)
+            return fail(error, "%s: %s", subject(load), cause.message);
+    }
+    if (!loaded->kind)
+        loaded->kind = renderer->name;
+    if (is_unset(&loaded->bounds))
+        loaded->bounds = box_infinite();
+    if (is_unset(&loaded->core))
+        loaded->core = loaded->bounds;
+    return true;
+}
+
+static scene_asset *load_asset(plait_scene *scene, loading *load, const char *folder, plait_error *error)
+{
+    scene_asset *asset = allocate(1, sizeof *asset, error);
+    if (!asset || !array_reserve(&scene->assets, scene->assets.count + 1, error) ||
+        !call_load(load, folder, &asset->loaded, error)) {
+        free(asset);
+        return NULL;
+    }
+    asset->renderer = load->renderer;
+    asset->index = (int)scene->assets.count;
+    asset->path = load->path;
+    load->path = NULL;
+    scene->assets.items[scene->assets.count++] = asset;
+    return asset;
+}
+
+const scene_asset *asset_acquire(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
+{
+    loading load;
+    char *key = NULL;
+    const char *folder = desc->folder ? desc->folder : "";
+    if (begin_loading(scene, desc, &load, error)) {
+        load.options_text = json_dumps(load.options, JSON_COMPACT | JSON_SORT_KEYS);
+        /* Options may hold paths, so the same ones from another folder are different. */
+        key = format_text(error, "%d %s %s\n%s", load.renderer->index, load.options_text,
+                          json_object_size(load.options) ? folder : "", load.real_path ? load.real_path : "");
+    }
+    const scene_asset *asset = NULL;
+    if (key) {
+        const json_t *known = json_object_get(scene->asset_indices, key);
+        asset = known ? scene->assets.items[json_integer_value(known)] : load_asset(scene, &load, folder, error);
+        if (!known && asset)
+            json_object_set_new_nocheck(scene->asset_indices, key, json_integer(asset->index));
+    }
+    free(key);
+    end_loading(&load);
+    return asset;
+}
+
+void asset_free(scene_asset *asset)
+{
+    if (asset->renderer->callbacks.unload)
+        asset->renderer->callbacks.unload(asset->loaded.data);
+    free(asset->path);
+    free(asset);
+}

@@ -1,0 +1,11 @@
+/* Loads each file once for each renderer and set of options. */
+#pragma once
+
+#include "scene/scene.h"
+
+/* The checks that cost nothing: the file is there, a renderer takes it, and that knows the options. */
+bool asset_check(const plait_scene *scene, const plait_element_desc *desc, plait_error *error);
+
+/* The scene owns the result. */
+const scene_asset *asset_acquire(plait_scene *scene, const plait_element_desc *desc, plait_error *error);
+void asset_free(scene_asset *asset);

@@ -1,0 +1,20 @@
+/* Typed members of a JSON object. Each reader leaves `value` alone if the key is absent. */
+#pragma once
+
+#include "base/error.h"
+
+#include <jansson.h>
+
+/* `known` ends with NULL. */
+bool check_keys(const json_t *object, const char *what, const char *const *known, plait_error *error);
+
+bool read_number(const json_t *object, const char *key, double low, double high, double *value, plait_error *error);
+bool read_float(const json_t *object, const char *key, double low, double high, float *value, plait_error *error);
+bool read_flag(const json_t *object, const char *key, bool *value, plait_error *error);
+bool read_text(const json_t *object, const char *key, const char **value, plait_error *error);
+/* Ignores letter case. */
+bool read_choice(const json_t *object, const char *key, const char *const *choices, int *value, plait_error *error);
+bool read_floats(const json_t *object, const char *key, int count, float *values, plait_error *error);
+
+/* Whether `list` is exactly `count` numbers that floats can hold. */
+bool unpack_floats(const json_t *list, int count, float *values);

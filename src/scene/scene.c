@@ -1,0 +1,290 @@
+/* Elements and layers. */
+#include "scene/scene.h"
+
+#include "base/file.h"
+#include "base/geometry.h"
+#include "scene/asset.h"
+#include "scene/registry.h"
+
+#include <cglm/cglm.h>
+#include <stdlib.h>
+
+static const plait_lights default_lights = {
+    .sun_direction = {0.36f, 0.8f, 0.48f}, .sun_color = {2.4f, 2.3f, 2.15f}, .ambient_color = {0.28f, 0.3f, 0.34f}};
+
+plait_scene *plait_scene_create(const plait_scene_desc *desc, plait_error *error)
+{
+    plait_scene *scene = allocate(1, sizeof *scene, error);
+    if (!scene)
+        return NULL;
+    if (desc)
+        scene->notes = desc->notes;
+    scene->lights = default_lights;
+    scene->asset_indices = json_object();
+    scene->layer_indices = json_object();
+    if (registry_add_built_in(scene, error))
+        return scene;
+    plait_scene_destroy(scene);
+    return NULL;
+}
+
+void scene_truncate(plait_scene *scene, size_t count)
+{
+    while (scene->elements.count > count) {
+        scene_element *element = &scene->elements.items[--scene->elements.count];
+        scene->layers.items[element->layer]->elements.count--;
+        free(element->public.state);
+        free(element->code.items);
+    }
+}
+
+static void free_layer(scene_layer *layer)
+{
+    free(layer->name);
+    free(layer->label);
+    free(layer->elements.items);
+    free(layer);
+}
+
+void plait_scene_destroy(plait_scene *scene)
+{
+    if (!scene)
+        return;
+    scene_truncate(scene, 0);
+    for (size_t index = 0; index < scene->layers.count; index++)
+        free_layer(scene->layers.items[index]);
+    for (size_t index = 0; index < scene->assets.count; index++)
+        asset_free(scene->assets.items[index]);
+    for (size_t index = 0; index < scene->renderers.count; index++)
+        free(scene->renderers.items[index]);
+    free(scene->renderers.items);
+    free(scene->assets.items);
+    free(scene->elements.items);
+    free(scene->layers.items);
+    json_decref(scene->asset_indices);
+    json_decref(scene->layer_indices);
+    free(scene);
+}
+
+static bool all_zero(const float *values, int count)
+{
+    for (int index = 0; index < count; index++)
+        if (values[index] != 0.0f)
+            return false;
+    return true;
+}
+
+bool scene_check_placement(const plait_placement *placement, plait_error *error)
+{
+    const float *scale = placement->scale;
+    for (int axis = 0; axis < 3; axis++) {
+        if (!isfinite(placement->position[axis]))
+            return fail_argument(error, "the position is not finite");
+        if (!all_zero(scale, 3) && !(fabsf(scale[axis]) >= 1e-9f && fabsf(scale[axis]) <= 1e9f))
+            return fail_argument(error, "a scale must be from 1e-9 to 1e9, or the negative of that");
+    }
+    float length = glm_vec4_norm(
+        (vec4){placement->rotation[0], placement->rotation[1], placement->rotation[2], placement->rotation[3]});
+    return isfinite(length) || fail_argument(error, "the rotation is not finite");
+}
+
+/* Rows of the turn that stands a file upright. */
+static const float (*upright(plait_up up))[4]
+{
+    static const float turns[3][3][4] = {
+        {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}, {{1, 0, 0}, {0, -1, 0}, {0, 0, -1}}, {{1, 0, 0}, {0, 0, 1}, {0, -1, 0}}};
+    return turns[up - PLAIT_UP_PLUS_Y];
+}
+
+static void set_placement(scene_element *element, const plait_placement *placement)
+{
+    element->placement = *placement;
+    plait_placement *kept = &element->placement;
+    versor rotation = {kept->rotation[0], kept->rotation[1], kept->rotation[2], kept->rotation[3]};
+    glm_quat_normalize(rotation);
+    memcpy(kept->rotation, rotation, sizeof kept->rotation);
+    if (all_zero(kept->scale, 3))
+        glm_vec3_one(kept->scale);
+    mat3 columns;
+    glm_quat_mat3(rotation, columns);
+
+    /* The inverse is built from the parts, which is exact where a general inverse of a tiny scale is not. */
+    const float(*turn)[4] = upright(element->up);
+    plait_element *public = &element->public;
+    for (int world = 0; world < 3; world++) {
+        for (int file = 0; file < 3; file++) {
+            public->to_world[world][file] = public->to_object[file][world] = 0.0f;
+            for (int axis = 0; axis < 3; axis++) {
+                public->to_world[world][file] += columns[axis][world] * turn[axis][file] * kept->scale[axis];
+                public->to_object[file][world] += columns[axis][world] * turn[axis][file] / kept->scale[axis];
+            }
+        }
+        public->to_world[world][3] = kept->position[world];
+    }
+    for (int file = 0; file < 3; file++)
+    public->to_object[file][3] = -glm_vec3_dot(public->to_object[file], kept->position);
+}
+
+/* Standing upright only swaps and flips axes, so a box stays a box. */
+static plait_box crop_in_file(const plait_box *crop, plait_up up)
+{
+    plait_box box = box_infinite();
+    for (int axis = 0; crop && axis < 3; axis++)
+        for (int file = 0; file < 3; file++) {
+            float sign = upright(up)[axis][file];
+            if (sign != 0.0f) {
+                box.min[file] = sign > 0.0f ? crop->min[axis] : -crop->max[axis];
+                box.max[file] = sign > 0.0f ? crop->max[axis] : -crop->min[axis];
+            }
+        }
+    return box;
+}
+
+static int new_layer(plait_scene *scene, const scene_asset *asset, const char *name, plait_error *error)
+{
+    scene_layer *layer = allocate(1, sizeof *layer, error);
+    if (!layer)
+        return -1;
+    layer->renderer = asset->renderer;
+    layer->name = copy_text(name, error);
+    const char *file = asset->path ? path_base_name(asset->path) : "";
+    layer->label = copy_text(name[0] ? name : file[0] ? file : asset->renderer->callbacks.name, error);
+    if (layer->name && layer->label && array_push(&scene->layers, layer, error))
+        return (int)scene->layers.count - 1;
+    free_layer(layer);
+    return -1;
+}
+
+static int find_layer(plait_scene *scene, const scene_asset *asset, const char *name, plait_error *error)
+{
+    if (!(asset->renderer->callbacks.flags & PLAIT_MERGES))
+        return new_layer(scene, asset, name, error);
+    char *key = format_text(error, "%d %s", asset->renderer->index, name);
+    if (!key)
+        return -1;
+    const json_t *known = json_object_get(scene->layer_indices, key);
+    int layer = known ? (int)json_integer_value(known) : new_layer(scene, asset, name, error);
+    if (!known && layer >= 0)
+        json_object_set_new_nocheck(scene->layer_indices, key, json_integer(layer));
+    free(key);
+    return layer;
+}
+
+static bool check_element(const plait_scene *scene, const plait_element_desc *desc, plait_error *error)
+{
+    if (scene->elements.count >= PLAIT_MAX_ELEMENTS)
+        return fail(error, "a scene holds at most %d elements", PLAIT_MAX_ELEMENTS);
+    if ((unsigned)desc->up > PLAIT_UP_PLUS_Z)
+        return fail_argument(error, "`up` is not a plait_up");
+    for (int axis = 0; desc->crop && axis < 3; axis++)
+        if (!(desc->crop->min[axis] <= desc->crop->max[axis]))
+            return fail_argument(error, "the crop's first corner must be at or below its second on every axis");
+    return scene_check_placement(&desc->placement, error);
+}
+
+int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
+{
+    const scene_asset *asset = check_element(scene, desc, error) ? asset_acquire(scene, desc, error) : NULL;
+    int layer = asset ? find_layer(scene, asset, desc->layer ? desc->layer : "", error) : -1;
+    int index = (int)scene->elements.count;
+    if (layer < 0 || !array_reserve(&scene->elements, (size_t)index + 1, error))
+        return -1;
+    plait_up up = desc->up ? desc->up : asset->loaded.up ? asset->loaded.up : PLAIT_UP_PLUS_Y;
+    scene_element element = {
+        .public = {.asset = asset->loaded.data, .index = index, .crop = crop_in_file(desc->crop, up)},
+        .asset = asset,
+        .layer = layer,
+        .up = up,
+        .visible = true};
+    set_placement(&element, &desc->placement);
+    element.public.state = allocate(1, asset->loaded.state_bytes, error);
+    if (!element.public.state || !array_push(&scene->layers.items[layer]->elements, index, error)) {
+        free(element.public.state);
+        return -1;
+    }
+    scene->elements.items[scene->elements.count++] = element;
+    return index;
+}
+
+bool scene_element_box(const scene_element *element, bool core, plait_box *box)
+{
+    const plait_asset *asset = &element->asset->loaded;
+    plait_box local = core ? asset->core : asset->bounds;
+    if (!box_is_empty(&local) && !box_is_finite(&local) && element->asset->renderer->callbacks.bounds)
+        element->asset->renderer->callbacks.bounds(&element->public, &local);
+    local = box_intersect(local, &element->public.crop);
+    if (box_is_empty(&local) || !box_is_finite(&local))
+        return false;
+    *box = affine_box(element->public.to_world, &local);
+    return true;
+}
+
+int plait_scene_element_count(const plait_scene *scene)
+{
+    return (int)scene->elements.count;
+}
+
+static scene_element *find_element(const plait_scene *scene, int index, plait_error *error)
+{
+    if (index >= 0 && (size_t)index < scene->elements.count)
+        return &scene->elements.items[index];
+    error_set(error, true, "there is no element %d: the scene has %zu", index, scene->elements.count);
+    return NULL;
+}
+
+bool plait_scene_element(const plait_scene *scene, int index, plait_element_info *info, plait_error *error)
+{
+    const scene_element *element = find_element(scene, index, error);
+    if (!element)
+        return false;
+    const scene_asset *asset = element->asset;
+    *info = (plait_element_info){.file = asset->path,
+                                 .renderer = asset->renderer->callbacks.name,
+                                 .layer = scene->layers.items[element->layer]->name,
+                                 .kind = asset->loaded.kind,
+                                 .count = asset->loaded.count,
+                                 .up = element->up,
+                                 .placement = element->placement,
+                                 .visible = element->visible};
+    info->bounded = scene_element_box(element, false, &info->bounds);
+    return true;
+}
+
+bool plait_scene_place(plait_scene *scene, int index, const plait_placement *placement, plait_error *error)
+{
+    scene_element *element = find_element(scene, index, error);
+    if (!element || !scene_check_placement(placement, error))
+        return false;
+    set_placement(element, placement);
+    return true;
+}
+
+bool plait_scene_show(plait_scene *scene, int index, bool visible, plait_error *error)
+{
+    scene_element *element = find_element(scene, index, error);
+    if (element)
+        element->visible = visible;
+    return element != NULL;
+}
+
+bool plait_scene_set_code(plait_scene *scene, int index, const float *code, int length, plait_error *error)
+{
+    scene_element *element = find_element(scene, index, error);
+    if (length < 0)
+        return fail_argument(error, "a code can't have a length of %d", length);
+    if (!element || !array_resize(&element->code, (size_t)length, error))
+        return false;
+    if (length > 0)
+        memcpy(element->code.items, code, (size_t)length * sizeof *code);
+    element->public.code = element->code.items;
+    element->public.code_length = length;
+    return true;
+}
+
+void plait_scene_set_background(plait_scene *scene, const float color[4])
+{
+    float alpha = plait_clamp(color[3], 0.0f, 1.0f);
+    for (int channel = 0; channel < 3; channel++)
+        scene->background[channel] = plait_clamp(color[channel], 0.0f, PLAIT_HALF_MAX) * alpha;
+    scene->background[3] = alpha;
+}

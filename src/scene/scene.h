@@ -1,0 +1,61 @@
+/* The scene as the engine sees it. Assets, renderers and layers are only ever added, and never move in memory. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <plait/renderer.h>
+
+#include <jansson.h>
+
+typedef struct scene_renderer {
+    plait_renderer callbacks;
+    int index;
+} scene_renderer;
+
+typedef struct scene_asset {
+    const scene_renderer *renderer;
+    int index;
+    char *path; /* NULL if it has no file */
+    plait_asset loaded;
+} scene_asset;
+
+typedef struct scene_element {
+    plait_element public;
+    const scene_asset *asset;
+    int layer;
+    plait_up up;
+    plait_placement placement;
+    bool visible;
+    ARRAY(float) code;
+} scene_element;
+
+/* Elements that are drawn together. Layers are in the order of their first elements. */
+typedef struct scene_layer {
+    const scene_renderer *renderer;
+    char *name;  /* as the scene gave it, or empty */
+    char *label; /* for messages */
+    ARRAY(int) elements;
+} scene_layer;
+
+struct plait_scene {
+    plait_notes notes;
+    ARRAY(scene_renderer *) renderers;
+    ARRAY(scene_asset *) assets;
+    ARRAY(scene_element) elements;
+    ARRAY(scene_layer *) layers;
+    json_t *asset_indices; /* by renderer, file and options */
+    json_t *layer_indices; /* by renderer and name */
+
+    bool has_camera;
+    plait_camera_desc camera;
+    float background[4]; /* premultiplied */
+    plait_lights lights;
+};
+
+/* Forgets the elements from `count` on, so that a scene file that fails leaves the scene as it was. */
+void scene_truncate(plait_scene *scene, size_t count);
+
+/* A box in the world around the element, or around what is worth framing of it. False if it is unknown. */
+bool scene_element_box(const scene_element *element, bool core, plait_box *box);
+
+bool scene_check_placement(const plait_placement *placement, plait_error *error);

@@ -1,0 +1,209 @@
+/* The scene file: docs/scene-file.md. */
+#include "scene/scene_file.h"
+
+#include "base/file.h"
+#include "scene/asset.h"
+#include "scene/camera.h"
+#include "scene/json_values.h"
+
+#include <cglm/cglm.h>
+#include <stdlib.h>
+
+#define MOST_BYTES ((size_t)64 << 20)
+#define FORMAT_VERSION 1
+
+typedef struct settings {
+    bool has_camera;
+    plait_camera_desc camera;
+    bool has_background;
+    float background[4];
+    plait_lights lights;
+} settings;
+
+static bool check_object(const json_t *value, const char *const *keys, plait_error *error)
+{
+    return json_is_object(value) ? check_keys(value, "key", keys, error) : fail(error, "it must be an object: {...}");
+}
+
+static bool read_camera(const json_t *object, plait_camera_desc *camera, plait_error *error)
+{
+    static const char *const keys[] = {"position", "look_at", "up", "fov_y", "tangents", "near", NULL};
+    if (!check_object(object, keys, error) || !read_floats(object, "position", 3, camera->position, error))
+        return false;
+    glm_vec3_add(camera->position, (vec3){0.0f, 0.0f, -1.0f}, camera->look_at);
+    if (json_object_get(object, "fov_y") && json_object_get(object, "tangents"))
+        return fail(error, "give \"fov_y\" or \"tangents\", not both");
+    return read_floats(object, "look_at", 3, camera->look_at, error) &&
+           read_floats(object, "up", 3, camera->up, error) &&
+           read_float(object, "fov_y", 0.01, 179.0, &camera->fov_y, error) &&
+           read_floats(object, "tangents", 4, camera->tangents, error) &&
+           read_float(object, "near", 1e-6, 1e6, &camera->near, error) && camera_check(camera, error);
+}
+
+static bool read_lights(const json_t *object, plait_lights *lights, plait_error *error)
+{
+    static const char *const keys[] = {"sun_direction", "sun_color", "ambient_color", NULL};
+    if (!check_object(object, keys, error) || !read_floats(object, "sun_direction", 3, lights->sun_direction, error) ||
+        !read_floats(object, "sun_color", 3, lights->sun_color, error) ||
+        !read_floats(object, "ambient_color", 3, lights->ambient_color, error))
+        return false;
+    glm_vec3_normalize(lights->sun_direction);
+    return glm_vec3_norm(lights->sun_direction) > 0.5f || fail(error, "\"sun_direction\" points nowhere");
+}
+
+static bool read_background(const json_t *list, float color[4], plait_error *error)
+{
+    color[3] = 1.0f;
+    bool valid = unpack_floats(list, 4, color) || unpack_floats(list, 3, color);
+    for (int channel = 0; channel < 4; channel++)
+        valid = valid && color[channel] >= 0.0f && color[channel] <= 1.0f;
+    return valid || fail(error, "\"background\" must be [red, green, blue, alpha], each from 0 to 1");
+}
+
+static bool read_settings(const json_t *root, settings *read, plait_error *error)
+{
+    static const char *const keys[] = {"version", "camera", "background", "lights", "elements", NULL};
+    double version = FORMAT_VERSION;
+    if (!json_is_object(root))
+        return fail(error, "a scene file must be an object: {\"elements\": [...]}");
+    if (!read_number(root, "version", 1, 1e9, &version, error))
+        return false;
+    if (version > FORMAT_VERSION)
+        return fail(error, "it is a version %g scene file, and this plait reads up to %d; update plait", version,
+                    FORMAT_VERSION);
+    if (!check_keys(root, "key", keys, error))
+        return false;
+    const json_t *camera = json_object_get(root, "camera");
+    const json_t *background = json_object_get(root, "background");
+    const json_t *lights = json_object_get(root, "lights");
+    read->has_camera = camera != NULL;
+    read->has_background = background != NULL;
+    if (camera && !read_camera(camera, &read->camera, error))
+        return fail_in(error, "camera");
+    if (lights && !read_lights(lights, &read->lights, error))
+        return fail_in(error, "lights");
+    if (!json_is_array(json_object_get(root, "elements")))
+        return fail(error, "a scene file needs a list of \"elements\"");
+    return !background || read_background(background, read->background, error);
+}
+
+static bool read_placement(const json_t *object, plait_placement *placement, plait_error *error)
+{
+    const json_t *scale = json_object_get(object, "scale");
+    if (json_is_number(scale))
+        glm_vec3_fill(placement->scale, (float)json_number_value(scale));
+    else if (scale && !unpack_floats(scale, 3, placement->scale))
+        return fail(error, "\"scale\" must be a number, or a list of 3");
+    if (scale && placement->scale[0] == 0.0f)
+        return fail(error, "\"scale\" can't be 0");
+    const float *turn = placement->rotation;
+    if (!read_floats(object, "position", 3, placement->position, error) ||
+        !read_floats(object, "rotation", 4, placement->rotation, error))
+        return false;
+    if (json_object_get(object, "rotation") &&
+        fabsf(turn[0]) + fabsf(turn[1]) + fabsf(turn[2]) + fabsf(turn[3]) < 1e-6f)
+        return fail(error, "\"rotation\" is a quaternion [x, y, z, w], and can't be all 0; [0, 0, 0, 1] is no turn");
+    return scene_check_placement(placement, error);
+}
+
+static bool read_crop(const json_t *list, plait_box *crop, plait_error *error)
+{
+    bool valid = json_array_size(list) == 2 && unpack_floats(json_array_get(list, 0), 3, crop->min) &&
+                 unpack_floats(json_array_get(list, 1), 3, crop->max);
+    for (int axis = 0; axis < 3; axis++)
+        valid = valid && crop->min[axis] <= crop->max[axis];
+    return valid || fail(error, "\"crop\" must be [[min x, y, z], [max x, y, z]]");
+}
+
+static bool read_element(plait_scene *scene, const json_t *object, const char *folder, bool load, plait_error *error)
+{
+    static const char *const keys[] = {"file",     "renderer", "options", "layer", "up",
+                                       "position", "rotation", "scale",   "crop",  NULL};
+    static const char *const ups[] = {"+y", "-y", "+z", NULL};
+    plait_element_desc desc = {.folder = folder};
+    plait_box crop;
+    int up = -1;
+    if (!check_object(object, keys, error) || !read_text(object, "file", &desc.file, error) ||
+        !read_text(object, "renderer", &desc.renderer, error) || !read_text(object, "layer", &desc.layer, error) ||
+        !read_choice(object, "up", ups, &up, error) || !read_placement(object, &desc.placement, error))
+        return false;
+    desc.up = (plait_up)(up + PLAIT_UP_PLUS_Y);
+    desc.crop = json_object_get(object, "crop") ? &crop : NULL;
+    if (desc.crop && !read_crop(json_object_get(object, "crop"), &crop, error))
+        return false;
+    const json_t *options = json_object_get(object, "options");
+    char *options_text = options ? json_dumps(options, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
+    desc.options = options_text;
+    bool done = load ? plait_scene_add(scene, &desc, error) >= 0 : asset_check(scene, &desc, error);
+    free(options_text);
+    return done;
+}
+
+static bool read_elements(plait_scene *scene, const json_t *list, const char *folder, bool load, plait_error *error)
+{
+    if (scene->elements.count + json_array_size(list) > PLAIT_MAX_ELEMENTS)
+        return fail(error, "a scene holds at most %d elements", PLAIT_MAX_ELEMENTS);
+    for (size_t index = 0; index < json_array_size(list); index++)
+        if (!read_element(scene, json_array_get(list, index), folder, load, error))
+            return fail_in(error, "elements[%zu]", index);
+    return true;
+}
+
+bool scene_add_text(plait_scene *scene, const char *text, size_t length, const char *folder, plait_error *error)
+{
+    /* Windows editors start UTF-8 with a byte order mark. */
+    size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_error_t syntax;
+    json_t *root = json_loadb(text + mark, length - mark, JSON_REJECT_DUPLICATES, &syntax);
+    if (!root)
+        return fail(error, "line %d, column %d: not valid JSON in UTF-8: %s", syntax.line, syntax.column, syntax.text);
+    settings read = {.lights = scene->lights};
+    size_t count = scene->elements.count;
+    const json_t *elements = json_object_get(root, "elements");
+    /* Every element is checked before any is loaded, so that a slip in the last does not wait for the first. */
+    bool done = read_settings(root, &read, error) && read_elements(scene, elements, folder, false, error) &&
+                read_elements(scene, elements, folder, true, error);
+    json_decref(root);
+    if (!done) {
+        scene_truncate(scene, count);
+        if (error)
+            error->bad_argument = false;
+        return false;
+    }
+    scene->lights = read.lights;
+    if (read.has_background)
+        plait_scene_set_background(scene, read.background);
+    return !read.has_camera || plait_scene_set_camera(scene, &read.camera, error);
+}
+
+static bool is_asset(const plait_scene *scene, const char *path)
+{
+    for (size_t index = 0; index < scene->renderers.count; index++) {
+        const plait_renderer *renderer = &scene->renderers.items[index]->callbacks;
+        if (renderer->accepts && renderer->accepts(path))
+            return true;
+    }
+    return false;
+}
+
+bool plait_scene_add_file(plait_scene *scene, const char *path, plait_error *error)
+{
+    if (!path_ends_with(path, ".json") || is_asset(scene, path))
+        return plait_scene_add(scene, &(plait_element_desc){.file = path}, error) >= 0;
+    size_t length;
+    char *text = file_read_all(path, MOST_BYTES, &length, error);
+    char *folder = text ? path_folder(path, error) : NULL;
+    bool done = folder && scene_add_text(scene, text, length, folder, error);
+    free(folder);
+    free(text);
+    return done || fail_in(error, "%s", path);
+}
+
+plait_scene *plait_scene_load(const char *path, plait_error *error)
+{
+    plait_scene *scene = plait_scene_create(NULL, error);
+    if (scene && plait_scene_add_file(scene, path, error))
+        return scene;
+    plait_scene_destroy(scene);
+    return NULL;
+}
