@@ -142,8 +142,9 @@ typedef struct plait_engine_desc {
 typedef struct plait_frame_desc {
     const plait_view *views;
     int view_count;
-    double time;  /* seconds */
-    bool headset; /* renderers then prefer what stays steady as a head turns */
+    double time;   /* seconds */
+    float quality; /* above 0 and up to 1: holds every renderer there. By default it is full. */
+    bool headset;  /* renderers then prefer what stays steady as a head turns */
 } plait_frame_desc;
 
 typedef struct plait_device_report {

@@ -32,7 +32,10 @@ static bool render_step(const session *work, const options *given, int number, p
     memcpy(views, work->views, sizeof views);
     if (!(given->given & OPTION_STILL))
         plait_views_sway(views, work->view_count, seconds);
-    plait_frame_desc desc = {.views = views, .view_count = work->view_count, .time = given->time + seconds};
+    plait_frame_desc desc = {.views = views,
+                             .view_count = work->view_count,
+                             .time = given->time + seconds,
+                             .quality = (float)given->quality};
     return plait_render(work->engine, &desc, frame, error);
 }
 
@@ -119,7 +122,7 @@ const command bench_command = {
     .name = "bench",
     .arguments = "INPUT... [--json]",
     .summary = "time frames, with the camera swaying like a seated head",
-    .options = OPTIONS_FOR_RENDERING | OPTION_FRAMES | OPTION_STILL | OPTION_JSON,
+    .options = OPTIONS_FOR_RENDERING | OPTION_FRAMES | OPTION_STILL | OPTION_QUALITY | OPTION_JSON,
     .least_inputs = 1,
     .most_inputs = INT_MAX,
     .run = run,

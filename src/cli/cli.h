@@ -18,6 +18,7 @@ typedef enum option_flag {
     OPTION_PRECISION = 1 << 8,
     OPTION_STILL = 1 << 9,
     OPTION_JSON = 1 << 10,
+    OPTION_QUALITY = 1 << 16,
     OPTIONS_FOR_RENDERING =
         OPTION_SIZE | OPTION_STEREO | OPTION_TIME | OPTION_DEVICES | OPTION_SPLIT | OPTION_PRECISION,
 } option_flag;
@@ -32,6 +33,7 @@ typedef struct options {
     double time;
     int frames;
     double fps;
+    double quality;
     plait_engine_desc engine;
 } options;
 

@@ -21,6 +21,7 @@ static const option_spec specs[] = {
     {OPTION_DEVICES, "--devices", "LIST", "auto, cpu, cpu/4, cuda:0,cuda:1, cuda:0/8, cuda:0/64+32+16 or cuda:0,cpu"},
     {OPTION_SPLIT, "--split", "HOW", "auto or even"},
     {OPTION_PRECISION, "--precision", "HOW", "auto, or full for 32-bit floats"},
+    {OPTION_QUALITY, "--quality", "Q", "hold every renderer at this quality, up to 1"},
     {OPTION_STILL, "--still", NULL, "hold the camera still"},
     {OPTION_JSON, "--json", NULL, "print JSON"},
 };
@@ -88,6 +89,8 @@ static bool parse_value(option_flag flag, const char *text, options *parsed, pla
         return parse_count(text, 10000000, &parsed->frames, error);
     case OPTION_FPS:
         return parse_number(text, 0.001, 100000, &parsed->fps, error);
+    case OPTION_QUALITY:
+        return parse_number(text, 0.001, 1, &parsed->quality, error);
     case OPTION_DEVICES:
         parsed->engine.devices = text;
         return true;

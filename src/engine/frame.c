@@ -137,6 +137,7 @@ bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_fram
     frame_setup *setup = &engine->setup;
     *frame = (plait_frame){0};
     setup->time = desc->time;
+    setup->quality = desc->quality > 0.0f ? plait_min(desc->quality, 1.0f) : 1.0f;
     setup->headset = desc->headset;
     setup->lights = engine->scene->lights;
     if (!frame_setup_views(setup, desc->views, desc->view_count, error) || !reserve_frame(engine, error) ||

@@ -11,6 +11,7 @@ typedef struct frame_setup {
     float viewer[3];
     double time;
     uint64_t number;
+    float quality;
     bool headset;
     plait_lights lights;
     plait_format format;

@@ -121,7 +121,7 @@ static bool prepare_job(worker *self, size_t index, plait_job *job, plait_error 
                        .view_count = setup->view_count,
                        .time = setup->time,
                        .frame = setup->number,
-                       .quality = 1.0f,
+                       .quality = setup->quality,
                        .headset = setup->headset,
                        .lights = &setup->lights,
                        .overflow = (uint64_t *)self->reports.memory + index};
