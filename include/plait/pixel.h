@@ -25,15 +25,23 @@ typedef struct plait_pixel {
     float depth;
 } plait_pixel;
 
-/* These return `b` if either is NaN. gcc does not vectorise fminf and fmaxf. */
+/* These return `b` if `a` is NaN. gcc does not vectorise fminf and fmaxf. */
 PLAIT_INLINE float plait_min(float a, float b)
 {
+#ifdef __CUDA_ARCH__
+    return fminf(a, b);
+#else
     return a < b ? a : b;
+#endif
 }
 
 PLAIT_INLINE float plait_max(float a, float b)
 {
+#ifdef __CUDA_ARCH__
+    return fmaxf(a, b);
+#else
     return a > b ? a : b;
+#endif
 }
 
 /* NaN becomes `low`. */
@@ -88,7 +96,12 @@ PLAIT_INLINE float plait_from_half(uint32_t bits)
 
 PLAIT_INLINE uint32_t plait_to_byte(float value)
 {
+#ifdef __CUDA_ARCH__
+    /* Adding 2^23 rounds into the low bits, and spares the slow unit that converts. */
+    return plait_float_bits(fmaf(__saturatef(value), 255.0f, 0x1p23f)) & 255u;
+#else
     return (uint32_t)(int32_t)(plait_clamp(value, 0.0f, 1.0f) * 255.0f + 0.5f);
+#endif
 }
 
 PLAIT_INLINE float plait_from_byte(uint32_t bits)

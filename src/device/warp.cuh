@@ -28,11 +28,12 @@ DEVICE_INLINE unsigned lanes_before()
 DEVICE_INLINE uint32_t warp_inclusive_sum(uint32_t value)
 {
 #pragma unroll
-    for (int step = 1; step < WARP; step *= 2) {
-        uint32_t other = __shfl_up_sync(ALL_LANES, value, step);
-        if (lane_index() >= step)
-            value += other;
-    }
+    for (int step = 1; step < WARP; step *= 2)
+        /* The shuffle itself says whether the source lane exists, which saves a comparison. */
+        asm volatile("{.reg .u32 other; .reg .pred exists; shfl.sync.up.b32 other|exists, %0, %1, 0, -1;"
+                     "@exists add.u32 %0, %0, other;}"
+                     : "+r"(value)
+                     : "r"(step));
     return value;
 }
 
@@ -48,6 +49,17 @@ DEVICE_INLINE uint32_t block_exclusive_sum(uint32_t value, uint32_t *warp_sums, 
     uint32_t sum = lane_index() < THREADS / WARP ? warp_sums[lane_index()] : 0;
     *total = __reduce_add_sync(ALL_LANES, sum);
     return __reduce_add_sync(ALL_LANES, lane_index() < warp_index() ? sum : 0) + inclusive - value;
+}
+
+/* For one lane to call. atomicAdd would first try to combine the warp's lanes. */
+DEVICE_INLINE uint32_t shared_add(uint32_t *counter, uint32_t value)
+{
+    uint32_t before;
+    asm volatile("atom.shared.add.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "r"((uint32_t)__cvta_generic_to_shared(counter)), "r"(value)
+                 : "memory");
+    return before;
 }
 
 /* The first statement of a kernel that launch_chained starts. */

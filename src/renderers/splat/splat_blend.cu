@@ -6,16 +6,9 @@
  * are hidden are never even read. Rounds are counted from the tile's own list: rounding is the same in any split. */
 #include "renderers/splat/splat_blend_warp.cuh"
 
-#ifndef TRY_RESIDENT
-#define TRY_RESIDENT 3
-#endif
-#ifndef TRY_THREADS
-#define TRY_THREADS 256
-#endif
-
-constexpr int BLEND_THREADS = TRY_THREADS;
+constexpr int BLEND_THREADS = 128;
 constexpr int BLEND_WARPS = BLEND_THREADS / WARP;
-constexpr int BLEND_BLOCKS_PER_MULTIPROCESSOR = TRY_RESIDENT;
+constexpr int BLEND_BLOCKS_PER_MULTIPROCESSOR = 5;
 constexpr int ROUND = 512;
 constexpr int STRIPS = PLAIT_TILE / BLOCK;
 constexpr int BLOCKS = STRIPS * STRIPS;
@@ -23,33 +16,10 @@ constexpr int TILE_PIXELS = PLAIT_TILE * PLAIT_TILE;
 static_assert(BLOCK == PLAIT_ROW_GROUP, "work is counted by strips");
 
 /* Measured costs in hundredths of a nanosecond of the whole GPU, for the planner: only their ratios matter. */
-constexpr uint32_t BATCH_WORK = 45;
-constexpr uint32_t TILE_ENTRY_WORK = 2;
-constexpr uint32_t BAND_ENTRY_WORK = 13;
-constexpr uint32_t TILE_WORK = 300;
-
-enum sum_plane {
-    TRANSMITTANCE_WEIGHT,
-    RED_GREEN,
-    BLUE_DEPTH,
-};
-
-typedef struct blend_shared {
-    uint4 front[ROUND + 1]; /* the last is invisible */
-    uint4 back[ROUND + 1];
-    float2 sums[3][TILE_PIXELS + BLOCK]; /* padded, to put the planes on different banks */
-    __align__(16) uint16_t masks[ROUND];
-    union {
-        uint32_t entries[ROUND];                    /* the round's places in the band's list */
-        uint16_t lists[BLEND_WARPS][ROUND + BATCH]; /* offsets of rows */
-    };
-    uint32_t warp_sums[2][WARP];
-    uint32_t open_blocks;
-    uint32_t next_block;
-    uint32_t strip_batches[STRIPS];
-    uint32_t tickets[2];
-    splat_pass pass;
-} blend_shared;
+constexpr uint32_t BLOCK_SPLAT_WORK = 2;
+constexpr uint32_t TILE_ENTRY_WORK = 3;
+constexpr uint32_t BAND_ENTRY_WORK = 12;
+constexpr uint32_t TILE_WORK = 500;
 
 typedef struct tile_place {
     int eye;
@@ -58,7 +28,30 @@ typedef struct tile_place {
     int place; /* among the pass's columns */
     uint2 band;
     plait_rect area;
+    uint32_t entry_count;
+    int sides; /* 0 if there is nothing to do, and -1 if there are no more tiles */
+    float cut_depth;
+    uint32_t blocks;
 } tile_place;
+
+/* Five of these fit in one multiprocessor of an H100. */
+typedef struct blend_shared {
+    uint4 front[ROUND + 1]; /* the last is invisible */
+    uint4 back[ROUND + 1];
+    float2 colors[2][TILE_PIXELS + BLOCK]; /* red and green, blue and depth; padded to be on different banks */
+    float weights[TILE_PIXELS];
+    __half2 transmittances[TILE_PIXELS / 2]; /* by pairs of rows */
+    __align__(16) uint16_t masks[ROUND];
+    union {
+        uint32_t entries[ROUND];            /* the round's places in the band's list */
+        uint16_t lists[BLEND_WARPS][ROUND]; /* offsets of rows */
+    };
+    uint32_t warp_sums[2][BLEND_WARPS];
+    uint32_t open_blocks;
+    uint32_t next_block;
+    uint32_t strip_splats[STRIPS];
+    tile_place tiles[2];
+} blend_shared;
 
 /* A lane reads the masks of 16 splats as eight words. Splat i of them is stored so that it becomes bit i, or i + 8. */
 DEVICE_INLINE int mask_place(int index)
@@ -98,7 +91,7 @@ DEVICE_INLINE void prepare_round(const splat_buffers &buffers, blend_shared *sha
     }
 }
 
-/* Lists the round's splats that touch a block, then a batch of invisible ones. Returns how many touch it. */
+/* Lists the round's splats that touch a block, and returns how many there are. */
 DEVICE_INLINE int list_splats(const blend_shared *shared, int block, uint16_t *list)
 {
     constexpr int PER_LANE = ROUND / WARP;
@@ -113,16 +106,29 @@ DEVICE_INLINE int list_splats(const blend_shared *shared, int block, uint16_t *l
         bits += (words[word] >> block & 0x10001u) << word;
     bits = __byte_perm(bits, 0, 0x4420);
     uint32_t end = warp_inclusive_sum(__popc(bits));
-    int count = __shfl_sync(ALL_LANES, end, WARP - 1);
-    /* Backwards, because finding the highest bit is one instruction. */
-    for (uint16_t *next = list + end; bits;) {
-        int bit = 31 - __clz(bits);
-        bits ^= 1u << bit;
-        *--next = (lane_index() * PER_LANE + bit) * sizeof(uint4);
-    }
-    list[count + lane_index()] = ROUND * sizeof(uint4);
+    /* Neighbours in depth are often neighbours on the screen, so some lane has most of its bits set. Trying all of
+     * them is then cheaper than a loop. */
+    uint32_t address = __cvta_generic_to_shared(list + end - __popc(bits));
+    uint32_t first_offset = lane_index() * PER_LANE * sizeof(uint4);
+#pragma unroll
+    for (int bit = 0; bit < PER_LANE; bit++)
+        asm volatile("{.reg .pred set; setp.ne.u32 set, %1, 0; @set st.shared.u16 [%0], %2; @set add.u32 %0, %0, 2;}"
+                     : "+r"(address)
+                     : "r"(bits & 1u << bit), "h"((uint16_t)(first_offset + bit * sizeof(uint4)))
+                     : "memory");
     __syncwarp();
-    return count;
+    return __shfl_sync(ALL_LANES, end, WARP - 1);
+}
+
+template <int STEPS>
+DEVICE_INLINE void blend_listed(const blend_shared *shared, block_lane *lane, const uint16_t *list, int first,
+                                int count)
+{
+    int place = first + place_in_batch<STEPS>();
+    uint32_t both = *(const uint32_t *)&list[place];
+    constexpr uint32_t INVISIBLE = ROUND * sizeof(uint4);
+    uint32_t offsets[2] = {place < count ? both & 0xffffu : INVISIBLE, place + 1 < count ? both >> 16 : INVISIBLE};
+    blend_batch<STEPS>(lane, __cvta_generic_to_shared(shared->front), __cvta_generic_to_shared(shared->back), offsets);
 }
 
 DEVICE_INLINE void blend_block(blend_shared *shared, int block)
@@ -133,47 +139,48 @@ DEVICE_INLINE void blend_block(blend_shared *shared, int block)
         return;
     int x = block % STRIPS * BLOCK + lane_index() / 4;
     int y = block / STRIPS * BLOCK;
-    int first_pixel = y * PLAIT_TILE + x;
-    block_lane lane = {};
+    int t = lane_index() % 4;
+    block_lane lane;
     set_pixel_terms(&lane, x - 0.5f * (PLAIT_TILE - 1), y - 0.5f * (PLAIT_TILE - 1));
-    const float2 *before = &shared->sums[TRANSMITTANCE_WEIGHT][first_pixel];
-    int plane = max(lane_index() % 4 - 1, 0);
-    float2 *sums = &shared->sums[plane][first_pixel];
+    __half2 *transmittances = &shared->transmittances[y / 2 * PLAIT_TILE + x];
+    float2 *colors = &shared->colors[t % 2][y * PLAIT_TILE + x];
+    float *weights = &shared->weights[y * PLAIT_TILE + x];
 #pragma unroll
-    for (int pair = 0; pair < ROW_PAIRS; pair++) {
-        lane.transmittance[pair] =
-            __floats2half2_rn(before[2 * pair * PLAIT_TILE].x, before[(2 * pair + 1) * PLAIT_TILE].x);
-#pragma unroll
-        for (int row = 0; row < 2; row++) {
-            float2 sum = sums[(2 * pair + row) * PLAIT_TILE];
-            lane.sums[pair][2 * row] = sum.x;
-            lane.sums[pair][2 * row + 1] = sum.y;
-        }
+    for (int row = 0; row < BLOCK; row++) {
+        float2 sum = colors[row * PLAIT_TILE];
+        if (t == 1)
+            sum.y = weights[row * PLAIT_TILE];
+        lane.sums[row / 2][row % 2 * 2] = sum.x;
+        lane.sums[row / 2][row % 2 * 2 + 1] = sum.y;
+        lane.transmittance[row / 2] = transmittances[row / 2 * PLAIT_TILE];
     }
 
-    uint32_t front = __cvta_generic_to_shared(shared->front);
-    uint32_t back = __cvta_generic_to_shared(shared->back);
     bool open = true;
     int done = 0;
-    for (; done < count && open; done += BATCH) {
-        uint32_t offset = list[done + place_in_batch()];
-        blend_batch(&lane, front + offset, back + offset);
+    for (; count - done > BATCH / 2 && open; done += BATCH) {
+        blend_listed<4>(shared, &lane, list, done, count);
         open = block_is_open(&lane);
+    }
+    if (done < count && open) {
+        blend_listed<2>(shared, &lane, list, done, count);
+        open = block_is_open(&lane);
+        done += BATCH / 2;
     }
 
     __syncwarp();
-    if (lane_index() % 4 != 0) {
 #pragma unroll
-        for (int row = 0; row < BLOCK; row++) {
-            float2 sum = make_float2(lane.sums[row / 2][row % 2 * 2], lane.sums[row / 2][row % 2 * 2 + 1]);
-            if (plane == TRANSMITTANCE_WEIGHT)
-                sum.x = row % 2 ? __high2float(lane.transmittance[row / 2]) : __low2float(lane.transmittance[row / 2]);
-            sums[row * PLAIT_TILE] = sum;
-        }
-    } else if (lane_index() == 0) {
-        atomicAdd(&shared->strip_batches[block / STRIPS], done / BATCH);
-        if (!open)
-            atomicAnd(&shared->open_blocks, ~(1u << block));
+    for (int row = 0; row < BLOCK; row++) {
+        float2 sum = make_float2(lane.sums[row / 2][row % 2 * 2], lane.sums[row / 2][row % 2 * 2 + 1]);
+        if (t >= 2)
+            colors[row * PLAIT_TILE] = sum;
+        if (t == 1)
+            weights[row * PLAIT_TILE] = sum.y;
+        if (t == 0 && row % 2 == 0)
+            transmittances[row / 2 * PLAIT_TILE] = lane.transmittance[row / 2];
+    }
+    if (lane_index() == 0) {
+        shared_add(&shared->strip_splats[block / STRIPS], done);
+        shared_add(&shared->open_blocks, open ? 0 : -(1u << block));
     }
 }
 
@@ -191,128 +198,155 @@ DEVICE_INLINE bool blend_round(const splat_buffers &buffers, blend_shared *share
         if (open_blocks >> block & 1)
             blend_block(shared, block);
         if (lane_index() == 0)
-            block = atomicAdd(&shared->next_block, 1);
+            block = shared_add(&shared->next_block, 1);
         block = __shfl_sync(ALL_LANES, block, 0);
     }
     __syncthreads();
     return shared->open_blocks != 0;
 }
 
-/* Walks the tile's bits, a word for each thread, and blends each time that they have filled a round. Returns how many
- * splats it read. */
-DEVICE_INLINE uint32_t blend_tile(const splat_buffers &buffers, blend_shared *shared, const tile_place &tile,
-                                  splat_depth_range depths, uint32_t entry_count)
+/* Walks the tile's bits, 64 for each thread, and blends each time that they have filled a round. Returns how
+ * many splats it read. */
+DEVICE_INLINE uint32_t blend_tile(const splat_buffers &buffers, blend_shared *shared, const tile_place &tile, int side)
 {
-    int column_count = pass_columns(&shared->pass);
+    constexpr int PAGE_THREADS = PAGE_ENTRIES / 64;
+    int column_count = pass_columns(&buffers.frame->pass);
     uint32_t end_page = tile.band.x + divide_up(tile.band.y, PAGE_ENTRIES);
-    auto load_word = [&](uint32_t page) {
-        return page < end_page ? buffers.column_bits[((size_t)page * column_count + tile.place) * WARP + lane_index()]
-                               : 0;
+    auto load_bits = [&](uint32_t page) {
+        const uint64_t *words = (const uint64_t *)buffers.column_bits;
+        return page < end_page
+                   ? words[((size_t)page * column_count + tile.place) * PAGE_THREADS + threadIdx.x % PAGE_THREADS]
+                   : 0;
     };
-    uint32_t page = tile.band.x + warp_index();
-    uint32_t coming = load_word(page);
-    for (int pixel = threadIdx.x; pixel < TILE_PIXELS; pixel += BLEND_THREADS) {
-        shared->sums[TRANSMITTANCE_WEIGHT][pixel] = make_float2(1.0f, 0.0f);
-        shared->sums[RED_GREEN][pixel] = make_float2(0.0f, 0.0f);
-        shared->sums[BLUE_DEPTH][pixel] = make_float2(0.0f, 0.0f);
+    uint32_t page = tile.band.x + threadIdx.x / PAGE_THREADS;
+    uint64_t coming = load_bits(page);
+    for (int index = threadIdx.x; index < TILE_PIXELS / 2; index += BLEND_THREADS) {
+        ((uint4 *)shared->colors[0])[index] = ((uint4 *)shared->colors[1])[index] = make_uint4(0, 0, 0, 0);
+        ((uint2 *)shared->weights)[index] = make_uint2(0, 0);
+        shared->transmittances[index] = __float2half2_rn(1.0f);
     }
     if (threadIdx.x == 0)
-        shared->open_blocks = (uint32_t)splat_blocks_in(tile.area, BLOCK);
+        shared->open_blocks = tile.blocks;
 
     uint32_t found = 0;
     uint32_t blended = 0;
-    for (int turn = 0;; turn ^= 1, page += BLEND_WARPS) {
-        uint32_t bits = coming;
-        coming = load_word(page + BLEND_WARPS);
+    for (int turn = 0;; turn ^= 1, page += BLEND_THREADS / PAGE_THREADS) {
+        uint64_t bits = coming;
+        coming = load_bits(page + BLEND_THREADS / PAGE_THREADS);
         uint32_t total;
-        uint32_t place = found + block_exclusive_sum<BLEND_THREADS>(__popc(bits), shared->warp_sums[turn], &total);
+        uint32_t place = found + block_exclusive_sum<BLEND_THREADS>(__popcll(bits), shared->warp_sums[turn], &total);
         found += total;
         for (;;) {
-            for (; bits && place - blended < ROUND; bits &= bits - 1)
-                shared->entries[place++ - blended] = page * PAGE_ENTRIES + lane_index() * WARP + __ffs(bits) - 1;
-            uint32_t count = min(entry_count - blended, ROUND);
+            uint32_t first_entry = page * PAGE_ENTRIES + threadIdx.x % PAGE_THREADS * 64;
+            uint32_t words[2] = {(uint32_t)bits, (uint32_t)(bits >> 32)};
+            uint32_t index = place - blended;
+#pragma unroll
+            for (int word = 0; word < 2; word++)
+#pragma unroll 1
+                for (; words[word] && index < ROUND; words[word] &= words[word] - 1)
+                    shared->entries[index++] = first_entry + word * 32 + __ffs(words[word]) - 1;
+            place = index + blended;
+            bits = words[0] | (uint64_t)words[1] << 32;
+            uint32_t count = min(tile.entry_count - blended, ROUND);
             if (found < blended + count)
                 break;
-            bool open = blend_round(buffers, shared, tile, depths, count);
+            bool open = blend_round(buffers, shared, tile, splat_side_depths(tile.cut_depth, side), count);
             blended += count;
-            if (!open || blended == entry_count)
+            if (!open || blended == tile.entry_count)
                 return blended;
         }
     }
 }
 
 template <plait_format FORMAT>
-DEVICE_INLINE void store_pixels(const blend_shared *shared, const tile_place &tile, const plait_image &image,
-                                bool is_empty)
+DEVICE_INLINE void store_pixels(const blend_shared *shared, const tile_place &tile, plait_image image)
 {
+    plait_rect area = tile.area;
     int x = tile.column * PLAIT_TILE + lane_index();
-    if (x < tile.area.x || x >= tile.area.x + tile.area.width)
+    if (x < area.x || x >= area.x + area.width)
         return;
-    void *color = image.color;
-    void *depth = image.depth;
+    size_t first = plait_pixel_index(&image, x, area.y);
+    void *color = (char *)image.color + first * plait_color_bytes(FORMAT);
+    void *depth = (char *)image.depth + first * plait_depth_bytes(FORMAT);
     __builtin_assume(__isGlobal(color));
     __builtin_assume(__isGlobal(depth));
-    size_t index = plait_pixel_index(&image, x, tile.area.y + warp_index());
-    size_t step = (size_t)image.pitch * BLEND_WARPS;
-    for (int row = warp_index(); row < tile.area.height; row += BLEND_WARPS, index += step) {
-        if (is_empty) {
-            plait_write_pixel(color, depth, FORMAT, index, plait_pixel{});
-            continue;
-        }
-        int pixel = (tile.area.y % PLAIT_TILE + row) * PLAIT_TILE + lane_index();
-        float2 transmittance_weight = shared->sums[TRANSMITTANCE_WEIGHT][pixel];
-        float2 red_green = shared->sums[RED_GREEN][pixel];
-        float2 blue_depth = shared->sums[BLUE_DEPTH][pixel];
+    if (tile.entry_count == 0) {
+        for (int row = warp_index(); row < area.height; row += BLEND_WARPS)
+            plait_write_pixel(color, depth, FORMAT, (uint32_t)(row * image.pitch), plait_pixel{});
+        return;
+    }
+#pragma unroll 2
+    for (int row = warp_index(); row < area.height; row += BLEND_WARPS) {
+        uint32_t y = (uint32_t)area.y % PLAIT_TILE + row;
+        uint32_t pixel = y * PLAIT_TILE + lane_index();
+        float transmittance = ((const __half *)&shared->transmittances[y / 2 * PLAIT_TILE + lane_index()])[y % 2];
+        float2 red_green = shared->colors[0][pixel];
+        float2 blue_depth = shared->colors[1][pixel];
         /* Weight and transmittance add up to 1 but for rounding. Dividing by their sum keeps opaque pixels opaque. */
-        float weight = transmittance_weight.y;
-        float scale = 1.0f / (weight + transmittance_weight.x * (1.0f / ALPHA_SCALE));
-        plait_write_pixel(color, depth, FORMAT, index,
+        float weight = shared->weights[pixel];
+        float scale = __fdividef(1.0f, weight + transmittance * (1.0f / ALPHA_SCALE));
+        plait_write_pixel(color, depth, FORMAT, (uint32_t)(row * image.pitch),
                           plait_pixel{red_green.x * scale, red_green.y * scale, blue_depth.x * scale, weight * scale,
-                                      blue_depth.y / weight});
+                                      __fdividef(blue_depth.y, weight)});
     }
 }
 
-DEVICE_INLINE void store_tile(const blend_shared *shared, const tile_place &tile, const plait_image &image,
-                              bool is_empty)
+DEVICE_INLINE void store_tile(const blend_shared *shared, const tile_place &tile, plait_image image)
 {
     if (image.format == PLAIT_FORMAT_BYTE)
-        store_pixels<PLAIT_FORMAT_BYTE>(shared, tile, image, is_empty);
+        store_pixels<PLAIT_FORMAT_BYTE>(shared, tile, image);
     else if (image.format == PLAIT_FORMAT_HALF)
-        store_pixels<PLAIT_FORMAT_HALF>(shared, tile, image, is_empty);
+        store_pixels<PLAIT_FORMAT_HALF>(shared, tile, image);
     else
-        store_pixels<PLAIT_FORMAT_FLOAT>(shared, tile, image, is_empty);
+        store_pixels<PLAIT_FORMAT_FLOAT>(shared, tile, image);
 }
 
-DEVICE_INLINE void draw_tile(const splat_buffers &buffers, blend_shared *shared, int index, uint32_t entry_count)
+DEVICE_INLINE void draw_tile(const splat_buffers &buffers, blend_shared *shared, const tile_place &tile)
 {
-    const splat_pass *pass = &shared->pass;
-    int column_count = pass_columns(pass);
-    int band = index / column_count;
+    const plait_target *target = &buffers.frame->pass.targets[tile.eye];
+    uint32_t entries_read = 0;
+    for (int side = 0; side < tile.sides; side++) {
+        if (side)
+            __syncthreads();
+        if (tile.entry_count)
+            entries_read += blend_tile(buffers, shared, tile, side);
+        store_tile(shared, tile, side ? target->far_image : target->image);
+    }
+    if (threadIdx.x < STRIPS && tile.sides && target->row_work) {
+        uint32_t band_share = tile.band.y / pass_columns(&buffers.frame->pass);
+        uint32_t spread = TILE_WORK + TILE_ENTRY_WORK * entries_read + BAND_ENTRY_WORK * band_share;
+        atomicAdd(&buffers.row_work[tile.eye * MOST_ROW_GROUPS + tile.row * STRIPS + threadIdx.x],
+                  spread / STRIPS + BLOCK_SPLAT_WORK * shared->strip_splats[threadIdx.x]);
+        shared->strip_splats[threadIdx.x] = 0;
+    }
+}
+
+/* Tickets name the heavy tiles, then every tile. */
+DEVICE_INLINE void take_tile(const splat_buffers &buffers, tile_place *kept)
+{
+    const splat_pass *pass = &buffers.frame->pass;
+    uint32_t ticket = atomicAdd(&buffers.frame->next_ticket, 1);
+    uint32_t heavy_count = buffers.frame->heavy_count;
+    uint32_t column_count = pass_columns(pass);
+    if (ticket >= heavy_count + pass->band_count * column_count) {
+        kept->sides = -1;
+        return;
+    }
+    uint32_t index = ticket < heavy_count ? buffers.heavy_tiles[ticket] : ticket - heavy_count;
+    uint32_t band = index / column_count;
     tile_place tile;
+    tile.entry_count = buffers.tile_counts[index];
+    tile.band = buffers.bands[band];
     tile.place = index - band * column_count;
     tile.eye = tile.place >= pass->eyes[0].column_count;
     tile.column = pass->eyes[tile.eye].first_column + tile.place - tile.eye * pass->eyes[0].column_count;
     tile.row = pass->first_band + band;
-    tile.band = buffers.bands[band];
-    const plait_target *target = &pass->targets[tile.eye];
-    tile.area = rect_intersect(target->image.rect, tile_rect(tile.column, tile.row, PLAIT_TILE));
-
-    float cut_depth;
-    int sides = splat_tile_sides(pass, tile.eye, tile.column, tile.row, &cut_depth);
-    uint32_t entries_read = 0;
-    for (int side = 0; side < sides; side++) {
-        if (side)
-            __syncthreads();
-        if (entry_count)
-            entries_read += blend_tile(buffers, shared, tile, splat_side_depths(cut_depth, side), entry_count);
-        store_tile(shared, tile, side ? target->far_image : target->image, entry_count == 0);
-    }
-    if (target->row_work && threadIdx.x < STRIPS) {
-        uint32_t spread = TILE_WORK + TILE_ENTRY_WORK * entries_read + BAND_ENTRY_WORK * (tile.band.y / column_count);
-        atomicAdd(&buffers.row_work[tile.eye * MOST_ROW_GROUPS + tile.row * STRIPS + threadIdx.x],
-                  spread / STRIPS + BATCH_WORK * shared->strip_batches[threadIdx.x]);
-        shared->strip_batches[threadIdx.x] = 0;
-    }
+    tile.area = rect_intersect(pass->targets[tile.eye].image.rect, tile_rect(tile.column, tile.row, PLAIT_TILE));
+    tile.blocks = (uint32_t)splat_blocks_in(tile.area, BLOCK);
+    tile.sides = splat_tile_sides(pass, tile.eye, tile.column, tile.row, &tile.cut_depth);
+    if (ticket >= heavy_count && tile.entry_count >= HEAVY_TILE_ENTRIES)
+        tile.sides = 0;
+    *kept = tile;
 }
 
 /* The last thread block to finish hands the counts over. */
@@ -337,40 +371,28 @@ DEVICE_INLINE void report_work(const splat_buffers &buffers, const splat_pass *p
 static __global__ void __launch_bounds__(BLEND_THREADS, BLEND_BLOCKS_PER_MULTIPROCESSOR)
     splat_blend(const __grid_constant__ splat_buffers buffers)
 {
-    extern __shared__ uint4 shared_memory[];
-    blend_shared *shared = (blend_shared *)shared_memory;
-    wait_for_earlier_kernel();
-    for (int word = threadIdx.x; word < sizeof(splat_pass) / sizeof(uint32_t); word += BLEND_THREADS)
-        ((uint32_t *)&shared->pass)[word] = ((const uint32_t *)&buffers.frame->pass)[word];
+    __shared__ blend_shared shared;
     if (threadIdx.x < STRIPS)
-        shared->strip_batches[threadIdx.x] = 0;
+        shared.strip_splats[threadIdx.x] = 0;
     if (threadIdx.x == 0) {
-        shared->front[ROUND] = invisible_rows().front;
-        shared->back[ROUND] = invisible_rows().back;
+        shared.front[ROUND] = invisible_rows().front;
+        shared.back[ROUND] = invisible_rows().back;
     }
-    uint32_t heavy_count = buffers.frame->heavy_count;
-    __syncthreads();
-
-    /* Tickets name the heavy tiles, then every tile. The next is drawn while this one is blended. */
-    uint32_t ticket_count = heavy_count + shared->pass.band_count * pass_columns(&shared->pass);
-    uint32_t ticket = blockIdx.x;
-    for (int turn = 0; ticket < ticket_count; turn ^= 1) {
-        uint32_t next_ticket = threadIdx.x == 0 ? atomicAdd(&buffers.frame->next_ticket, 1) : 0;
-        int index = ticket < heavy_count ? buffers.heavy_tiles[ticket] : ticket - heavy_count;
-        uint32_t entry_count = buffers.tile_counts[index];
-        if (ticket < heavy_count || entry_count < HEAVY_TILE_ENTRIES)
-            draw_tile(buffers, shared, index, entry_count);
+    wait_for_earlier_kernel();
+    for (int turn = 0;; turn ^= 1) {
         if (threadIdx.x == 0)
-            shared->tickets[turn] = gridDim.x + next_ticket;
+            take_tile(buffers, &shared.tiles[turn]);
         __syncthreads();
-        ticket = shared->tickets[turn];
+        if (shared.tiles[turn].sides < 0)
+            break;
+        draw_tile(buffers, &shared, shared.tiles[turn]);
     }
-    report_work(buffers, &shared->pass);
+    report_work(buffers, &buffers.frame->pass);
 }
 
 void splat_launch_blend(const kernel_chain *chain, const splat_buffers &buffers)
 {
-    cudaFuncSetAttribute(splat_blend, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(blend_shared));
-    launch_chained(chain, splat_blend, chain->multiprocessors * BLEND_BLOCKS_PER_MULTIPROCESSOR, BLEND_THREADS,
-                   sizeof(blend_shared), buffers);
+    cudaFuncSetAttribute(splat_blend, cudaFuncAttributePreferredSharedMemoryCarveout, cudaSharedmemCarveoutMaxShared);
+    launch_chained(chain, splat_blend, chain->multiprocessors * BLEND_BLOCKS_PER_MULTIPROCESSOR, BLEND_THREADS, 0,
+                   buffers);
 }

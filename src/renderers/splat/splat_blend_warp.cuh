@@ -1,13 +1,12 @@
 /* One warp blends 32 splats into a block of 8 x 8 pixels, on tensor cores.
  *
  * Over a tile, a splat's exponent is a quadratic in x and y: six coefficients times six pixel terms. Each coefficient
- * is split into two half floats, so one matrix product gives 16 pixels x 8 splats at nearly single precision. A cubic
- * and two squarings, on pairs of half floats, stand in for exp2, whose unit would bound the kernel.
+ * is split into two half floats, so one matrix product gives 16 pixels x 8 splats at nearly single precision.
  *
- * The product leaves a pixel's 32 splats spread over four lanes, eight each, in the halves of four registers. Each
+ * The products leave a pixel's 32 splats spread over four lanes, eight each, in the halves of four registers. Each
  * half blends its own run of four splats; two shuffles then tell it what shows through the runs before it. A second
- * product sums weights times colour, depth and 1, in single precision. That is 11 instructions for each splat and
- * block, and issuing them bounds it. */
+ * product sums weights times colour, depth and 1, in single precision. That is 9 instructions for each splat and
+ * block. Two of them are exp2, whose unit takes 8 cycles for each and bounds the loop. */
 #pragma once
 
 #include "renderers/splat/splat_kernels.cuh"
@@ -18,17 +17,7 @@ constexpr int ROW_PAIRS = BLOCK / 2; /* a product covers two rows of a block */
 
 /* Alphas are held divided by this, which puts 1/255 at the smallest normal half float: flushing makes the cut. */
 constexpr float ALPHA_SCALE = 64.25f;
-/* With s = LEVEL_SLOPE * log2(255 alpha) + LEVEL_OFFSET, (s^3 + CUBIC_LINEAR s + CUBIC_CONSTANT)^4 is that held alpha
- * to within 0.001 of alpha. The cubic only rises, and is clipped at zero. */
-#ifdef TRY_EXP
-constexpr float LEVEL_SLOPE = 1.0f;
-constexpr float LEVEL_OFFSET = -14.0f;
-#else
-constexpr float LEVEL_SLOPE = 0.05567167f;
-constexpr float LEVEL_OFFSET = 0.07272999f;
-#endif
-constexpr float CUBIC_LINEAR = 0.28515625f;
-constexpr float CUBIC_CONSTANT = 0.066650390625f;
+constexpr float HELD_LEVEL = -14.0f; /* from log2(255 alpha) to the logarithm of that */
 
 /* A splat in shared memory is two rows of eight half floats. Terms count from the tile's centre:
  *
@@ -59,11 +48,10 @@ DEVICE_INLINE uint32_t split_in_halves(float value)
 /* The ellipse is counted from the tile's centre. */
 DEVICE_INLINE splat_rows splat_to_rows(splat_ellipse ellipse, splat_record record)
 {
-    float across = -LEVEL_SLOPE * ellipse.across;
-    float along = -LEVEL_SLOPE * ellipse.along;
+    float across = -ellipse.across;
+    float along = -ellipse.along;
     float middle = ellipse.x + ellipse.shear * ellipse.y;
-    float constant =
-        LEVEL_SLOPE * ellipse.peak + LEVEL_OFFSET + across * middle * middle + along * ellipse.y * ellipse.y;
+    float constant = ellipse.peak + HELD_LEVEL + across * middle * middle + along * ellipse.y * ellipse.y;
     float linear_x = -2.0f * across * middle;
     uint32_t depth = plait_to_half(fminf(record.depth, PLAIT_HALF_MAX));
     return {{split_in_halves(constant), split_in_halves(linear_x), split_in_halves(across),
@@ -84,6 +72,8 @@ typedef struct block_lane {
     uint32_t terms[ROW_PAIRS][4];
     __half2 transmittance[ROW_PAIRS]; /* the upper and the lower row */
     float sums[ROW_PAIRS][4];         /* two channels of each row: t = 1 has the weight second, t = 2 and 3 the rest */
+    uint32_t odd_mask;
+    uint32_t upper_mask;
 } block_lane;
 
 /* (x, y) is the lane's first pixel, from the tile's centre. All these products are exact in half precision. */
@@ -101,12 +91,16 @@ DEVICE_INLINE void set_pixel_terms(block_lane *block, float x, float y)
         block->terms[row / 2][row % 2] = half_bits(__hfma2(front_linear, row_y, front_constant));
         block->terms[row / 2][2 + row % 2] = half_bits(__hmul2(__hfma2(back_square, row_y, back_linear), row_y));
     }
+    block->odd_mask = t & 1 ? ~0u : 0;
+    block->upper_mask = t & 2 ? ~0u : 0;
 }
 
-/* Which of a batch's splats this lane names to the matrix loads, so that lane t ends up with splats 8t to 8t + 7. */
+/* The first of the two splats of a batch that this lane names to the matrix loads. With these, each half of each lane
+ * gets a run of STEPS, and the operands of a product land in neighbouring registers. */
+template <int STEPS>
 DEVICE_INLINE int place_in_batch()
 {
-    return lane_index() % 8 * 4 + lane_index() / 8;
+    return lane_index() % 8 * STEPS + lane_index() / 16 * 2 % STEPS;
 }
 
 DEVICE_INLINE void load_matrices(uint32_t address, uint32_t (&matrices)[4])
@@ -135,63 +129,53 @@ DEVICE_INLINE void multiply_add(float (&sums)[4], const uint32_t (&left)[4], uin
 
 DEVICE_INLINE __half2 held_alphas(float first, float second)
 {
-    uint32_t flushed;
-#ifdef TRY_EXP
-    __half2 held = __floats2half2_rn(exp2f(first), exp2f(second));
-    asm("min.ftz.f16x2 %0, %1, %2;"
-        : "=r"(flushed)
-        : "r"(half_bits(held)), "r"(half_bits(__float2half2_rn(SPLAT_MAX_ALPHA / ALPHA_SCALE))));
-    return bits_half(flushed);
-#else
-    __half2 s = __floats2half2_rn(first, second);
-    __half2 root = __hfma2_relu(s, __hfma2(s, s, __float2half2_rn(CUBIC_LINEAR)), __float2half2_rn(CUBIC_CONSTANT));
-    uint32_t square = half_bits(__hmul2(root, root));
-    asm("mul.rn.ftz.f16x2 %0, %1, %1;" : "=r"(flushed) : "r"(square));
-    return __hmin2(bits_half(flushed), __float2half2_rn(SPLAT_MAX_ALPHA / ALPHA_SCALE));
-#endif
+    uint32_t held = half_bits(__floats2half2_rn(exp2f(first), exp2f(second)));
+    asm("min.ftz.f16x2 %0, %0, %1;" : "+r"(held) : "r"(half_bits(__float2half2_rn(SPLAT_MAX_ALPHA / ALPHA_SCALE))));
+    return bits_half(held);
 }
 
-/* From what shows through each of the lane's runs, for two rows, to what reaches the start of each. */
-DEVICE_INLINE void chain_runs(__half2 (&runs)[2], __half2 *transmittance)
+/* From what shows through each of the lane's runs, for two rows, to what reaches the start of each. The masks are all
+ * ones where the lane has that bit of its place in its four. */
+DEVICE_INLINE void chain_runs(__half2 (&runs)[2], __half2 *transmittance, uint32_t odd_mask, uint32_t upper_mask)
 {
-    __half2 first_runs = __lows2half2(runs[0], runs[1]);
-    __half2 own = __hmul2(first_runs, __highs2half2(runs[0], runs[1]));
-    __half2 neighbour = __shfl_xor_sync(ALL_LANES, own, 1);
-    __half2 pair = __hmul2(own, neighbour);
-    __half2 other_pair = __shfl_xor_sync(ALL_LANES, pair, 2);
-    __half2 start = *transmittance;
-    *transmittance = __hmul2(start, __hmul2(pair, other_pair));
-    if (lane_index() & 1)
-        start = __hmul2(start, neighbour);
-    if (lane_index() & 2)
-        start = __hmul2(start, other_pair);
-    __half2 second_start = __hmul2(start, first_runs);
-    runs[0] = __lows2half2(start, second_start);
-    runs[1] = __highs2half2(start, second_start);
+    const uint32_t ones = half_bits(__float2half2_rn(1.0f));
+    __half2 first_runs = bits_half(__byte_perm(half_bits(runs[0]), half_bits(runs[1]), 0x5410));
+    __half2 own = __hmul2(first_runs, bits_half(__byte_perm(half_bits(runs[0]), half_bits(runs[1]), 0x7632)));
+    uint32_t neighbour = __shfl_xor_sync(ALL_LANES, half_bits(own), 1);
+    __half2 pair = __hmul2(own, bits_half(neighbour));
+    uint32_t other_pair = __shfl_xor_sync(ALL_LANES, half_bits(pair), 2);
+    __half2 start = __hmul2(*transmittance, bits_half((neighbour & odd_mask) | (ones & ~odd_mask)));
+    start = __hmul2(start, bits_half((other_pair & upper_mask) | (ones & ~upper_mask)));
+    *transmittance = __hmul2(__hmul2(*transmittance, pair), bits_half(other_pair));
+    uint32_t second_start = half_bits(__hmul2(start, first_runs));
+    runs[0] = bits_half(__byte_perm(half_bits(start), second_start, 0x5410));
+    runs[1] = bits_half(__byte_perm(half_bits(start), second_start, 0x7632));
 }
 
-/* The addresses are those of the rows of the splat at place_in_batch(). */
-DEVICE_INLINE void blend_batch(block_lane *block, uint32_t front_address, uint32_t back_address)
+/* Blends 8 x STEPS splats. The rows are at shared addresses; `offsets` are those of the splats at place_in_batch(). */
+template <int STEPS>
+DEVICE_INLINE void blend_batch(block_lane *block, uint32_t front_rows, uint32_t back_rows, const uint32_t (&offsets)[2])
 {
-    uint32_t front[4];
-    uint32_t back[4];
+    bool names_back = lane_index() & 8;
+    uint32_t coefficients[2][4]; /* front and back of steps 0 and 2, and of 1 and 3 */
     uint32_t colors[4];
-    load_matrices(front_address, front);
-    load_matrices(back_address, back);
-    load_matrices_transposed(back_address, colors);
+    load_matrices((names_back ? back_rows : front_rows) + offsets[0], coefficients[0]);
+    load_matrices((names_back ? back_rows : front_rows) + offsets[1], coefficients[1]);
+    load_matrices_transposed(back_rows + (names_back ? offsets[1] : offsets[0]), colors);
     /* The channel before red is a coefficient, whose sum is of no use. Ones there sum the weights. */
 #pragma unroll
-    for (int step = 0; step < 4; step++)
+    for (int step = 0; step < STEPS; step++)
         colors[step] = lane_index() / 4 == 3 ? half_bits(__float2half2_rn(1.0f)) : colors[step];
 
 #pragma unroll
     for (int pair = 0; pair < ROW_PAIRS; pair++) {
-        __half2 weights[4][2];
+        __half2 weights[STEPS][2];
         __half2 runs[2] = {__float2half2_rn(1.0f), __float2half2_rn(1.0f)};
 #pragma unroll
-        for (int step = 0; step < 4; step++) {
+        for (int step = 0; step < STEPS; step++) {
             float levels[4] = {0.0f, 0.0f, 0.0f, 0.0f};
-            multiply_add(levels, block->terms[pair], front[step], back[step]);
+            multiply_add(levels, block->terms[pair], coefficients[step % 2][step & 2],
+                         coefficients[step % 2][(step & 2) + 1]);
 #pragma unroll
             for (int row = 0; row < 2; row++) {
                 __half2 alphas = held_alphas(levels[2 * row], levels[2 * row + 1]);
@@ -199,9 +183,9 @@ DEVICE_INLINE void blend_batch(block_lane *block, uint32_t front_address, uint32
                 runs[row] = __hfma2(weights[step][row], __float2half2_rn(-ALPHA_SCALE), runs[row]);
             }
         }
-        chain_runs(runs, &block->transmittance[pair]);
+        chain_runs(runs, &block->transmittance[pair], block->odd_mask, block->upper_mask);
 #pragma unroll
-        for (int step = 0; step < 4; step += 2) {
+        for (int step = 0; step < STEPS; step += 2) {
             uint32_t scaled[4];
 #pragma unroll
             for (int part = 0; part < 4; part++)

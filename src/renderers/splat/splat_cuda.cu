@@ -171,8 +171,7 @@ splat_cuda *splat_cuda_open(const plait_device *device, plait_error *error)
         return NULL;
     splat_cuda *cuda = (splat_cuda *)allocate(1, sizeof *cuda, error);
     if (cuda)
-        cuda->chain = {(cudaStream_t)device->stream, device->multiprocessors,
-                       generation >= 90 && !getenv("TRY_NO_OVERLAP")};
+        cuda->chain = {(cudaStream_t)device->stream, device->multiprocessors, generation >= 90};
     return cuda;
 }
 

@@ -368,6 +368,13 @@ PLAIT_INLINE float splat_half_chord(splat_ellipse ellipse, splat_outline outline
     return sqrtf(plait_max(ellipse.peak - ellipse.along * down * down, 0.0f) * outline.inverse_across);
 }
 
+/* A bit for each block before the nearest whole number to `edge`. Adding 2^23 rounds it into the low bits. */
+PLAIT_INLINE uint32_t splat_blocks_to(float edge, int size)
+{
+    float rounded = plait_clamp(edge, 0.0f, (float)PLAIT_TILE / (float)size) + 0x1p23f;
+    return ~(~0u << (plait_float_bits(rounded) & 31));
+}
+
 /* A bit for each square block of `size` pixels that the ellipse touches, in one strip of blocks across a tile. The
  * ellipse is counted from the centre of the tile's first pixel. */
 PLAIT_INLINE uint32_t splat_strip_mask(splat_ellipse ellipse, splat_outline outline, int strip, int size)
@@ -378,10 +385,8 @@ PLAIT_INLINE uint32_t splat_strip_mask(splat_ellipse ellipse, splat_outline outl
     float right_y = plait_clamp(outline.rightmost_y, top, bottom);
     float left = ellipse.x - ellipse.shear * left_y - splat_half_chord(ellipse, outline, left_y);
     float right = ellipse.x - ellipse.shear * right_y + splat_half_chord(ellipse, outline, right_y);
-    float blocks = (float)PLAIT_TILE / (float)size;
-    int first = (int)plait_clamp((left + 1.0f) / (float)size, 0.0f, blocks);
-    int end = (int)plait_clamp(right / (float)size + 1.0f, 0.0f, blocks);
-    uint32_t mask = ((1u << end) - 1) & ~((1u << first) - 1);
+    uint32_t mask =
+        splat_blocks_to(right / (float)size + 0.5f, size) & ~splat_blocks_to((left + 1.0f) / (float)size - 0.5f, size);
     return top <= bottom ? mask : 0;
 }
 
