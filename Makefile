@@ -1,0 +1,39 @@
+# Short cuts over CMake. Each installs the packages that it needs (packages.txt) and uses CUDA if nvcc is found.
+BUILD ?= build
+CMAKE_FLAGS ?=
+# The system's interpreter, because that is the one that sees Debian's pytest and NumPy.
+PYTHON ?= /usr/bin/python3
+
+configure = tools/packages install $(1) && cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) \
+	--log-level=NOTICE $(CMAKE_FLAGS)
+compile = cmake --build $(BUILD) --parallel $$(nproc)
+
+.PHONY: all demo test sanitize lint clean
+.NOTPARALLEL:
+
+all:
+	@$(call configure) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-DPLAIT_TESTS=OFF)
+	@$(compile) --target plait_program
+
+demo: all
+	$(BUILD)/plait demo
+
+test:
+	@$(call configure,test) -DPLAIT_TESTS=ON
+	@$(compile)
+	ctest --test-dir $(BUILD) --output-on-failure --parallel $$(nproc)
+	PLAIT_BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+	@test -n "$$PLAIT_TEST_DATA" || echo "PLAIT_TEST_DATA is not set, so the tests on real captures were skipped."
+
+# A sanitized library loads only into a sanitized program, which Python is not.
+sanitize:
+	@$(MAKE) --no-print-directory test BUILD=build-sanitize PYTEST_FLAGS=tests/cli \
+		CMAKE_FLAGS="-DPLAIT_SANITIZE=address,undefined -DPLAIT_CUDA=OFF -DCMAKE_BUILD_TYPE=RelWithDebInfo"
+
+lint:
+	@tools/packages install test
+	@$(call configure,lint) -DPLAIT_TESTS=ON
+	tools/lint $(BUILD)
+
+clean:
+	rm -rf $(BUILD) build-sanitize

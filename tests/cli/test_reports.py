@@ -1,0 +1,48 @@
+import math
+
+import numpy as np
+from support.program import run, run_json
+from support.samples import blob, random_blobs, write_ply, write_scene
+
+
+def test_info_of_an_asset():
+    info = run_json("info", write_ply("two é.ply", [blob((-1, 2, 3), radius=0.001), blob((1, 4, 5), radius=0.001)]))
+    assert (info["kind"], info["count"], info["up"], info["file"]) == ("splats", 2, "-y", "two é.ply")
+    np.testing.assert_allclose(info["bounds"], [[-1, -4, -5], [1, -2, -3]], atol=0.01)
+    assert "2 splats" in run("info", "two é.ply").stdout
+
+
+def test_info_of_a_scene():
+    element = {"file": write_ply("cloud.ply", random_blobs(5))}
+    info = run_json("info", write_scene("scene.json", element, {**element, "layer": "second"}))
+    assert (info["kind"], info["count"]) == ("scene", 10)
+    assert [each["layer"] for each in info["elements"]] == ["", "second"]
+
+
+def test_dropped_splats_are_counted():
+    result = run("info", write_ply("nan.ply", [blob(), blob((math.nan, 0, 0))]))
+    assert "dropped 1 splat " in result.stderr
+    assert ": 1 splats" in result.stdout
+
+
+def test_devices():
+    cpu = run_json("devices")["devices"][0]
+    assert (cpu["name"], cpu["kind"]) == ("cpu", "cpu")
+    assert cpu["threads"] >= 1
+    assert run("devices").stdout.startswith("cpu")
+
+
+def test_bench():
+    cloud = write_ply("cloud.ply", random_blobs(50))
+    report = run_json("bench", cloud, "--size", "64x32", "--stereo", "--frames", "4", "--devices", "cpu/2")
+    assert 0 < report["frame_ms"]["median"] <= report["frame_ms"]["p99"]
+    assert report["raw_bytes"] == 2 * 64 * 32 * 6
+    assert [each["name"] for each in report["devices"]] == ["cpu.0", "cpu.1"]
+    assert {"fps", "wire_bytes"} <= report.keys()
+
+
+def test_help():
+    assert "plait render" in run("--help").stdout
+    assert "--stereo" in run("render", "--help").stdout
+    assert "plait render" in run(status=2).stderr
+    assert run("--version").stdout.startswith("plait 0.")
