@@ -25,7 +25,7 @@ add_compile_definitions(_GNU_SOURCE)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libdeflate libzstd libzip spng libwebp)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libdeflate libzstd libzip msgpack spng libwebp)
 find_path(CGLM_INCLUDE cglm/cglm.h REQUIRED)
 
 # What every part of the library is compiled with.

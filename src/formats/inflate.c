@@ -64,6 +64,32 @@ void *gzip_inflate(const void *packed, size_t packed_bytes, size_t *size, plait_
     return buffer;
 }
 
+bool zlib_has_signature(const void *bytes, size_t size)
+{
+    const uint8_t *header = bytes;
+    return size >= 2 && header[0] == 0x78 && (header[0] << 8 | header[1]) % 31 == 0;
+}
+
+/* zlib data does not state its size, so this takes all the room that the limit allows. Pages that stay untouched cost
+ * nothing. */
+void *zlib_inflate(const void *packed, size_t packed_bytes, size_t *size, plait_error *error)
+{
+    size_t room = packed_bytes * INFLATE_MAX_RATIO;
+    room = room > INFLATE_ALLOWANCE_BYTES ? room : INFLATE_ALLOWANCE_BYTES;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    void *buffer = allocate_bulk(room, 1, error);
+    bool done =
+        inflater && buffer
+            ? libdeflate_zlib_decompress(inflater, packed, packed_bytes, buffer, room, size) == LIBDEFLATE_SUCCESS ||
+                  fail(error, "its zlib data is cut off, damaged or past %zu MiB" COPY_AGAIN, room >> 20)
+            : fail(error, "out of memory");
+    libdeflate_free_decompressor(inflater);
+    if (done)
+        return buffer;
+    free(buffer);
+    return NULL;
+}
+
 bool zstd_inflate(const void *packed, size_t packed_bytes, void *buffer, size_t size, plait_error *error)
 {
     size_t result = ZSTD_decompress(buffer, size, packed, packed_bytes);

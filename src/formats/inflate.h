@@ -1,4 +1,4 @@
-/* gzip and zstd, and the limit on all compressed data. */
+/* gzip, zlib and zstd, and the limit on all compressed data. */
 #pragma once
 
 #include "base/error.h"
@@ -14,6 +14,10 @@ bool inflate_check_size(size_t packed_bytes, size_t inflated_bytes, plait_error 
 bool gzip_has_signature(const void *bytes, size_t size);
 /* Allocates the result. */
 void *gzip_inflate(const void *packed, size_t packed_bytes, size_t *size, plait_error *error);
+
+bool zlib_has_signature(const void *bytes, size_t size);
+/* Allocates the result. */
+void *zlib_inflate(const void *packed, size_t packed_bytes, size_t *size, plait_error *error);
 
 /* Exactly `size` bytes, or an error. */
 bool zstd_inflate(const void *packed, size_t packed_bytes, void *buffer, size_t size, plait_error *error);

@@ -1,0 +1,150 @@
+#include "formats/msgpack_values.h"
+
+#include "formats/byte_source.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <strings.h>
+
+enum {
+    LONGEST_QUOTE = 60
+};
+
+bool packed_parse(const void *bytes, size_t size, msgpack_unpacked *tree, plait_error *error)
+{
+    size_t offset = 0;
+    msgpack_unpacked_init(tree);
+    msgpack_unpack_return result = msgpack_unpack_next(tree, bytes, size, &offset);
+    if (result == MSGPACK_UNPACK_CONTINUE)
+        return fail(error, "its MessagePack data is cut off at byte %zu" COPY_AGAIN, size);
+    return result == MSGPACK_UNPACK_SUCCESS || fail(error, "its MessagePack data is damaged" COPY_AGAIN);
+}
+
+static bool is_word(const msgpack_object *object, const char *word)
+{
+    return object->type == MSGPACK_OBJECT_STR && object->via.str.size == strlen(word) &&
+           strncasecmp(object->via.str.ptr, word, object->via.str.size) == 0;
+}
+
+const msgpack_object *packed_member(const msgpack_object *map, const char *name)
+{
+    for (uint32_t index = 0; map && map->type == MSGPACK_OBJECT_MAP && index < map->via.map.size; index++) {
+        const msgpack_object_kv *pair = &map->via.map.ptr[index];
+        if (is_word(&pair->key, name) && pair->val.type != MSGPACK_OBJECT_NIL)
+            return &pair->val;
+    }
+    return NULL;
+}
+
+const msgpack_object *packed_item(const msgpack_object *array, size_t index)
+{
+    bool present = array && array->type == MSGPACK_OBJECT_ARRAY && index < array->via.array.size;
+    return present ? &array->via.array.ptr[index] : NULL;
+}
+
+/* NaN if it is no number. */
+static double number_of(const msgpack_object *object)
+{
+    switch (object ? object->type : MSGPACK_OBJECT_NIL) {
+    case MSGPACK_OBJECT_POSITIVE_INTEGER:
+        return (double)object->via.u64;
+    case MSGPACK_OBJECT_NEGATIVE_INTEGER:
+        return (double)object->via.i64;
+    case MSGPACK_OBJECT_FLOAT32:
+    case MSGPACK_OBJECT_FLOAT64:
+        return object->via.f64;
+    default:
+        return NAN;
+    }
+}
+
+bool packed_integer(const msgpack_object *map, const char *name, int low, int high, int *value, plait_error *error)
+{
+    const msgpack_object *member = packed_member(map, name);
+    if (!member)
+        return true;
+    double number = number_of(member);
+    if (!(number >= low && number <= high && number == floor(number)))
+        return fail(error, "\"%s\" is %.10g; plait takes a whole number from %d to %d", name, number, low, high);
+    *value = (int)number;
+    return true;
+}
+
+bool packed_number(const msgpack_object *map, const char *name, float low, float high, float *value, plait_error *error)
+{
+    const msgpack_object *member = packed_member(map, name);
+    if (!member)
+        return true;
+    double number = number_of(member);
+    if (!(number >= low && number <= high))
+        return fail(error, "\"%s\" is %g; plait takes a number from %g to %g", name, number, low, high);
+    *value = (float)number;
+    return true;
+}
+
+bool packed_flag(const msgpack_object *map, const char *name, bool *value, plait_error *error)
+{
+    const msgpack_object *member = packed_member(map, name);
+    if (!member)
+        return true;
+    if (member->type != MSGPACK_OBJECT_BOOLEAN)
+        return fail(error, "\"%s\" must be true or false", name);
+    *value = member->via.boolean;
+    return true;
+}
+
+static bool read_numbers(const msgpack_object *array, int count, float *values)
+{
+    for (int index = 0; index < count; index++) {
+        values[index] = (float)number_of(packed_item(array, (size_t)index));
+        if (isnan(values[index]))
+            return false;
+    }
+    return !packed_item(array, (size_t)count);
+}
+
+bool packed_vector(const msgpack_object *map, const char *name, int count, float *values, plait_error *error)
+{
+    const msgpack_object *member = packed_member(map, name);
+    return !member || read_numbers(member, count, values) || fail(error, "\"%s\" must be %d numbers", name, count);
+}
+
+bool packed_matrix(const msgpack_object *map, const char *name, float rows[3][4], plait_error *error)
+{
+    const msgpack_object *member = packed_member(map, name);
+    for (size_t row = 0; member && row < 3; row++)
+        if (!read_numbers(packed_item(member, row), 3, rows[row]) ||
+            !isfinite(rows[row][0] + rows[row][1] + rows[row][2]))
+            return fail(error, "\"%s\" must be 3 rows of 3 numbers", name);
+    return true;
+}
+
+bool packed_choice(const msgpack_object *map, const char *name, const char *const *choices, int *value,
+                   plait_error *error)
+{
+    const msgpack_object *member = packed_member(map, name);
+    if (!member)
+        return true;
+    if (member->type != MSGPACK_OBJECT_STR)
+        return fail(error, "\"%s\" must be text", name);
+    char known[200] = "";
+    for (int index = 0; choices[index]; index++) {
+        if (is_word(member, choices[index])) {
+            if (value)
+                *value = index;
+            return true;
+        }
+        snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", index ? ", " : "", choices[index]);
+    }
+    int length = member->via.str.size < LONGEST_QUOTE ? (int)member->via.str.size : LONGEST_QUOTE;
+    return fail(error, "\"%s\" is \"%.*s\", which plait lacks; it has %s", name, length, member->via.str.ptr, known);
+}
+
+bool packed_bytes(const msgpack_object *map, const char *name, msgpack_object_bin *value, plait_error *error)
+{
+    const msgpack_object *member = packed_member(map, name);
+    if (!member || member->type != MSGPACK_OBJECT_BIN)
+        return fail(error, "it has no binary \"%s\"", name);
+    *value = member->via.bin;
+    return true;
+}
