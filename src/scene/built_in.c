@@ -1,4 +1,5 @@
 /* The one place that knows the built-in renderers by name. */
+#include "renderers/nerf/nerf_renderer.h"
 #include "renderers/splat/splat_renderer.h"
 #include "renderers/splat/splat_shapes.h"
 #include "scene/registry.h"
@@ -9,6 +10,7 @@ bool registry_add_built_in(plait_scene *scene, plait_error *error)
     const plait_renderer renderers[] = {
         splat_renderer,
         splat_shape_renderer(),
+        nerf_renderer,
     };
     for (int index = 0; index < COUNT_OF(renderers); index++)
         if (!plait_scene_add_renderer(scene, &renderers[index], error))
