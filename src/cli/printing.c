@@ -24,7 +24,9 @@ const plait_notes printed_notes = {.receive = print_note};
 
 json_t *json_text(const char *text)
 {
-    json_t *value = text ? json_string(text) : json_null();
+    if (!text)
+        return json_null();
+    json_t *value = json_string(text);
     char *plain = value ? NULL : strdup(text);
     if (!plain)
         return value;

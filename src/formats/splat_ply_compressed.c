@@ -142,7 +142,7 @@ bool splat_ply_read_compressed(const ply_file *ply, const ply_element *vertices,
         return false;
     if (layout.bands && !splat_ply_bind_bands(layout.bands, &layout.harmonics, error))
         return false;
-    if (layout.harmonics.file_degree > 0 && !require_records(layout.bands, vertices->count, error))
+    if (layout.bands && layout.harmonics.file_degree > 0 && !require_records(layout.bands, vertices->count, error))
         return false;
     return splat_decode_all(cloud, vertices->count, layout.harmonics.file_degree, decode_chunk, &layout, threads,
                             error);

@@ -14,7 +14,7 @@ _Static_assert(sizeof(record) == 32, "a record is read as it lies in the file");
 
 static bool decode_records(const void *source, splat_batch *batch, plait_error *error)
 {
-    record records[SPLAT_BATCH_SIZE];
+    record records[SPLAT_BATCH_SIZE] = {0};
     if (!byte_source_read(source, batch->first * sizeof(record), records, (size_t)batch->count * sizeof(record), error))
         return false;
     for (int index = 0; index < batch->count; index++) {

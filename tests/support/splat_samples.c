@@ -47,7 +47,7 @@ splat_sample make_sample(size_t index)
     splat_sample sample = {.opacity = random_between(&seed, 0.05f, 0.95f)};
     for (int axis = 0; axis < 3; axis++) {
         sample.position[axis] = random_between(&seed, -2.0f, 2.0f);
-        sample.scale[axis] = exp(random_between(&seed, -5.0f, -1.0f));
+        sample.scale[axis] = expf(random_between(&seed, -5.0f, -1.0f));
         for (int term = 0; term < 25; term++)
             sample.harmonics[term][axis] = random_between(&seed, -0.9f, 0.9f);
     }
@@ -200,7 +200,7 @@ void assert_survives_damage(test_path path, test_path part, size_t spare_bytes)
     splat_cloud_free(&cloud);
     for (size_t cut = 0; cut < CUTS && spare_bytes < size; cut++) {
         size_t longest = size - spare_bytes - 1;
-        size_t length = cut == 0 ? longest : cut <= 40 && cut <= longest ? cut - 1 : random_bits(&seed) % longest;
+        size_t length = cut == 0 ? longest : cut <= 40 && cut <= longest ? cut - 1 : random_bits(&seed) % (longest + 1);
         rewrite(&part, original, length);
         if (try_reading(path.text, 1, &cloud, &error))
             fail_msg("%s was read with only %zu of its %zu bytes", part.text, length, size);
