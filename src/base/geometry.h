@@ -45,6 +45,11 @@ PLAIT_INLINE plait_rect rect_union(plait_rect a, plait_rect b)
                            max_int(a.y + a.height, b.y + b.height));
 }
 
+PLAIT_INLINE bool rect_equals(plait_rect a, plait_rect b)
+{
+    return a.x == b.x && a.y == b.y && a.width == b.width && a.height == b.height;
+}
+
 PLAIT_INLINE bool rect_contains(plait_rect rect, int x, int y)
 {
     return x >= rect.x && x < rect.x + rect.width && y >= rect.y && y < rect.y + rect.height;

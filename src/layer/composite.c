@@ -4,10 +4,6 @@
 
 #include <stdlib.h>
 
-enum {
-    TASK_TILES = 8
-};
-
 typedef struct cpu_task {
     const composite_task *task;
     plait_simd simd;
@@ -32,72 +28,120 @@ static bool is_finished(const composite_desc *desc)
     return missing == 0 && desc->background[3] == 0.0f;
 }
 
-static void run_tiles(void *context, int index, int thread)
+static bool list_cell(compositor *self, const composite_desc *desc, composite_cell cell, plait_error *error)
 {
-    (void)thread;
-    const cpu_task *work = context;
-    for (int tile = index * TASK_TILES; tile < (index + 1) * TASK_TILES && tile < work->task->tile_count; tile++)
-        SIMD_PICK(composite_one_tile, work->simd)(work->task, tile);
+    const plait_image *output = &desc->outputs[cell.view];
+    plait_rect area = rect_intersect(tile_rect(cell.column, cell.row, CELL_PIXELS), output->rect);
+    const uint32_t *items = self->grid.items.items;
+    bool overlaps = cell.first_item < cell.end_item &&
+                    desc->pieces[items[cell.first_item]].order != desc->pieces[items[cell.end_item - 1]].order;
+    if (overlaps || desc->background[3] > 0.0f)
+        return array_push(&self->cells[1], cell, error);
+    size_t missing = rect_area(area);
+    for (uint32_t item = cell.first_item; item < cell.end_item; item++)
+        if (desc->pieces[items[item]].image.color == output->color)
+            missing -= rect_area(rect_intersect(desc->pieces[items[item]].place.rect, area));
+    return missing == 0 || desc->layer_counts || array_push(&self->cells[0], cell, error);
 }
 
-/* Copies the task's lists to the device, in one transfer. */
-static bool upload_lists(compositor *self, size_t piece_count, composite_task *task, plait_error *error)
+static bool list_cells(compositor *self, const composite_desc *desc, plait_error *error)
 {
-    const void *parts[] = {task->pieces, task->cell_starts, task->cell_items};
-    size_t sizes[] = {piece_count * sizeof(layer_piece), self->grid.starts.count * sizeof(uint32_t),
-                      self->grid.items.count * sizeof(uint32_t)};
-    size_t total = sizes[0] + sizes[1] + sizes[2];
-    self->lists.owner = self->device;
-    if (!array_resize(&self->staging, total, error) || !buffer_reserve(&self->lists, total, error))
-        return false;
-    for (size_t part = 0, offset = 0; part < 3; offset += sizes[part++])
-        if (sizes[part])
-            memcpy(self->staging.items + offset, parts[part], sizes[part]);
-    task->pieces = (const layer_piece *)self->lists.memory;
-    task->cell_starts = (const uint32_t *)(self->lists.memory + sizes[0]);
-    task->cell_items = task->cell_starts + self->grid.starts.count;
-    return self->device->backend->copy(self->device, self->lists.memory, self->staging.items, total, error);
-}
-
-bool compositor_run(compositor *self, const composite_desc *desc, plait_error *error)
-{
-    if (is_finished(desc))
-        return true;
-    if (desc->piece_count > 1)
-        qsort(desc->pieces, desc->piece_count, sizeof *desc->pieces, compare_order);
     plait_rect extents[PLAIT_MAX_VIEWS];
     for (int view = 0; view < desc->view_count; view++)
         extents[view] = desc->outputs[view].rect;
     if (!cell_grid_build(&self->grid, extents, desc->view_count, desc->pieces, desc->piece_count, sizeof *desc->pieces,
                          error))
         return false;
+    self->cells[0].count = self->cells[1].count = 0;
+    const uint32_t *starts = self->grid.starts.items;
+    for (int view = 0; view < desc->view_count; view++)
+        for (int row = 0; row * CELL_PIXELS < extents[view].height; row++)
+            for (int column = 0; column < self->grid.columns[view]; column++, starts++) {
+                composite_cell cell = {starts[0], starts[1], (uint16_t)view, (uint16_t)column, (uint16_t)row};
+                if (!list_cell(self, desc, cell, error))
+                    return false;
+            }
+    return true;
+}
 
-    composite_task task = {.view_count = desc->view_count,
-                           .format = desc->outputs[0].format,
-                           .pieces = desc->pieces,
-                           .cell_starts = self->grid.starts.items,
-                           .cell_items = self->grid.items.items};
+static void run_cell(void *context, int cell, int thread)
+{
+    (void)thread;
+    const cpu_task *work = context;
+    SIMD_PICK(composite_one_cell, work->simd)(work->task, cell);
+}
+
+static void run_task(const device *own, const composite_task *task)
+{
+    if (device_is_cpu(own))
+        plait_parallel_for(own->threads, task->cell_count, run_cell, &(cpu_task){task, own->public.simd});
+    else if (task->cell_count > 0)
+        ON_CUDA(launch_composite(task, own->public.stream));
+}
+
+static bool reserve_flag(compositor *self, plait_error *error)
+{
+    self->damaged.owner = self->device;
+    self->damaged.on_host = true;
+    if (self->damaged.memory)
+        return true;
+    if (!buffer_reserve(&self->damaged, sizeof(uint32_t), error))
+        return false;
+    *(uint32_t *)self->damaged.memory = 0;
+    return true;
+}
+
+bool compositor_run(compositor *self, const composite_desc *desc, plait_error *error)
+{
+    if (!desc->layer_counts && is_finished(desc))
+        return true;
+    if (desc->piece_count > 1)
+        qsort(desc->pieces, desc->piece_count, sizeof *desc->pieces, compare_order);
+    if (!reserve_flag(self, error) || !list_cells(self, desc, error))
+        return false;
+    if (self->cells[0].count + self->cells[1].count == 0)
+        return true;
+    size_t first_tiles[PLAIT_MAX_VIEWS + 1] = {0};
+    for (int view = 0; desc->layer_counts && view < desc->view_count; view++)
+        first_tiles[view + 1] = first_tiles[view] + rect_area(rect_in_tiles(desc->outputs[view].rect, PLAIT_TILE));
+    host_list lists[] = {{self->cells[0].items, self->cells[0].count * sizeof(composite_cell)},
+                         {self->cells[1].items, self->cells[1].count * sizeof(composite_cell)},
+                         {self->grid.items.items, self->grid.items.count * sizeof(uint32_t)},
+                         {desc->pieces, desc->piece_count * sizeof *desc->pieces},
+                         {desc->layer_counts, first_tiles[desc->view_count] * sizeof(uint16_t)}};
+    if (!list_upload_run(&self->lists, self->device, lists, COUNT_OF(lists), error))
+        return false;
+
+    composite_task task = {
+        .cell_items = lists[2].items, .pieces = lists[3].items, .damaged = (uint32_t *)self->damaged.memory};
     memcpy(task.background, desc->background, sizeof task.background);
     for (int view = 0; view < desc->view_count; view++) {
-        task.views[view] = (composite_view){desc->outputs[view], rect_in_tiles(extents[view], PLAIT_TILE),
-                                            task.tile_count, self->grid.first_cells[view], self->grid.columns[view]};
-        task.tile_count += (int)rect_area(task.views[view].tiles);
+        task.outputs[view] = desc->outputs[view];
+        task.layer_counts[view] = desc->layer_counts ? (const uint16_t *)lists[4].items + first_tiles[view] : NULL;
     }
-    const plait_device *public = &self->device->public;
-    if (device_is_cpu(self->device)) {
-        plait_parallel_for(public->threads, divide_up(task.tile_count, TASK_TILES), run_tiles,
-                           &(cpu_task){&task, public->simd});
-        return true;
+    for (int list = 0; list < 2; list++) {
+        task.work = list == 0 ? CELL_COPY : desc->layer_counts ? CELL_THIN : CELL_BLEND;
+        task.cells = lists[list].items;
+        task.cell_count = (int)self->cells[list].count;
+        run_task(self->device, &task);
     }
-    if (!upload_lists(self, desc->piece_count, &task, error))
-        return false;
-    ON_CUDA(launch_composite(&task, public->stream));
     return true;
+}
+
+bool compositor_check(compositor *self, plait_error *error)
+{
+    uint32_t *damaged = (uint32_t *)self->damaged.memory;
+    if (!damaged || !*damaged)
+        return true;
+    *damaged = 0;
+    return fail(error, "a packed layer arrived damaged");
 }
 
 void compositor_free(compositor *self)
 {
     cell_grid_free(&self->grid);
-    free(self->staging.items);
-    buffer_release(&self->lists);
+    free(self->cells[0].items);
+    free(self->cells[1].items);
+    list_upload_free(&self->lists);
+    buffer_release(&self->damaged);
 }

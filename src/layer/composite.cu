@@ -1,100 +1,208 @@
-/* A thread block composites one tile. A warp takes whole rows, and a thread keeps four pixels' nearest samples in
- * registers. Memory bounds it: each layer is read once and the output written once. */
-#include "device/warp.cuh"
+/* A thread block composites one tile. A warp takes four rows, and a thread keeps its pixels' nearest samples in
+ * registers; packed tiles are unpacked straight into them. For images, memory bounds it: each layer is read once and
+ * the output written once. */
 #include "layer/layer_kernels.h"
+#include "layer/tile_decode.cuh"
 
-constexpr int THREADS = 256;
-constexpr int PIXELS = PLAIT_TILE * PLAIT_TILE / THREADS;
 static_assert(PLAIT_TILE == WARP, "a lane for each column");
 
-DEVICE_INLINE int pixel_row(const composite_tile &tile, int pixel)
+/* Floats are never packed, and need no room for it. */
+template <plait_format FORMAT>
+using composite_shared = decode_shared<FORMAT == PLAIT_FORMAT_HALF ? PLAIT_FORMAT_HALF : PLAIT_FORMAT_BYTE>;
+
+/* Calls visit(pixel, index in the image) for each of the thread's pixels in the area. */
+template <typename Visit>
+DEVICE_INLINE void for_pixels(const composite_tile &tile, plait_rect area, const plait_image &image, Visit visit)
 {
-    return tile.square.y + warp_index() * PIXELS + pixel;
+    int x = tile.square.x + lane_index();
+    int top = tile.square.y + warp_index() * THREAD_PIXELS;
+    if (x < area.x || x >= area.x + area.width)
+        return;
+    /* The first row may be above the image, so the sum is signed. */
+    ptrdiff_t index = (ptrdiff_t)(top - image.rect.y) * image.pitch + (x - image.rect.x);
+#pragma unroll
+    for (int pixel = 0; pixel < THREAD_PIXELS; pixel++, index += image.pitch)
+        if ((unsigned)(top + pixel - area.y) < (unsigned)area.height)
+            visit(pixel, (size_t)index);
 }
 
-/* After equal keys, because layers arrive in order. */
-DEVICE_INLINE void insert_sample(sample (&slots)[COMPOSITE_SLOTS], sample next)
+template <typename Visit>
+DEVICE_INLINE void for_pieces(const composite_task &task, const composite_tile &tile, Visit visit)
+{
+    for (uint32_t item = tile.first_item; item < tile.end_item; item++) {
+        const layer_piece *piece = &task.pieces[task.cell_items[item]];
+        if (piece_touches(piece, &tile))
+            visit(piece);
+    }
+}
+
+/* Returns false, for the whole block, if the piece is known to have nothing here. */
+template <plait_format FORMAT>
+DEVICE_INLINE bool load_samples(const composite_task &task, const composite_tile &tile, const layer_piece *piece,
+                                composite_shared<FORMAT> *shared, sample (&samples)[THREAD_PIXELS])
+{
+    plait_image image = piece->image;
+#pragma unroll
+    for (int pixel = 0; pixel < THREAD_PIXELS; pixel++)
+        samples[pixel] = {NO_SAMPLE};
+    if constexpr (FORMAT != PLAIT_FORMAT_FLOAT) {
+        if (piece->parcel) {
+            wire_pixel pixels[THREAD_PIXELS];
+            tile_contents contents = decode_tile<FORMAT>(shared, piece, tile.square, pixels);
+            if (contents == TILE_DAMAGED)
+                *task.damaged = 1;
+            if (contents != TILE_FILLED)
+                return false;
+            for_pixels(tile, piece_area(piece, &tile), image, [&](int pixel, size_t) {
+                uint16_t depth = pixels[pixel].depth;
+                samples[pixel] = sample_load(pixels[pixel].color, &depth, FORMAT, 0);
+            });
+            return true;
+        }
+    }
+    for_pixels(tile, piece_area(piece, &tile), image,
+               [&](int pixel, size_t index) { samples[pixel] = sample_load(image.color, image.depth, FORMAT, index); });
+    return true;
+}
+
+/* After equal keys, because layers arrive in order. Only the first `used` slots can hold anything yet. */
+DEVICE_INLINE void insert_sample(sample (&slots)[COMPOSITE_SLOTS], sample next, int used)
 {
 #pragma unroll
     for (int slot = COMPOSITE_SLOTS - 1; slot >= 0; slot--)
-        if (next.key < slots[slot].key)
+        if (slot <= used && next.key < slots[slot].key)
             slots[slot] = slot > 0 && next.key < slots[max(slot - 1, 0)].key ? slots[max(slot - 1, 0)] : next;
 }
 
 template <plait_format FORMAT>
-DEVICE_INLINE void load_samples(const layer_piece *piece, const composite_tile &tile, sample (&samples)[PIXELS])
+DEVICE_INLINE void blend_tile(const composite_task &task, const composite_tile &tile, composite_shared<FORMAT> *shared,
+                              const plait_image &output)
 {
-    plait_image image = piece->image;
-    plait_rect area = rect_intersect(piece->place.rect, tile.area);
-    int x = tile.square.x + lane_index();
+    pixel_sum sums[THREAD_PIXELS];
+    resume_point points[THREAD_PIXELS] = {};
 #pragma unroll
-    for (int pixel = 0; pixel < PIXELS; pixel++) {
-        int y = pixel_row(tile, pixel);
-        samples[pixel] = rect_contains(area, x, y)
-                             ? sample_load(image.color, image.depth, FORMAT, plait_pixel_index(&image, x, y))
-                             : sample{NO_SAMPLE};
+    for (int pixel = 0; pixel < THREAD_PIXELS; pixel++)
+        sums[pixel] = sum_start();
+
+    for (bool unfinished = true; unfinished;) {
+        sample slots[THREAD_PIXELS][COMPOSITE_SLOTS] = {};
+        int32_t ties_met[THREAD_PIXELS] = {};
+#pragma unroll
+        for (int slot = 0; slot < THREAD_PIXELS * COMPOSITE_SLOTS; slot++)
+            slots[slot / COMPOSITE_SLOTS][slot % COMPOSITE_SLOTS].key = NO_SAMPLE;
+        int used = 0;
+        for_pieces(task, tile, [&](const layer_piece *piece) {
+            sample samples[THREAD_PIXELS];
+            if (!load_samples<FORMAT>(task, tile, piece, shared, samples))
+                return;
+#pragma unroll
+            for (int pixel = 0; pixel < THREAD_PIXELS; pixel++) {
+                samples[pixel].key = resume_key(samples[pixel].key, points[pixel], &ties_met[pixel]);
+                insert_sample(slots[pixel], samples[pixel], used);
+            }
+            used++;
+        });
+        unfinished = false;
+#pragma unroll
+        for (int slot = 0; slot < COMPOSITE_SLOTS && slot < used; slot++)
+#pragma unroll
+            for (int pixel = 0; pixel < THREAD_PIXELS; pixel++) {
+                sums[pixel] = sum_add(sums[pixel], slots[pixel][slot], FORMAT);
+                points[pixel] = resume_after(points[pixel], slots[pixel][slot].key);
+            }
+#pragma unroll
+        for (int pixel = 0; pixel < THREAD_PIXELS; pixel++)
+            unfinished |= points[pixel].key != NO_SAMPLE && sums[pixel].transmittance > COMPOSITE_OPAQUE;
+        unfinished = used > COMPOSITE_SLOTS && __syncthreads_or(unfinished);
     }
+    for_pixels(tile, tile.area, output, [&](int pixel, size_t index) {
+        plait_write_pixel(output.color, output.depth, FORMAT, index, sum_finish(sums[pixel], task.background));
+    });
 }
 
 template <plait_format FORMAT>
-static __global__ void __launch_bounds__(THREADS) composite(const __grid_constant__ composite_task task)
+DEVICE_INLINE void copy_tile(const composite_task &task, const composite_tile &tile, composite_shared<FORMAT> *shared)
 {
-    composite_tile tile = composite_find_tile(&task, blockIdx.x);
-    if (tile_is_finished(&tile))
+    sample joined[THREAD_PIXELS] = {};
+    for_pieces(task, tile, [&](const layer_piece *piece) {
+        sample samples[THREAD_PIXELS];
+        if (!load_samples<FORMAT>(task, tile, piece, shared, samples))
+            return;
+#pragma unroll
+        for (int pixel = 0; pixel < THREAD_PIXELS; pixel++)
+            joined[pixel] = samples[pixel].key != NO_SAMPLE ? samples[pixel] : joined[pixel];
+    });
+    const plait_image &output = task.outputs[tile.view];
+    for_pixels(tile, tile.area, output, [&](int pixel, size_t index) {
+        sample_store(output.color, output.depth, FORMAT, index, joined[pixel]);
+    });
+}
+
+template <plait_format FORMAT>
+DEVICE_INLINE void thin_tile(const composite_task &task, composite_tile tile, composite_shared<FORMAT> *shared)
+{
+    tile_census census = take_census(&task, &tile);
+    if (census.piece_count < 2)
         return;
-    pixel_sum sums[PIXELS];
-    resume_point points[PIXELS] = {};
+    bool merges = census.can_merge;
+    int32_t limits[THREAD_PIXELS];
 #pragma unroll
-    for (int pixel = 0; pixel < PIXELS; pixel++)
-        sums[pixel] = sum_start();
-
-    for (bool unfinished = tile.piece_count > 0; unfinished;) {
-        sample slots[PIXELS][COMPOSITE_SLOTS] = {};
-        int32_t ties_met[PIXELS] = {};
-#pragma unroll
-        for (int slot = 0; slot < PIXELS * COMPOSITE_SLOTS; slot++)
-            slots[slot / COMPOSITE_SLOTS][slot % COMPOSITE_SLOTS].key = NO_SAMPLE;
-        for (uint32_t item = tile.first_item; item < tile.end_item; item++) {
-            const layer_piece *piece = &task.pieces[task.cell_items[item]];
-            if (!piece_touches(piece, &tile))
-                continue;
-            sample samples[PIXELS];
-            load_samples<FORMAT>(piece, tile, samples);
-#pragma unroll
-            for (int pixel = 0; pixel < PIXELS; pixel++) {
-                samples[pixel].key = resume_key(samples[pixel].key, points[pixel], &ties_met[pixel]);
-                insert_sample(slots[pixel], samples[pixel]);
-            }
-        }
-        unfinished = false;
-#pragma unroll
-        for (int pixel = 0; pixel < PIXELS; pixel++) {
-#pragma unroll
-            for (int slot = 0; slot < COMPOSITE_SLOTS; slot++) {
-                if (slot < tile.piece_count)
-                    sums[pixel] = sum_add(sums[pixel], slots[pixel][slot], FORMAT);
-                points[pixel] = resume_after(points[pixel], slots[pixel][slot].key);
-            }
-            unfinished |= points[pixel].key != NO_SAMPLE && sums[pixel].transmittance > COMPOSITE_OPAQUE;
-        }
-        unfinished = tile.piece_count > COMPOSITE_SLOTS && __syncthreads_or(unfinished);
+    for (int pixel = 0; pixel < THREAD_PIXELS; pixel++)
+        limits[pixel] = merges ? -1 : NO_SAMPLE;
+    if (merges) {
+        tile.area = piece_area(census.first, &tile);
+        blend_tile<FORMAT>(task, tile, shared, census.first->image);
     }
+    for_pieces(task, tile, [&](const layer_piece *piece) {
+        const plait_image &image = piece->image;
+        for_pixels(tile, merges ? plait_rect{} : piece_area(piece, &tile), image, [&](int pixel, size_t index) {
+            limits[pixel] =
+                min(limits[pixel], hiding_key(sample_load(image.color, image.depth, FORMAT, index), FORMAT));
+        });
+    });
+    for_pieces(task, tile, [&](const layer_piece *piece) {
+        const plait_image &image = piece->image;
+        if (!merges || piece != census.first)
+            for_pixels(tile, piece_area(piece, &tile), image, [&](int pixel, size_t index) {
+                clear_if_hidden(image.color, image.depth, FORMAT, index, limits[pixel]);
+            });
+    });
+}
 
-    const plait_image &output = tile.view->output;
-    int x = tile.square.x + lane_index();
-#pragma unroll
-    for (int pixel = 0; pixel < PIXELS; pixel++) {
-        int y = pixel_row(tile, pixel);
-        if (rect_contains(tile.area, x, y))
-            plait_write_pixel(output.color, output.depth, FORMAT, plait_pixel_index(&output, x, y),
-                              sum_finish(sums[pixel], task.background));
-    }
+/* The kinds of work need very different numbers of registers, so each is a kernel. */
+template <plait_format FORMAT, cell_work WORK>
+static __global__ void __launch_bounds__(DECODE_THREADS, WORK == CELL_COPY             ? 5
+                                                         : FORMAT == PLAIT_FORMAT_BYTE ? 2
+                                                                                       : 1)
+    composite(const __grid_constant__ composite_task task)
+{
+    __shared__ composite_shared<FORMAT> shared;
+    constexpr int TILES = CELL_TILES * CELL_TILES;
+    composite_tile tile = composite_find_tile(&task, blockIdx.x / TILES, blockIdx.x % TILES);
+    if (rect_is_empty(tile.area))
+        return;
+    if (WORK == CELL_COPY)
+        copy_tile<FORMAT>(task, tile, &shared);
+    else if (WORK == CELL_BLEND)
+        blend_tile<FORMAT>(task, tile, &shared, task.outputs[tile.view]);
+    else
+        thin_tile<FORMAT>(task, tile, &shared);
+}
+
+template <plait_format FORMAT>
+static void launch(const composite_task *task, cudaStream_t stream)
+{
+    auto kernel = task->work == CELL_COPY    ? composite<FORMAT, CELL_COPY>
+                  : task->work == CELL_BLEND ? composite<FORMAT, CELL_BLEND>
+                                             : composite<FORMAT, CELL_THIN>;
+    kernel<<<task->cell_count * CELL_TILES * CELL_TILES, DECODE_THREADS, 0, stream>>>(*task);
 }
 
 void launch_composite(const composite_task *task, void *stream)
 {
-    auto kernel = task->format == PLAIT_FORMAT_BYTE   ? composite<PLAIT_FORMAT_BYTE>
-                  : task->format == PLAIT_FORMAT_HALF ? composite<PLAIT_FORMAT_HALF>
-                                                      : composite<PLAIT_FORMAT_FLOAT>;
-    kernel<<<task->tile_count, THREADS, 0, (cudaStream_t)stream>>>(*task);
+    plait_format format = task->outputs[0].format;
+    auto run = format == PLAIT_FORMAT_BYTE   ? launch<PLAIT_FORMAT_BYTE>
+               : format == PLAIT_FORMAT_HALF ? launch<PLAIT_FORMAT_HALF>
+                                             : launch<PLAIT_FORMAT_FLOAT>;
+    run(task, (cudaStream_t)stream);
 }

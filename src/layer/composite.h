@@ -2,26 +2,34 @@
 #pragma once
 
 #include "base/simd.h"
-#include "device/device.h"
+#include "device/list_upload.h"
 #include "layer/composite_math.h"
 
 typedef struct compositor {
     const device *device;
     cell_grid grid;
-    ARRAY(char) staging;
-    device_buffer lists;
+    ARRAY(composite_cell) cells[2]; /* those that are copied, and the rest */
+    list_upload lists;
+    device_buffer damaged;
 } compositor;
 
 typedef struct composite_desc {
-    layer_piece *pieces; /* inside their outputs, and in their format; this sorts them */
+    layer_piece *pieces; /* inside their outputs, which are whole views, and in their format; this sorts them */
     size_t piece_count;
     const plait_image *outputs;
     int view_count;
     float background[4]; /* premultiplied */
+
+    /* With these, the pieces are thinned in place for sending, and the outputs give only the views' sizes. Where they
+     * are all the layers that a tile has, the first takes their composite and the rest are cleared. Elsewhere, what an
+     * opaque sample hides is cleared. For each tile of each view: how many layers touch it, on all devices. */
+    const uint16_t *layer_counts;
 } composite_desc;
 
 /* Enqueues on the device, which must be entered. */
 bool compositor_run(compositor *self, const composite_desc *desc, plait_error *error);
+/* Once the device has finished: fails if a packed tile was refused. */
+bool compositor_check(compositor *self, plait_error *error);
 void compositor_free(compositor *self);
 
-SIMD_DECLARE(void, composite_one_tile, const composite_task *task, int index);
+SIMD_DECLARE(void, composite_one_cell, const composite_task *task, int cell);

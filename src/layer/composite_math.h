@@ -5,89 +5,92 @@
  * registers, and nearly every tile takes one pass. */
 #pragma once
 
-#include "layer/cell_grid.h"
-#include "layer/image.h"
+#include "layer/piece.h"
 
 #define COMPOSITE_SLOTS 4
 #define NO_SAMPLE 0x7fffffff
 /* Below this nothing further could change even a float. */
 #define COMPOSITE_OPAQUE 1e-8f
 
-/* A part of one layer of one view. */
-typedef struct layer_piece {
-    view_rect place; /* the pixels that count; the image may hold more */
-    int order;       /* the lower wins a tie in depth */
-    plait_image image;
-} layer_piece;
+#define CELL_TILES (CELL_PIXELS / PLAIT_TILE)
 
-typedef struct composite_view {
-    plait_image output;
-    plait_rect tiles;
-    int first_tile; /* counting through the views */
-    int first_cell;
-    int cell_columns;
-} composite_view;
+typedef enum cell_work {
+    CELL_COPY, /* no pieces overlap and nothing goes behind them, so their bits pass through */
+    CELL_BLEND,
+    CELL_THIN,
+} cell_work;
 
-/* The pointers are to the compositing device's memory. */
+typedef struct composite_cell {
+    uint32_t first_item;
+    uint32_t end_item;
+    uint16_t view;
+    uint16_t column;
+    uint16_t row;
+} composite_cell;
+
+/* One kind of work on some cells. The pointers are to the compositing device's memory. */
 typedef struct composite_task {
-    composite_view views[PLAIT_MAX_VIEWS];
-    int view_count;
-    int tile_count;
-    plait_format format;
-    float background[4];
-    const layer_piece *pieces; /* by order */
-    const uint32_t *cell_starts;
+    cell_work work;
+    const composite_cell *cells;
+    int cell_count;
     const uint32_t *cell_items;
+    const layer_piece *pieces; /* by order */
+    plait_image outputs[PLAIT_MAX_VIEWS];
+    const uint16_t *layer_counts[PLAIT_MAX_VIEWS];
+    float background[4];
+    uint32_t *damaged; /* set if a packed tile was refused */
 } composite_task;
 
 typedef struct composite_tile {
-    const composite_view *view;
+    int view;
     plait_rect square;
     plait_rect area; /* the part of the square that the output has */
     uint32_t first_item;
     uint32_t end_item;
-    int piece_count;
-    const layer_piece *only; /* the one piece, if it fills the area and nothing is to be put behind it */
 } composite_tile;
+
+PLAIT_INLINE plait_rect piece_area(const layer_piece *piece, const composite_tile *tile)
+{
+    return rect_intersect(piece->place.rect, tile->area);
+}
 
 PLAIT_INLINE bool piece_touches(const layer_piece *piece, const composite_tile *tile)
 {
-    return !rect_is_empty(rect_intersect(piece->place.rect, tile->area));
+    return !rect_is_empty(piece_area(piece, tile));
 }
 
-PLAIT_INLINE composite_tile composite_find_tile(const composite_task *task, int index)
+/* Its area is empty if the view ends before it. */
+PLAIT_INLINE composite_tile composite_find_tile(const composite_task *task, int cell_index, int tile_in_cell)
 {
-    composite_tile tile;
-    tile.view = task->views;
-    while (tile.view + 1 < task->views + task->view_count && tile.view[1].first_tile <= index)
-        tile.view++;
-    const composite_view *view = tile.view;
-    index -= view->first_tile;
-    tile.square =
-        tile_rect(view->tiles.x + index % view->tiles.width, view->tiles.y + index / view->tiles.width, PLAIT_TILE);
-    tile.area = rect_intersect(tile.square, view->output.rect);
-    int cell = view->first_cell + tile.square.y / CELL_PIXELS * view->cell_columns + tile.square.x / CELL_PIXELS;
-    tile.first_item = task->cell_starts[cell];
-    tile.end_item = task->cell_starts[cell + 1];
-    tile.piece_count = 0;
-    tile.only = NULL;
-    for (uint32_t item = tile.first_item; item < tile.end_item; item++) {
-        const layer_piece *piece = &task->pieces[task->cell_items[item]];
-        if (piece_touches(piece, &tile)) {
-            tile.piece_count++;
-            tile.only = piece;
-        }
-    }
-    if (tile.piece_count != 1 || task->background[3] > 0.0f ||
-        rect_area(rect_intersect(tile.only->place.rect, tile.area)) != rect_area(tile.area))
-        tile.only = NULL;
+    composite_cell cell = task->cells[cell_index];
+    plait_rect square = tile_rect(cell.column * CELL_TILES + tile_in_cell % CELL_TILES,
+                                  cell.row * CELL_TILES + tile_in_cell / CELL_TILES, PLAIT_TILE);
+    composite_tile tile = {cell.view, square, rect_intersect(square, task->outputs[cell.view].rect), cell.first_item,
+                           cell.end_item};
     return tile;
 }
 
-/* A layer may be drawn straight into the output. Where it is alone, it is then finished already. */
-PLAIT_INLINE bool tile_is_finished(const composite_tile *tile)
+typedef struct tile_census {
+    int piece_count;
+    const layer_piece *first;
+    bool can_merge; /* no other device has a layer for these pixels, so they can be composited here */
+} tile_census;
+
+PLAIT_INLINE tile_census take_census(const composite_task *task, const composite_tile *tile)
 {
-    return tile->only && tile->only->image.color == tile->view->output.color;
+    tile_census census = {0, NULL, true};
+    for (uint32_t item = tile->first_item; item < tile->end_item; item++) {
+        const layer_piece *piece = &task->pieces[task->cell_items[item]];
+        if (!piece_touches(piece, tile))
+            continue;
+        if (census.piece_count++ == 0)
+            census.first = piece;
+        census.can_merge &= rect_equals(piece_area(piece, tile), piece_area(census.first, tile));
+    }
+    int columns = plait_tile_count(task->outputs[tile->view].rect.width);
+    int index = tile->square.y / PLAIT_TILE * columns + tile->square.x / PLAIT_TILE;
+    census.can_merge = census.can_merge && census.first && task->layer_counts[tile->view][index] == census.piece_count;
+    return census;
 }
 
 /* A pixel as its image holds it. The key is its depth's bits, which order as the depths do. */
@@ -113,6 +116,31 @@ PLAIT_INLINE sample sample_load(const void *color, const void *depth, plait_form
                                                : ((const uint16_t *)depth)[index] & 0x7fff;
     loaded.key = any ? key : NO_SAMPLE;
     return loaded;
+}
+
+PLAIT_INLINE void sample_store(void *color, void *depth, plait_format format, size_t index, sample stored)
+{
+    for (int word = 0; word < color_words(format); word++)
+        ((uint32_t *)color)[index * (size_t)color_words(format) + (size_t)word] = stored.color[word];
+    uint32_t bits = stored.key == NO_SAMPLE ? 0 : (uint32_t)stored.key;
+    if (format == PLAIT_FORMAT_FLOAT)
+        ((uint32_t *)depth)[index] = bits;
+    else
+        ((uint16_t *)depth)[index] = (uint16_t)bits;
+}
+
+/* Its key if nothing shows through it, or else NO_SAMPLE. */
+PLAIT_INLINE int32_t hiding_key(sample front, plait_format format)
+{
+    return plait_decode_pixel(front.color, 0, format).alpha >= 1.0f ? front.key : NO_SAMPLE;
+}
+
+PLAIT_INLINE void clear_if_hidden(void *color, void *depth, plait_format format, size_t index, int32_t limit)
+{
+    sample empty = {NO_SAMPLE, {0, 0, 0, 0}};
+    int32_t key = sample_load(color, depth, format, index).key;
+    if (key > limit && key != NO_SAMPLE)
+        sample_store(color, depth, format, index, empty);
 }
 
 /* Where a pixel's last pass stopped: the depth, and how many samples at that depth are done. */

@@ -1,28 +1,25 @@
 /* Composites one tile, a pixel to a lane. Each step is a loop over the tile's planes, which stay in cache. */
 #include "layer/composite.h"
-
-enum {
-    PIXELS = PLAIT_TILE * PLAIT_TILE
-};
+#include "layer/tile_codec.h"
 
 typedef struct __attribute__((aligned(64))) sample_planes {
-    int32_t keys[PIXELS];
-    uint32_t color[4][PIXELS];
+    int32_t keys[TILE_PIXELS];
+    uint32_t color[4][TILE_PIXELS];
 } sample_planes;
 
 typedef struct __attribute__((aligned(64))) tile_state {
     sample_planes slots[COMPOSITE_SLOTS + 1]; /* a new sample enters the last that is in use, and sinks */
-    float sums[7][PIXELS];
-    int32_t resume_keys[PIXELS];
-    int32_t resume_ties[PIXELS];
-    int32_t ties_met[PIXELS];
+    float sums[7][TILE_PIXELS];
+    int32_t resume_keys[TILE_PIXELS];
+    int32_t resume_ties[TILE_PIXELS];
+    int32_t ties_met[TILE_PIXELS];
 } tile_state;
 
 /* Returns whether the piece has any sample in the tile. */
 PLAIT_INLINE bool load_samples(sample_planes *restrict planes, const plait_image *image, plait_rect area,
                                plait_format format)
 {
-    for (int pixel = 0; rect_area(area) < PIXELS && pixel < PIXELS; pixel++) {
+    for (int pixel = 0; rect_area(area) < TILE_PIXELS && pixel < TILE_PIXELS; pixel++) {
         planes->keys[pixel] = NO_SAMPLE;
         for (int word = 0; word < color_words(format); word++)
             planes->color[word][pixel] = 0;
@@ -46,7 +43,7 @@ PLAIT_INLINE bool load_samples(sample_planes *restrict planes, const plait_image
 
 PLAIT_INLINE void order_slots(sample_planes *restrict near, sample_planes *restrict far, plait_format format)
 {
-    for (int pixel = 0; pixel < PIXELS; pixel++) {
+    for (int pixel = 0; pixel < TILE_PIXELS; pixel++) {
         int32_t near_key = near->keys[pixel];
         int32_t far_key = far->keys[pixel];
         uint32_t swapped = far_key < near_key ? ~0u : 0;
@@ -78,19 +75,23 @@ PLAIT_INLINE void keep_sum(tile_state *state, int pixel, pixel_sum sum)
     state->sums[6][pixel] = sum.light_depth;
 }
 
+PLAIT_INLINE sample plane_sample(const sample_planes *planes, int pixel, plait_format format)
+{
+    sample result = {planes->keys[pixel], {0, 0, 0, 0}};
+    for (int word = 0; word < color_words(format); word++)
+        result.color[word] = planes->color[word][pixel];
+    return result;
+}
+
 PLAIT_INLINE void blend_slot(tile_state *restrict state, const sample_planes *restrict planes, plait_format format)
 {
-    for (int pixel = 0; pixel < PIXELS; pixel++) {
-        sample next = {planes->keys[pixel], {0, 0, 0, 0}};
-        for (int word = 0; word < color_words(format); word++)
-            next.color[word] = planes->color[word][pixel];
-        keep_sum(state, pixel, sum_add(load_sum(state, pixel), next, format));
-    }
+    for (int pixel = 0; pixel < TILE_PIXELS; pixel++)
+        keep_sum(state, pixel, sum_add(load_sum(state, pixel), plane_sample(planes, pixel, format), format));
 }
 
 static void skip_blended(tile_state *restrict state, int32_t *restrict keys)
 {
-    for (int pixel = 0; pixel < PIXELS; pixel++) {
+    for (int pixel = 0; pixel < TILE_PIXELS; pixel++) {
         resume_point point = {state->resume_keys[pixel], state->resume_ties[pixel]};
         keys[pixel] = resume_key(keys[pixel], point, &state->ties_met[pixel]);
     }
@@ -100,7 +101,7 @@ static void skip_blended(tile_state *restrict state, int32_t *restrict keys)
 static bool prepare_next_pass(tile_state *state, bool first_pass)
 {
     int unfinished = 0;
-    for (int pixel = 0; pixel < PIXELS; pixel++) {
+    for (int pixel = 0; pixel < TILE_PIXELS; pixel++) {
         resume_point point = {first_pass ? 0 : state->resume_keys[pixel], first_pass ? 0 : state->resume_ties[pixel]};
         for (int slot = 0; slot < COMPOSITE_SLOTS; slot++)
             point = resume_after(point, state->slots[slot].keys[pixel]);
@@ -112,6 +113,23 @@ static bool prepare_next_pass(tile_state *state, bool first_pass)
     return unfinished;
 }
 
+static bool unpack(const composite_task *task, const layer_piece *piece, const plait_image *tile)
+{
+    tile_contents contents = SIMD_NAME(tile_decode)(piece, tile);
+    if (contents == TILE_DAMAGED)
+        __atomic_store_n(task->damaged, 1, __ATOMIC_RELAXED);
+    return contents == TILE_FILLED;
+}
+
+PLAIT_INLINE bool load_piece(const composite_task *task, const composite_tile *tile, const layer_piece *piece,
+                             sample_planes *planes, plait_format format)
+{
+    __attribute__((aligned(64))) char memory[TILE_PIXELS * sizeof(plait_pixel)];
+    plait_image image = piece->parcel ? image_at(memory, tile->square, format) : piece->image;
+    return piece_touches(piece, tile) && (!piece->parcel || unpack(task, piece, &image)) &&
+           load_samples(planes, &image, piece_area(piece, tile), format);
+}
+
 /* Returns how many pieces had samples. */
 PLAIT_INLINE int run_pass(const composite_task *task, const composite_tile *tile, tile_state *state, bool first_pass,
                           plait_format format)
@@ -120,8 +138,7 @@ PLAIT_INLINE int run_pass(const composite_task *task, const composite_tile *tile
     for (uint32_t item = tile->first_item; item < tile->end_item; item++) {
         const layer_piece *piece = &task->pieces[task->cell_items[item]];
         int entry = min_int(count, COMPOSITE_SLOTS);
-        if (!piece_touches(piece, tile) ||
-            !load_samples(&state->slots[entry], &piece->image, rect_intersect(piece->place.rect, tile->area), format))
+        if (!load_piece(task, tile, piece, &state->slots[entry], format))
             continue;
         if (!first_pass)
             skip_blended(state, state->slots[entry].keys);
@@ -134,16 +151,16 @@ PLAIT_INLINE int run_pass(const composite_task *task, const composite_tile *tile
     return count;
 }
 
-PLAIT_INLINE void blend_tile(const composite_task *task, const composite_tile *tile, plait_format format)
+PLAIT_INLINE void blend_tile(const composite_task *task, const composite_tile *tile, const plait_image *output,
+                             plait_format format)
 {
     tile_state state;
-    for (int pixel = 0; pixel < PIXELS; pixel++)
+    for (int pixel = 0; pixel < TILE_PIXELS; pixel++)
         keep_sum(&state, pixel, sum_start());
     for (bool first_pass = true;
          run_pass(task, tile, &state, first_pass, format) > COMPOSITE_SLOTS && prepare_next_pass(&state, first_pass);)
         first_pass = false;
 
-    const plait_image *output = &tile->view->output;
     void *color = output->color;
     void *depth = output->depth;
     float background[4] = {task->background[0], task->background[1], task->background[2], task->background[3]};
@@ -157,19 +174,100 @@ PLAIT_INLINE void blend_tile(const composite_task *task, const composite_tile *t
     }
 }
 
-void SIMD_NAME(composite_one_tile)(const composite_task *task, int index)
+PLAIT_INLINE void clear_hidden(const composite_task *task, const composite_tile *tile, plait_format format)
 {
-    composite_tile tile = composite_find_tile(task, index);
-    if (tile_is_finished(&tile))
-        return;
-    if (tile.only)
-        image_copy_rect(&tile.view->output, &tile.only->image, tile.area);
-    else if (tile.piece_count == 0 && task->background[3] == 0.0f)
-        image_clear_rect(&tile.view->output, tile.area);
-    else if (task->format == PLAIT_FORMAT_BYTE)
-        blend_tile(task, &tile, PLAIT_FORMAT_BYTE);
-    else if (task->format == PLAIT_FORMAT_HALF)
-        blend_tile(task, &tile, PLAIT_FORMAT_HALF);
+    int32_t limits[TILE_PIXELS];
+    sample_planes planes;
+    for (int pixel = 0; pixel < TILE_PIXELS; pixel++)
+        limits[pixel] = NO_SAMPLE;
+    for (uint32_t item = tile->first_item; item < tile->end_item; item++) {
+        if (!load_piece(task, tile, &task->pieces[task->cell_items[item]], &planes, format))
+            continue;
+        for (int pixel = 0; pixel < TILE_PIXELS; pixel++)
+            limits[pixel] = min_int(limits[pixel], hiding_key(plane_sample(&planes, pixel, format), format));
+    }
+    for (uint32_t item = tile->first_item; item < tile->end_item; item++) {
+        const layer_piece *piece = &task->pieces[task->cell_items[item]];
+        plait_rect area = piece_area(piece, tile);
+        void *color = piece->image.color;
+        void *depth = piece->image.depth;
+        for (int y = area.y; y < area.y + area.height; y++) {
+            size_t first = plait_pixel_index(&piece->image, area.x, y);
+            const int32_t *row = &limits[y % PLAIT_TILE * PLAIT_TILE + area.x % PLAIT_TILE];
+            for (size_t x = 0; x < (size_t)area.width; x++)
+                clear_if_hidden(color, depth, format, first + x, row[x]);
+        }
+    }
+}
+
+/* A piece may be the output itself, so parts are joined on the side. */
+static void copy_tile(const composite_task *task, const composite_tile *tile)
+{
+    const plait_image *output = &task->outputs[tile->view];
+    __attribute__((aligned(64))) char memory[2][TILE_PIXELS * sizeof(plait_pixel)];
+    plait_image joined = image_at(memory[0], tile->square, output->format);
+    plait_image unpacked = image_at(memory[1], tile->square, output->format);
+    bool started = false;
+    for (uint32_t item = tile->first_item; item < tile->end_item; item++) {
+        const layer_piece *piece = &task->pieces[task->cell_items[item]];
+        plait_rect area = piece_area(piece, tile);
+        if (piece->parcel && rect_equals(area, tile->square)) {
+            plait_image part = image_part(*output, area);
+            if (unpack(task, piece, &part))
+                return;
+            break;
+        }
+        if (rect_is_empty(area) || (piece->parcel && !unpack(task, piece, &unpacked)))
+            continue;
+        const plait_image *source = piece->parcel ? &unpacked : &piece->image;
+        if (rect_equals(area, tile->area)) {
+            if (source->color != output->color)
+                image_copy_rect(output, source, area);
+            return;
+        }
+        if (!started)
+            image_clear_rect(&joined, tile->area);
+        started = true;
+        image_copy_rect(&joined, source, area);
+    }
+    if (started)
+        image_copy_rect(output, &joined, tile->area);
     else
-        blend_tile(task, &tile, PLAIT_FORMAT_FLOAT);
+        image_clear_rect(output, tile->area);
+}
+
+PLAIT_INLINE void run_tile(const composite_task *task, composite_tile *tile, plait_format format)
+{
+    bool thins = task->work == CELL_THIN;
+    tile_census census = thins ? take_census(task, tile) : (tile_census){0};
+    if (thins && (census.piece_count < 2 || !census.can_merge)) {
+        if (census.piece_count >= 2)
+            clear_hidden(task, tile, format);
+        return;
+    }
+    if (thins)
+        tile->area = piece_area(census.first, tile);
+    blend_tile(task, tile, thins ? &census.first->image : &task->outputs[tile->view], format);
+    for (uint32_t item = tile->first_item; thins && item < tile->end_item; item++) {
+        const layer_piece *piece = &task->pieces[task->cell_items[item]];
+        if (piece != census.first)
+            image_clear_rect(&piece->image, piece_area(piece, tile));
+    }
+}
+
+void SIMD_NAME(composite_one_cell)(const composite_task *task, int cell)
+{
+    for (int index = 0; index < CELL_TILES * CELL_TILES; index++) {
+        composite_tile tile = composite_find_tile(task, cell, index);
+        if (rect_is_empty(tile.area))
+            continue;
+        if (task->work == CELL_COPY)
+            copy_tile(task, &tile);
+        else if (task->outputs[0].format == PLAIT_FORMAT_BYTE)
+            run_tile(task, &tile, PLAIT_FORMAT_BYTE);
+        else if (task->outputs[0].format == PLAIT_FORMAT_HALF)
+            run_tile(task, &tile, PLAIT_FORMAT_HALF);
+        else
+            run_tile(task, &tile, PLAIT_FORMAT_FLOAT);
+    }
 }

@@ -9,6 +9,7 @@ extern "C" {
 #endif
 
 void launch_composite(const composite_task *task, void *stream);
+void launch_pack(const pack_task *task, void *stream);
 void launch_convert(const convert_task *task, void *stream);
 
 #ifdef __cplusplus

@@ -4,6 +4,7 @@
  * blocks it touches. Then warps take blocks in turn, list the splats that touch theirs and blend them. Sums wait in
  * shared memory between rounds. A block drops out when it is opaque, and the tile ends when all have, so splats that
  * are hidden are never even read. Rounds are counted from the tile's own list: rounding is the same in any split. */
+#include "layer/image.h"
 #include "renderers/splat/splat_blend_warp.cuh"
 
 constexpr int BLEND_THREADS = 128;
@@ -12,7 +13,6 @@ constexpr int BLEND_BLOCKS_PER_MULTIPROCESSOR = 5;
 constexpr int ROUND = 512;
 constexpr int STRIPS = PLAIT_TILE / BLOCK;
 constexpr int BLOCKS = STRIPS * STRIPS;
-constexpr int TILE_PIXELS = PLAIT_TILE * PLAIT_TILE;
 static_assert(BLOCK == PLAIT_ROW_GROUP, "work is counted by strips");
 
 /* Measured costs in hundredths of a nanosecond of the whole GPU, for the planner: only their ratios matter. */
