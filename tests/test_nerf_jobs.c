@@ -297,7 +297,8 @@ static void every_instruction_set_agrees(void **state)
     device *cpu = devices.items[0];
     canvas widest = drawn(&self, cpu);
     plait_simd detected = cpu->public.simd;
-    for (cpu->public.simd = PLAIT_SIMD_BASELINE; cpu->public.simd < detected; cpu->public.simd++) {
+    for (cpu->public.simd = detected >= PLAIT_SIMD_AVX2 ? PLAIT_SIMD_NONE : PLAIT_SIMD_BASELINE;
+         cpu->public.simd < detected; cpu->public.simd++) {
         canvas result = drawn(&self, cpu);
         assert_true(psnr(&result, &widest, 0) > 60.0);
     }

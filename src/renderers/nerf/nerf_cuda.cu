@@ -28,7 +28,7 @@ constexpr int FINISHED_BLOCKS = NERF_ROW_GROUPS + 1;
 
 /* The padding of the rows holds what else is known of each. */
 struct warp_memory {
-    tile_row slots[WARP];     /* features, then the density network's outputs. Padding: the nerf_sample */
+    tile_row slots[WARP];     /* features, then the density network's outputs. Padding: the sample */
     tile_row queue[WARP];     /* those outputs, then the colour network's. Padding: the weight and the owner */
     tile_row harmonics[WARP]; /* of each ray */
 };
@@ -37,6 +37,33 @@ struct color_queue {
     int count;
     uint32_t owned; /* a bit for each entry from this lane's ray */
 };
+
+/* ---- Marching ---- */
+
+DEVICE_INLINE bool is_live(const nerf_ray *ray)
+{
+    return ray->step < ray->end_step;
+}
+
+/* Takes the ray's next step that lies in an occupied cell, if there is one: its grid coordinates and its distance. */
+DEVICE_INLINE bool advance(const nerf_pass *pass, nerf_ray *ray, float4 *sample, uint32_t *probes)
+{
+    const nerf_field *field = &pass->field;
+    while (is_live(ray)) {
+        nerf_probe probe = nerf_probe_at(pass, &pass->steps, ray->direction, ray->step);
+        int clearance = __ldg(&field->clearances[probe.index]);
+        ++*probes;
+        ray->step += 1.0f;
+        if (clearance == 0) {
+            *sample =
+                make_float4(nerf_grid_coordinate(field, probe.point[0]), nerf_grid_coordinate(field, probe.point[1]),
+                            nerf_grid_coordinate(field, probe.point[2]), probe.distance);
+            return true;
+        }
+        ray->step = fmaxf(nerf_jump(&pass->steps, ray->direction, &probe, (float)clearance), ray->step);
+    }
+    return false;
+}
 
 /* ---- The grid ---- */
 
@@ -161,19 +188,18 @@ DEVICE_INLINE uint32_t trace(const nerf_pass *pass, const uint4 *weights, warp_m
     color_queue queue = {0, 0};
     uint32_t work = 0;
     uint32_t probes = 0;
-    if (!__any_sync(ALL_LANES, nerf_ray_is_live(ray)))
+    if (!__any_sync(ALL_LANES, is_live(ray)))
         return PACKET_WORK;
     write_harmonics(ray, &memory->harmonics[lane_index()]);
     for (;;) {
-        uint32_t live_lanes = __ballot_sync(ALL_LANES, nerf_ray_is_live(ray));
+        uint32_t live_lanes = __ballot_sync(ALL_LANES, is_live(ray));
         int live = __popc(live_lanes);
         int rank = __popc(live_lanes & lanes_before());
         int end = rank;
-        nerf_sample sample;
-        for (int limit = min(WARP, live * MOST_STEPS_AHEAD);
-             end < limit && nerf_ray_advance(pass, ray, &sample, &probes); end += live)
-            padding_of(memory->slots[end]) =
-                make_float4(sample.position[0], sample.position[1], sample.position[2], sample.distance);
+        float4 sample;
+        for (int limit = min(WARP, live * MOST_STEPS_AHEAD); end < limit && advance(pass, ray, &sample, &probes);
+             end += live)
+            padding_of(memory->slots[end]) = sample;
         if (!__any_sync(ALL_LANES, end > rank))
             break;
         __syncwarp();
@@ -187,7 +213,8 @@ DEVICE_INLINE uint32_t trace(const nerf_pass *pass, const uint4 *weights, warp_m
             if (slot < end) {
                 float distance = padding_of(*row).w;
                 float alpha = nerf_alpha(&pass->steps, __low2float(as_pair(row->halves[0].x)), distance);
-                weight = nerf_blend_add(pass, blend, ray, alpha, distance);
+                weight = nerf_blend_add(pass, blend, alpha, distance);
+                ray->end_step = nerf_blend_is_opaque(pass, blend) ? 0.0f : ray->end_step;
             }
             uint32_t shading = __ballot_sync(ALL_LANES, weight > 0.0f);
             while (shading) {
@@ -261,7 +288,7 @@ static __global__ void __launch_bounds__(MOST_WARPS *WARP, 1)
             ray.end_step = drawn ? ray.end_step : 0.0f;
             uint32_t work = trace<FEATURES, INPUTS>(&pass, weights + lane_index(), memory, &ray, &blend);
             if (drawn)
-                nerf_store(&pass, side, x, y, nerf_blend_pixel(&pass, &blend, &ray));
+                nerf_store(&pass, side, x, y, nerf_blend_pixel(&pass, &blend, ray.depth_per_distance));
             if (lane_index() == 0)
                 atomicAdd(&counts[y / PLAIT_ROW_GROUP], work);
         }

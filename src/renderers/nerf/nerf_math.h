@@ -14,6 +14,21 @@ enum {
     NERF_FAR_SIDE, /* of a cut */
 };
 
+/* For powers from -126 to 127. fast_exp2 is too coarse here: its error would move samples, and tint empty space. */
+PLAIT_INLINE float nerf_exp2(float power)
+{
+#ifdef __CUDA_ARCH__
+    return exp2f(power);
+#else
+    const float rounder = 0x1.8p23f;
+    float shifted = power + rounder;
+    float rest = (power - (shifted - rounder)) * (1.0f / LOG2_E);
+    float tail = 1.0f / 6.0f + rest * (1.0f / 24.0f + rest * (1.0f / 120.0f + rest * (1.0f / 720.0f)));
+    float fraction = 1.0f + rest * (1.0f + rest * (0.5f + rest * tail));
+    return plait_bits_float(plait_float_bits(fraction) + (plait_float_bits(shifted) << 23));
+#endif
+}
+
 /* ---- The field ---- */
 
 PLAIT_INLINE int nerf_weight_count(int inputs, int inner_layers)
@@ -77,7 +92,7 @@ PLAIT_INLINE void nerf_harmonics(const float direction[3], float terms[NERF_TILE
 
 PLAIT_INLINE float nerf_color(const nerf_field *field, float logit)
 {
-    float power = exp2f(LOG2_E * plait_clamp(logit, -NERF_LARGEST_COLOR_LOGIT, NERF_LARGEST_COLOR_LOGIT));
+    float power = nerf_exp2(LOG2_E * plait_clamp(logit, -NERF_LARGEST_COLOR_LOGIT, NERF_LARGEST_COLOR_LOGIT));
     return field->high_range ? power : power / (1.0f + power);
 }
 
@@ -87,7 +102,7 @@ PLAIT_INLINE float nerf_step_distance(const nerf_steps *steps, float step)
 {
     float number = step + steps->phase;
     return number <= steps->knee_step ? number * steps->length
-                                      : steps->knee_distance * exp2f((number - steps->knee_step) * steps->growth);
+                                      : steps->knee_distance * nerf_exp2((number - steps->knee_step) * steps->growth);
 }
 
 /* The first step at or after a distance. */
@@ -105,11 +120,6 @@ typedef struct nerf_ray {
     float step; /* the next one; none is left once it reaches end_step */
     float end_step;
 } nerf_ray;
-
-typedef struct nerf_sample {
-    float position[3]; /* from 0 to 1 across the largest cascade */
-    float distance;
-} nerf_sample;
 
 /* Finite, so that a ray along a face gives no NaN. */
 PLAIT_INLINE float nerf_reciprocal(float value)
@@ -176,57 +186,57 @@ PLAIT_INLINE nerf_ray nerf_ray_start(const nerf_pass *pass, int side, int x, int
     return ray;
 }
 
-PLAIT_INLINE bool nerf_ray_is_live(const nerf_ray *ray)
+/* A step of a ray, and the occupancy cell that it lies in. */
+typedef struct nerf_probe {
+    float distance;
+    float point[3];
+    float cells_per_unit; /* of the smallest cascade that holds the point */
+    float position[3];    /* in those cells */
+    float cell[3];
+    uint32_t index; /* among the clearances */
+} nerf_probe;
+
+PLAIT_INLINE nerf_probe nerf_probe_at(const nerf_pass *pass, const nerf_steps *steps, const float direction[3],
+                                      float step)
 {
-    return ray->step < ray->end_step;
+    nerf_probe probe;
+    probe.distance = nerf_step_distance(steps, step);
+    UNROLL
+    for (int axis = 0; axis < 3; axis++)
+        probe.point[axis] = pass->origin[axis] + probe.distance * direction[axis];
+    /* Cascade c reaches 2^c / 2, so the exponent tells which. */
+    float reach = plait_max(plait_max(fabsf(probe.point[0]), fabsf(probe.point[1])), fabsf(probe.point[2]));
+    int cascade = min_int(max_int((int)(plait_float_bits(reach) >> 23) - 125, 0), pass->field.cascades - 1);
+    probe.cells_per_unit = plait_bits_float(plait_float_bits((float)NGP_GRID_SIZE) - ((uint32_t)cascade << 23));
+    UNROLL
+    for (int axis = 0; axis < 3; axis++) {
+        probe.position[axis] = probe.point[axis] * probe.cells_per_unit + 0.5f * NGP_GRID_SIZE;
+        probe.cell[axis] = floorf(plait_clamp(probe.position[axis], 0.0f, NGP_GRID_SIZE - 1.0f));
+    }
+    int index = (int)((probe.cell[2] * NGP_GRID_SIZE + probe.cell[1]) * NGP_GRID_SIZE + probe.cell[0]);
+    probe.index = (uint32_t)(cascade * (int)NGP_GRID_CELLS + index);
+    return probe;
 }
 
-/* How far a ray goes from `position` (in cells) to leave the empty cube around its cell, or the cascade. */
-PLAIT_INLINE float nerf_clear_cells(const nerf_ray *ray, const float position[3], const float cell[3], float clearance)
+/* The first step outside the empty cube around the probe's cell, or outside its cascade. */
+PLAIT_INLINE float nerf_jump(const nerf_steps *steps, const float direction[3], const nerf_probe *probe,
+                             float clearance)
 {
     float cells = INFINITY;
+    UNROLL
     for (int axis = 0; axis < 3; axis++) {
-        float slope = nerf_reciprocal(ray->direction[axis]);
-        float face = slope > 0.0f ? plait_min(cell[axis] + clearance, (float)NGP_GRID_SIZE)
-                                  : plait_max(cell[axis] + 1.0f - clearance, 0.0f);
-        cells = plait_min((face - position[axis]) * slope, cells);
+        float slope = nerf_reciprocal(direction[axis]);
+        float face = slope > 0.0f ? plait_min(probe->cell[axis] + clearance, (float)NGP_GRID_SIZE)
+                                  : plait_max(probe->cell[axis] + 1.0f - clearance, 0.0f);
+        cells = plait_min((face - probe->position[axis]) * slope, cells);
     }
-    return cells;
+    return nerf_step_from(steps, probe->distance + cells / probe->cells_per_unit);
 }
 
-/* Takes the ray's next step that lies in an occupied cell, if there is one. Adds the cells read to `probes`. */
-PLAIT_INLINE bool nerf_ray_advance(const nerf_pass *pass, nerf_ray *ray, nerf_sample *sample, uint32_t *probes)
+/* From 0 to 1 across the largest cascade. */
+PLAIT_INLINE float nerf_grid_coordinate(const nerf_field *field, float coordinate)
 {
-    const nerf_field *field = &pass->field;
-    while (nerf_ray_is_live(ray)) {
-        float distance = nerf_step_distance(&pass->steps, ray->step);
-        float point[3];
-        for (int axis = 0; axis < 3; axis++)
-            point[axis] = pass->origin[axis] + distance * ray->direction[axis];
-        /* Cascade c reaches 2^c / 2, so the exponent gives the smallest that holds the point. */
-        float reach = plait_max(plait_max(fabsf(point[0]), fabsf(point[1])), fabsf(point[2]));
-        int cascade = min_int(max_int((int)(plait_float_bits(reach) >> 23) - 125, 0), field->cascades - 1);
-        float cells_per_unit = plait_bits_float(plait_float_bits((float)NGP_GRID_SIZE) - ((uint32_t)cascade << 23));
-        float position[3];
-        float cell[3];
-        for (int axis = 0; axis < 3; axis++) {
-            position[axis] = point[axis] * cells_per_unit + 0.5f * NGP_GRID_SIZE;
-            cell[axis] = floorf(plait_clamp(position[axis], 0.0f, NGP_GRID_SIZE - 1.0f));
-        }
-        int index = (int)((cell[2] * NGP_GRID_SIZE + cell[1]) * NGP_GRID_SIZE + cell[0]);
-        int clearance = field->clearances[(uint32_t)(cascade * (int)NGP_GRID_CELLS + index)];
-        ++*probes;
-        ray->step += 1.0f;
-        if (clearance == 0) {
-            for (int axis = 0; axis < 3; axis++)
-                sample->position[axis] = plait_clamp(point[axis] * field->inverse_size + 0.5f, 0.0f, 1.0f);
-            sample->distance = distance;
-            return true;
-        }
-        float clear = nerf_clear_cells(ray, position, cell, (float)clearance) / cells_per_unit;
-        ray->step = plait_max(nerf_step_from(&pass->steps, distance + clear), ray->step);
-    }
-    return false;
+    return plait_clamp(coordinate * field->inverse_size + 0.5f, 0.0f, 1.0f);
 }
 
 /* ---- Blending ---- */
@@ -249,7 +259,8 @@ PLAIT_INLINE nerf_blend nerf_blend_start(void)
 PLAIT_INLINE float nerf_alpha(const nerf_steps *steps, float density_logit, float distance)
 {
     float length = plait_max(distance * steps->cone, steps->length);
-    return 1.0f - exp2f(-LOG2_E * length * exp2f(LOG2_E * plait_clamp(density_logit, -60.0f, 60.0f)));
+    float thickness = length * nerf_exp2(LOG2_E * plait_clamp(density_logit, -60.0f, 60.0f));
+    return 1.0f - nerf_exp2(-LOG2_E * plait_min(thickness, 60.0f));
 }
 
 PLAIT_INLINE bool nerf_blend_is_opaque(const nerf_pass *pass, const nerf_blend *blend)
@@ -257,9 +268,9 @@ PLAIT_INLINE bool nerf_blend_is_opaque(const nerf_pass *pass, const nerf_blend *
     return blend->transparency < pass->least_transparency;
 }
 
-/* Returns the weight to give this sample's colour, or 0 if it needs none. Ends the ray once it is opaque; samples that
- * were taken ahead of that are ignored. */
-PLAIT_INLINE float nerf_blend_add(const nerf_pass *pass, nerf_blend *blend, nerf_ray *ray, float alpha, float distance)
+/* Returns the weight to give this sample's colour, or 0 if it needs none. Samples that were taken ahead are ignored
+ * once the ray is opaque. */
+PLAIT_INLINE float nerf_blend_add(const nerf_pass *pass, nerf_blend *blend, float alpha, float distance)
 {
     if (nerf_blend_is_opaque(pass, blend))
         return 0.0f;
@@ -269,11 +280,10 @@ PLAIT_INLINE float nerf_blend_add(const nerf_pass *pass, nerf_blend *blend, nerf
     blend->transparency -= weight;
     blend->distance += weight * distance;
     blend->unshaded = shades ? 0.0f : gathered;
-    ray->end_step = nerf_blend_is_opaque(pass, blend) ? 0.0f : ray->end_step;
     return shades ? gathered : 0.0f;
 }
 
-PLAIT_INLINE plait_pixel nerf_blend_pixel(const nerf_pass *pass, const nerf_blend *blend, const nerf_ray *ray)
+PLAIT_INLINE plait_pixel nerf_blend_pixel(const nerf_pass *pass, const nerf_blend *blend, float depth_per_distance)
 {
     plait_pixel empty = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f};
     float weight = 1.0f - blend->transparency;
@@ -288,7 +298,7 @@ PLAIT_INLINE plait_pixel nerf_blend_pixel(const nerf_pass *pass, const nerf_blen
             value = plait_srgb_encode(pass->gain * (pass->linear_colors ? value : plait_srgb_decode(value)));
         color[channel] = value * alpha;
     }
-    plait_pixel pixel = {color[0], color[1], color[2], alpha, blend->distance / weight * ray->depth_per_distance};
+    plait_pixel pixel = {color[0], color[1], color[2], alpha, blend->distance / weight * depth_per_distance};
     return pixel;
 }
 

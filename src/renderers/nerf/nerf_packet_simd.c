@@ -1,8 +1,9 @@
 /* A packet of 8 x 8 rays on one thread. Each round gathers a batch of samples from the rays that are left, and takes it
  * through the grid and the density network. Samples that need a colour queue up until they fill a batch of their own.
  *
- * Vectors run across samples to find the grid's corners, across features to blend them, and across outputs in the
- * networks, whose multiply-adds bound it. No sample's arithmetic depends on its place in a batch. */
+ * Vectors run across rays to march, across samples to find the grid's corners, across features to blend them, and
+ * across outputs in the networks, whose multiply-adds bound it. No sample's arithmetic depends on its place in a batch.
+ */
 #include "renderers/nerf/nerf_cpu.h"
 #include "renderers/nerf/nerf_math.h"
 
@@ -10,7 +11,11 @@
 #include <immintrin.h>
 #endif
 
-#if defined(__AVX512F__)
+/* The scalar build is there to measure what vectors gain. */
+#define IS_SCALAR_scalar 1
+#if SIMD_NAME(IS_SCALAR)
+#define LANES 1
+#elif defined(__AVX512F__)
 #define LANES 16
 #elif defined(__AVX2__)
 #define LANES 8
@@ -22,15 +27,17 @@ enum {
     RAYS = NERF_CPU_PACKET * NERF_CPU_PACKET,
     BATCH = RAYS,
     MOST_STEPS_AHEAD = 4,
+    GROUP = LANES > 8 ? LANES : 8, /* rays that march together */
     TILE_VECTORS = NERF_TILE / LANES,
-    BLOCK_ROWS = 8 / TILE_VECTORS, /* eight sums hide the latency of a multiply-add */
+    BLOCK_ROWS = (8 + TILE_VECTORS - 1) / TILE_VECTORS, /* eight sums hide the latency of a multiply-add */
     /* Work, in the time of reading one cell. */
-    DENSITY_WORK = 16,
-    COLOR_WORK = 24,
+    DENSITY_WORK = 40,
+    COLOR_WORK = 50,
 };
 
 typedef float lanes __attribute__((vector_size(LANES * sizeof(float)), may_alias));
 typedef int32_t lane_mask __attribute__((vector_size(LANES * sizeof(float))));
+typedef uint32_t aliased_word __attribute__((may_alias));
 typedef float quad __attribute__((vector_size(4 * sizeof(float))));
 
 /* The inputs or outputs of a layer for one sample. */
@@ -54,7 +61,10 @@ typedef struct color_queue {
 
 typedef struct packet {
     color_queue queue;
-    nerf_ray rays[RAYS];
+    float directions[3][RAYS];
+    float steps[RAYS];
+    float end_steps[RAYS];
+    float depths_per_distance[RAYS];
     nerf_blend blends[RAYS];
     const nerf_pass *pass;
     uint32_t work;
@@ -183,30 +193,88 @@ static void enqueue(packet *self, int ray, float weight, const activations *outp
     color_queue *queue = &self->queue;
     float *inputs = queue->inputs[queue->count].values;
     memcpy(inputs, outputs->values, NERF_TILE * sizeof(float));
-    nerf_harmonics(self->rays[ray].direction, inputs + NERF_TILE);
+    nerf_harmonics((float[]){self->directions[0][ray], self->directions[1][ray], self->directions[2][ray]},
+                   inputs + NERF_TILE);
     queue->weights[queue->count] = weight;
     queue->rays[queue->count] = ray;
     if (++queue->count == BATCH)
         shade_queue(self);
 }
 
-/* As rays end, the others take several steps a round. Returns whether any was live. */
+/* Where each ray has got to. */
+typedef struct march {
+    int32_t searching[RAYS];
+    int32_t found[RAYS];
+    float positions[3][RAYS];
+    float distances[RAYS];
+} march;
+
+/* One probe for each ray of a group that is still searching. Returns whether any is afterwards. */
+static bool probe_group(packet *restrict self, int first, march *restrict state)
+{
+    const nerf_pass *restrict pass = self->pass;
+    const nerf_steps steps = pass->steps;
+    const aliased_word *words = (const aliased_word *)pass->field.clearances;
+    int32_t any = 0;
+    /* gcc would unroll this before it tried to vectorise it. */
+#pragma GCC unroll 1
+    for (int lane = 0; lane < GROUP; lane++) {
+        int ray = first + lane;
+        const float direction[3] = {self->directions[0][ray], self->directions[1][ray], self->directions[2][ray]};
+        float step = self->steps[ray];
+        nerf_probe probe = nerf_probe_at(pass, &steps, direction, step);
+        /* Vectors gather words, not bytes. */
+        int32_t clearance = (int32_t)(words[(int32_t)probe.index >> 2] >> (probe.index & 3) * 8 & 255);
+        int32_t hit = state->searching[ray] & (clearance == 0);
+        float jump = plait_max(nerf_jump(&steps, direction, &probe, (float)clearance), step + 1.0f);
+        float next = state->searching[ray] & (clearance != 0) ? jump : step;
+        /* A ray that has its sample stays there, so these keep their values. */
+        UNROLL
+        for (int axis = 0; axis < 3; axis++)
+            state->positions[axis][ray] = nerf_grid_coordinate(&pass->field, probe.point[axis]);
+        state->distances[ray] = probe.distance;
+        state->found[ray] |= hit;
+        state->searching[ray] &= (clearance != 0) & (next < self->end_steps[ray]);
+        self->steps[ray] = next;
+        any |= state->searching[ray];
+    }
+    return any;
+}
+
+/* Adds each live ray's next step in an occupied cell. Groups take turns, so that their waits overlap. */
+static void advance_rays(packet *self, sample_batch *batch)
+{
+    march state;
+    uint32_t groups = 0;
+    for (int ray = 0; ray < RAYS; ray++) {
+        state.searching[ray] = self->steps[ray] < self->end_steps[ray];
+        state.found[ray] = 0;
+        groups |= (uint32_t)state.searching[ray] << ray / GROUP;
+    }
+    while (groups)
+        for (uint32_t rest = groups; rest; rest &= rest - 1, self->work += GROUP)
+            if (!probe_group(self, __builtin_ctz(rest) * GROUP, &state))
+                groups &= ~(rest & -rest);
+    for (int ray = 0; ray < RAYS; ray++) {
+        if (!state.found[ray])
+            continue;
+        for (int axis = 0; axis < 3; axis++)
+            batch->positions[axis][batch->count] = state.positions[axis][ray];
+        batch->distances[batch->count] = state.distances[ray];
+        batch->rays[batch->count++] = ray;
+        self->steps[ray] += 1.0f;
+    }
+}
+
+/* As rays end, the others take several steps a round. Returns whether there are any samples. */
 static bool gather_samples(packet *self, sample_batch *batch)
 {
     int live = 0;
     for (int ray = 0; ray < RAYS; ray++)
-        live += nerf_ray_is_live(&self->rays[ray]);
+        live += self->steps[ray] < self->end_steps[ray];
     batch->count = 0;
     for (int round = 0; live > 0 && round < min_int(BATCH / live, MOST_STEPS_AHEAD); round++)
-        for (int ray = 0; ray < RAYS; ray++) {
-            nerf_sample sample;
-            if (!nerf_ray_advance(self->pass, &self->rays[ray], &sample, &self->work))
-                continue;
-            for (int axis = 0; axis < 3; axis++)
-                batch->positions[axis][batch->count] = sample.position[axis];
-            batch->distances[batch->count] = sample.distance;
-            batch->rays[batch->count++] = ray;
-        }
+        advance_rays(self, batch);
     return batch->count > 0;
 }
 
@@ -216,14 +284,21 @@ static void trace(packet *self)
     const nerf_networks *networks = &pass->field.networks;
     sample_batch batch = {.count = 0};
     activations rows[BATCH];
+    float logits[BATCH] = {0.0f};
     while (gather_samples(self, &batch)) {
         encode(&pass->field, &batch, rows);
         run_network(networks->weights, networks->inputs, networks->density_inner_layers, rows, batch.count);
+        for (int sample = 0; sample < batch.count; sample++)
+            logits[sample] = rows[sample].values[0];
+        float alphas[BATCH];
+        SIMD_LOOP
+        for (int sample = 0; sample < BATCH; sample++)
+            alphas[sample] = nerf_alpha(&pass->steps, logits[sample], batch.distances[sample]);
         for (int sample = 0; sample < batch.count; sample++) {
             int ray = batch.rays[sample];
-            float distance = batch.distances[sample];
-            float alpha = nerf_alpha(&pass->steps, rows[sample].values[0], distance);
-            float weight = nerf_blend_add(pass, &self->blends[ray], &self->rays[ray], alpha, distance);
+            float weight = nerf_blend_add(pass, &self->blends[ray], alphas[sample], batch.distances[sample]);
+            if (nerf_blend_is_opaque(pass, &self->blends[ray]))
+                self->end_steps[ray] = 0.0f;
             if (weight > 0.0f)
                 enqueue(self, ray, weight, &rows[sample]);
         }
@@ -242,8 +317,12 @@ uint32_t SIMD_NAME(nerf_draw_packet)(const nerf_pass *pass, int x, int y)
         for (int ray = 0; ray < RAYS; ray++) {
             int column = x + ray % NERF_CPU_PACKET;
             int row = y + ray / NERF_CPU_PACKET;
-            self.rays[ray] = nerf_draws(pass, side, column, row) ? nerf_ray_start(pass, side, column, row)
-                                                                 : (nerf_ray){.end_step = 0.0f};
+            nerf_ray start = nerf_ray_start(pass, side, column, row);
+            for (int axis = 0; axis < 3; axis++)
+                self.directions[axis][ray] = start.direction[axis];
+            self.steps[ray] = start.step;
+            self.end_steps[ray] = nerf_draws(pass, side, column, row) ? start.end_step : 0.0f;
+            self.depths_per_distance[ray] = start.depth_per_distance;
             self.blends[ray] = nerf_blend_start();
         }
         trace(&self);
@@ -251,7 +330,8 @@ uint32_t SIMD_NAME(nerf_draw_packet)(const nerf_pass *pass, int x, int y)
             int column = x + ray % NERF_CPU_PACKET;
             int row = y + ray / NERF_CPU_PACKET;
             if (nerf_draws(pass, side, column, row))
-                nerf_store(pass, side, column, row, nerf_blend_pixel(pass, &self.blends[ray], &self.rays[ray]));
+                nerf_store(pass, side, column, row,
+                           nerf_blend_pixel(pass, &self.blends[ray], self.depths_per_distance[ray]));
         }
         self.work += RAYS;
     }
