@@ -73,24 +73,35 @@ static float *read_picture(const char *path)
     return pixels;
 }
 
+static void compare(plait_element_desc element, const plait_camera_desc *camera, const float *expected,
+                    double least_psnr)
+{
+    const int pixels = REFERENCE_SIZE * REFERENCE_SIZE;
+    plait_scene *scene = scene_of(element, camera);
+    float *results[2] = {NULL, NULL};
+    for (int kind = 0; kind < device_kinds(); kind++) {
+        results[kind] = render(scene, whole_devices[kind], REFERENCE_SIZE, REFERENCE_SIZE, 1);
+        double against_peer = psnr(results[kind], expected, pixels);
+        double against_cpu = psnr(results[kind], results[0], pixels);
+        print_message("  %-7s %-15s %.1f dB against instant-ngp, %.1f dB against the CPU\n", whole_devices[kind],
+                      element.options, against_peer, against_cpu);
+        assert_true(against_peer >= least_psnr && against_cpu >= 45.0);
+    }
+    free(results[0]);
+    free(results[1]);
+    plait_scene_destroy(scene);
+}
+
+/* Its pictures have 8 samples a pixel. */
 static void compare_with_instant_ngp(const char *snapshot, const char *picture, plait_camera_desc camera)
 {
     test_path path = data_path(snapshot);
     float *expected = read_picture(data_path(picture).text);
-    plait_scene *scene = scene_of((plait_element_desc){.file = path.text, .options = "{\"samples\": 8}"}, &camera);
-    float *results[2] = {NULL, NULL};
-    for (int kind = 0; kind < device_kinds(); kind++) {
-        results[kind] = render(scene, whole_devices[kind], REFERENCE_SIZE, REFERENCE_SIZE, 1);
-        double against_peer = psnr(results[kind], expected, REFERENCE_SIZE * REFERENCE_SIZE);
-        double against_cpu = psnr(results[kind], results[0], REFERENCE_SIZE * REFERENCE_SIZE);
-        print_message("  %-7s %.1f dB against instant-ngp, %.1f dB against the CPU\n", whole_devices[kind],
-                      against_peer, against_cpu);
-        assert_true(against_peer >= 45.0 && against_cpu >= 45.0);
-    }
-    free(results[0]);
-    free(results[1]);
+    compare((plait_element_desc){.file = path.text, .options = "{}"}, &camera, expected, 38.0);
+#ifndef __SANITIZE_ADDRESS__ /* it would take over a minute */
+    compare((plait_element_desc){.file = path.text, .options = "{\"samples\": 8}"}, &camera, expected, 45.0);
+#endif
     free(expected);
-    plait_scene_destroy(scene);
 }
 
 static void an_object_looks_as_in_instant_ngp(void **state)
@@ -145,7 +156,7 @@ static void a_split_changes_no_pixel(void **state)
 static void samples_average_without_a_seam(void **state)
 {
     (void)state;
-    const int size = 1100;
+    const int size = 760;
     const plait_box sheet = {{-9.0f, -9.0f, -0.002f}, {9.0f, 9.0f, 0.002f}};
     const plait_camera_desc camera = {.position = {0.0f, 0.0f, 3.0f}, .fov_y = 20.0f};
     test_path path = generated_file(1);
@@ -155,7 +166,7 @@ static void samples_average_without_a_seam(void **state)
         float *strips = render(scene, whole_devices[kind], size, size, 1);
         float *bands = render(scene, split_devices[kind], size, size, 1);
         int covered = 0;
-        for (int pixel = size * (size - 100); pixel < size * size; pixel++)
+        for (int pixel = size * (size - 60); pixel < size * size; pixel++)
             covered += strips[pixel * CHANNELS + 3] > 0.0f;
         assert_true(covered > 1000);
         assert_true(psnr(strips, bands, size * size) > 120.0);

@@ -109,7 +109,7 @@ bool packed_vector(const msgpack_object *map, const char *name, int count, float
     return !member || read_numbers(member, count, values) || fail(error, "\"%s\" must be %d numbers", name, count);
 }
 
-bool packed_matrix(const msgpack_object *map, const char *name, float rows[3][4], plait_error *error)
+bool packed_matrix(const msgpack_object *map, const char *name, float (*rows)[4], plait_error *error)
 {
     const msgpack_object *member = packed_member(map, name);
     for (size_t row = 0; member && row < 3; row++)

@@ -20,7 +20,7 @@ bool packed_flag(const msgpack_object *map, const char *name, bool *value, plait
 /* Infinities pass; NaN does not. */
 bool packed_vector(const msgpack_object *map, const char *name, int count, float *values, plait_error *error);
 /* An array of three rows, into the first three columns. */
-bool packed_matrix(const msgpack_object *map, const char *name, float rows[3][4], plait_error *error);
+bool packed_matrix(const msgpack_object *map, const char *name, float (*rows)[4], plait_error *error);
 /* `choices` ends with NULL, and letter case is ignored. `value` gets the index, and may be NULL. */
 bool packed_choice(const msgpack_object *map, const char *name, const char *const *choices, int *value,
                    plait_error *error);

@@ -11,7 +11,7 @@
 enum {
     MOST_SAMPLES = 1024,
     /* A supersampled view is drawn in strips of this many pixels, so that its sums have a fixed size. */
-    STRIP_PIXELS = 1 << 20,
+    STRIP_PIXELS = 1 << 19,
     COUNTER_BYTES = (NERF_ROW_GROUPS + NERF_CUDA_COUNTERS) * sizeof(uint32_t),
 };
 
