@@ -44,6 +44,7 @@ endif()
 set(simd_sources ${sources})
 list(FILTER simd_sources INCLUDE REGEX "_simd\\.c$")
 list(FILTER sources EXCLUDE REGEX "_simd\\.c$")
+set_source_files_properties(src/renderers/splat/splat_partners_simd.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 plait_compile_for_each_instruction_set(simd_objects ${simd_sources})
 
 add_library(plait_objects OBJECT ${sources})

@@ -42,6 +42,9 @@ typedef struct plait_notes {
 
 typedef struct plait_scene_desc {
     plait_notes notes;
+    /* It will be shown under a frame budget: spend time and memory at loading on levels of detail. Without this, splats
+     * are drawn in full at any quality. */
+    bool adaptive;
 } plait_scene_desc;
 
 /* Applied to the upright file in this order: scale, rotation, position. */

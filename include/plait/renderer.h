@@ -85,6 +85,9 @@ struct plait_load {
 
     /* Tells the user something that is no error, such as how many broken items were dropped. */
     void (*note)(const plait_load *load, const char *text);
+
+    /* Jobs may ask for less than full quality, so what serves that, such as levels of detail, is worth building. */
+    bool adaptive;
 };
 
 /* What `load` found. It arrives zeroed, and every member is optional. */

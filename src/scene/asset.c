@@ -120,7 +120,8 @@ static bool call_load(loading *load, const char *folder, plait_asset *loaded, pl
                                     .flag = option_flag,
                                     .text = option_text,
                                     .choice = option_choice,
-                                    .note = pass_note};
+                                    .note = pass_note,
+                                    .adaptive = load->scene->adaptive};
         plait_error cause = {"the renderer gave no reason"};
         bool done = renderer->load(renderer->user, &load->public, loaded, &cause);
         thread_pool_destroy(threads);

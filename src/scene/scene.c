@@ -17,8 +17,10 @@ plait_scene *plait_scene_create(const plait_scene_desc *desc, plait_error *error
     plait_scene *scene = allocate(1, sizeof *scene, error);
     if (!scene)
         return NULL;
-    if (desc)
+    if (desc) {
         scene->notes = desc->notes;
+        scene->adaptive = desc->adaptive;
+    }
     scene->lights = default_lights;
     scene->asset_indices = json_object();
     scene->layer_indices = json_object();

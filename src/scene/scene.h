@@ -39,6 +39,7 @@ typedef struct scene_layer {
 
 struct plait_scene {
     plait_notes notes;
+    bool adaptive;
     ARRAY(scene_renderer *) renderers;
     ARRAY(scene_asset *) assets;
     ARRAY(scene_element) elements;

@@ -70,7 +70,7 @@ static bool cull_chunks(splat_cpu *cpu, plait_error *error)
     for (uint32_t index = 0; index < cpu->pass->instance_count; index++) {
         const splat_instance *instance = &cpu->instances[index];
         for (uint32_t chunk = 0; chunk < instance->chunk_count; chunk++)
-            if (splat_chunk_may_show(cpu->pass, instance, &instance->chunks[chunk]))
+            if (splat_chunk_is_drawn(cpu->pass, instance, chunk))
                 cpu->chunks.items[cpu->chunks.count++] = (chunk_reference){index, chunk};
     }
     return true;

@@ -3,7 +3,7 @@
 
 #include "base/radix_sort.h"
 #include "base/simd.h"
-#include "renderers/splat/splat_math.h"
+#include "renderers/splat/splat_detail.h"
 
 /* Where one chunk's splats go. Those that show are packed at the start of each array. */
 typedef struct splat_projection {

@@ -30,7 +30,7 @@ typedef struct __attribute__((aligned(16))) splat_record {
     float y;
     float shear;
     float across;
-    float along;
+    float along; /* its sign is a 17th bit of the peak: read both with splat_record_ellipse */
     float depth;
     uint32_t red_green; /* half floats */
     uint32_t blue_peak; /* a half float, then steps as in the model */
@@ -118,6 +118,7 @@ typedef struct splat_shape {
     splat_vector down_pixels; /* the row of that map that gives the screen's y */
     float y;
     float peak; /* 0 if it is cropped or too near */
+    float antialiased;
 } splat_shape;
 
 PLAIT_INLINE splat_vector splat_turn_row(const float row[4], splat_vector x_axis, splat_vector y_axis,
@@ -177,6 +178,7 @@ PLAIT_INLINE splat_shape splat_to_camera(const splat_pass *pass, const splat_ins
     room = plait_min(room, plait_min(position.z - crop->min[2], crop->max[2] - position.z));
     room = plait_min(room, shape.center.z - pass->near);
     shape.peak = room >= 0.0f ? (float)(int32_t)(scale_z_peak >> 16) * (1.0f / SPLAT_PEAK_STEPS) : 0.0f;
+    shape.antialiased = instance->antialiased;
     return shape;
 }
 
@@ -210,6 +212,14 @@ PLAIT_INLINE uint32_t splat_bands(const splat_pass *pass, const splat_instance *
     return shape.peak > 0.0f ? bands : 0;
 }
 
+/* Lagrange's identity gives the determinant without the cancellation of xx yy - xy^2. */
+PLAIT_INLINE float splat_square_area(splat_vector right, splat_vector down)
+{
+    splat_vector normal = {right.y * down.z - right.z * down.y, right.z * down.x - right.x * down.z,
+                           right.x * down.y - right.y * down.x};
+    return splat_dot(normal, normal);
+}
+
 typedef struct splat_image {
     splat_ellipse ellipse;
     uint32_t columns;
@@ -225,10 +235,7 @@ PLAIT_INLINE splat_image splat_to_eye(const splat_eye *eye, const splat_instance
                         eye->focal * inverse_depth);
     float variance_x = splat_dot(right, right) + instance->variance;
     float variance_y = splat_dot(down, down) + instance->variance;
-    /* Lagrange's identity gives the determinant without the cancellation of xx yy - xy^2. */
-    splat_vector normal = {right.y * down.z - right.z * down.y, right.z * down.x - right.x * down.z,
-                           right.x * down.y - right.y * down.x};
-    float bare_determinant = splat_dot(normal, normal);
+    float bare_determinant = splat_square_area(right, down);
     float inverse_determinant =
         1.0f / (bare_determinant + instance->variance * (variance_x + variance_y - instance->variance));
     float inverse_variance_y = 1.0f / variance_y;
@@ -240,7 +247,7 @@ PLAIT_INLINE splat_image splat_to_eye(const splat_eye *eye, const splat_instance
     image.ellipse.shear = -splat_dot(right, down) * inverse_variance_y;
     image.ellipse.across = 0.5f * LOG2_E * variance_y * inverse_determinant;
     image.ellipse.along = 0.5f * LOG2_E * inverse_variance_y;
-    image.ellipse.peak = plait_max(shape.peak + instance->antialiased * dimming, 0.0f);
+    image.ellipse.peak = plait_max(shape.peak + shape.antialiased * dimming, 0.0f);
     uint32_t columns = splat_tile_range(splat_snap(image.ellipse.x), splat_radius(image.ellipse.peak, variance_x),
                                         eye->first_column, eye->column_count);
     /* A splat so large that its determinant overflowed has no usable ellipse. */
@@ -248,87 +255,44 @@ PLAIT_INLINE splat_image splat_to_eye(const splat_eye *eye, const splat_instance
     return image;
 }
 
-PLAIT_INLINE uint32_t splat_key(const splat_pass *pass, splat_vector center)
+PLAIT_INLINE float splat_distance(const splat_pass *pass, splat_vector center)
 {
     splat_vector away = {center.x - pass->viewer[0], center.y - pass->viewer[1], center.z - pass->viewer[2]};
-    float distance = sqrtf(splat_dot(away, away));
+    return sqrtf(splat_dot(away, away));
+}
+
+PLAIT_INLINE uint32_t splat_key(const splat_pass *pass, splat_vector center)
+{
+    float distance = splat_distance(pass, center);
     float measure = plait_max(pass->by_distance ? distance : center.z, plait_bits_float(pass->key_base));
     int key = (int)((plait_float_bits(measure) - pass->key_base) >> pass->key_shift);
     return (uint32_t)min_int(key, (1 << 8 * SPLAT_KEY_BYTES) - 1);
 }
 
-/* ---- Colour ---- */
-
-PLAIT_INLINE float splat_harmonic(const uint32_t *words, int index)
-{
-    uint32_t word = splat_word(words, SPLAT_PLANE_HARMONICS + index / 2);
-#ifdef __CUDA_ARCH__
-    return plait_from_half(index % 2 ? word >> 16 : word);
-#else
-    /* Enough, because the model has no subnormals. */
-    return plait_bits_float((uint32_t)((int32_t)(index % 2 ? word : word << 16) >> 3) & 0x8fffe000u) * 0x1p112f;
-#endif
-}
-
-PLAIT_INLINE splat_vector splat_add_term(splat_vector color, const uint32_t *words, int term, float basis)
-{
-    color.x += basis * splat_harmonic(words, 3 * term);
-    color.y += basis * splat_harmonic(words, 3 * term + 1);
-    color.z += basis * splat_harmonic(words, 3 * term + 2);
-    return color;
-}
-
-/* Red, green and blue as seen from the viewer. Give `degree` as a constant where the loop is to vectorise. */
-PLAIT_INLINE splat_vector splat_color(const splat_instance *instance, const uint32_t *words, int degree)
-{
-    splat_vector position = splat_position(words);
-    splat_vector away = {position.x - instance->viewer[0], position.y - instance->viewer[1],
-                         position.z - instance->viewer[2]};
-    float inverse_length = fast_inverse_root(plait_max(splat_dot(away, away), 1e-30f));
-    float x = away.x * inverse_length;
-    float y = away.y * inverse_length;
-    float z = away.z * inverse_length;
-    splat_vector color = {0.5f, 0.5f, 0.5f};
-    color = splat_add_term(color, words, 0, 0.28209479f);
-    if (degree >= 1) {
-        color = splat_add_term(color, words, 1, -0.48860251f * y);
-        color = splat_add_term(color, words, 2, 0.48860251f * z);
-        color = splat_add_term(color, words, 3, -0.48860251f * x);
-    }
-    if (degree >= 2) {
-        color = splat_add_term(color, words, 4, 1.09254843f * x * y);
-        color = splat_add_term(color, words, 5, -1.09254843f * y * z);
-        color = splat_add_term(color, words, 6, 0.31539157f * (3.0f * z * z - 1.0f));
-        color = splat_add_term(color, words, 7, -1.09254843f * x * z);
-        color = splat_add_term(color, words, 8, 0.54627422f * (x * x - y * y));
-    }
-    if (degree >= 3) {
-        color = splat_add_term(color, words, 9, -0.59004359f * y * (3.0f * x * x - y * y));
-        color = splat_add_term(color, words, 10, 2.89061144f * x * y * z);
-        color = splat_add_term(color, words, 11, -0.45704580f * y * (5.0f * z * z - 1.0f));
-        color = splat_add_term(color, words, 12, 0.37317633f * z * (5.0f * z * z - 3.0f));
-        color = splat_add_term(color, words, 13, -0.45704580f * x * (5.0f * z * z - 1.0f));
-        color = splat_add_term(color, words, 14, 1.44530572f * z * (x * x - y * y));
-        color = splat_add_term(color, words, 15, -0.59004359f * x * (x * x - 3.0f * y * y));
-    }
-    color.x = plait_clamp(color.x, 0.0f, PLAIT_HALF_MAX);
-    color.y = plait_clamp(color.y, 0.0f, PLAIT_HALF_MAX);
-    color.z = plait_clamp(color.z, 0.0f, PLAIT_HALF_MAX);
-    return color;
-}
-
 /* ---- Blending ---- */
+
+PLAIT_INLINE uint32_t splat_peak_steps(float peak)
+{
+    return (uint32_t)(int32_t)(peak * SPLAT_PEAK_STEPS + 0.5f);
+}
 
 PLAIT_INLINE uint32_t splat_pack_peak(float peak)
 {
-    return (uint32_t)(int32_t)(peak * SPLAT_PEAK_STEPS + 0.5f) << 16;
+    return splat_peak_steps(peak) << 16;
+}
+
+/* Only a merged splat's peak needs the 17th bit, and that is the same in both eyes. */
+PLAIT_INLINE float splat_pack_along(splat_ellipse ellipse)
+{
+    return splat_peak_steps(ellipse.peak) >> 16 ? -ellipse.along : ellipse.along;
 }
 
 /* With its centre counted from the pixel position (x, y). */
 PLAIT_INLINE splat_ellipse splat_record_ellipse(splat_record record, float x, float y)
 {
-    splat_ellipse ellipse = {record.x - x,  record.y - y, record.shear,
-                             record.across, record.along, (float)(int32_t)(record.blue_peak >> 16) / SPLAT_PEAK_STEPS};
+    uint32_t steps = record.blue_peak >> 16 | plait_float_bits(record.along) >> 31 << 16;
+    splat_ellipse ellipse = {record.x - x,  record.y - y,        record.shear,
+                             record.across, fabsf(record.along), (float)(int32_t)steps / SPLAT_PEAK_STEPS};
     return ellipse;
 }
 

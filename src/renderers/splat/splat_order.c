@@ -17,6 +17,7 @@ typedef struct ordering {
     float middle[3];
     float spread;
     float large_scale;
+    bool by_size;
 } ordering;
 
 static int compare_floats(const void *a, const void *b)
@@ -64,17 +65,26 @@ static uint32_t spread_bits(uint32_t bits)
     return (bits | bits << 2) & 0x09249249u;
 }
 
+uint32_t splat_morton_code(const float place[3])
+{
+    uint32_t code = 0;
+    for (int axis = 0; axis < 3; axis++)
+        code |= spread_bits((uint32_t)plait_clamp(place[axis] * CELLS, 0.0f, CELLS - 1)) << axis;
+    return code;
+}
+
 /* A Morton code in a space that shrinks with distance. Size comes first: one large splat would spoil a chunk's box. */
 static uint32_t order_key(const ordering *order, const splat *item)
 {
     float scale = largest_scale(item) / order->large_scale;
-    uint32_t key = (uint32_t)((scale > 1.0f) + (scale > 4.0f) + (scale > 16.0f)) << 30;
+    int size_class = order->by_size ? (scale > 1.0f) + (scale > 4.0f) + (scale > 16.0f) : 0;
+    float place[3];
     for (int axis = 0; axis < 3; axis++) {
         float offset = item->position[axis] - order->middle[axis];
         float contracted = offset / (order->spread + fabsf(offset));
-        key |= spread_bits((uint32_t)plait_clamp((contracted + 1.0f) * (0.5f * CELLS), 0.0f, CELLS - 1)) << axis;
+        place[axis] = 0.5f * (contracted + 1.0f);
     }
-    return key;
+    return (uint32_t)size_class << 30 | splat_morton_code(place);
 }
 
 static void key_task(void *context, int index, int thread)
@@ -86,10 +96,11 @@ static void key_task(void *context, int index, int thread)
         order->pairs[i] = (sort_pair){order_key(order, &order->cloud->splats[i]), (uint32_t)i};
 }
 
-sort_pair *splat_spatial_order(const splat_cloud *cloud, const plait_threads *threads, plait_box *core,
+sort_pair *splat_spatial_order(const splat_cloud *cloud, bool by_size, const plait_threads *threads, plait_box *core,
                                plait_error *error)
 {
-    ordering order = {.cloud = cloud, .pairs = allocate_bulk(cloud->count, sizeof(sort_pair), error)};
+    ordering order = {
+        .cloud = cloud, .by_size = by_size, .pairs = allocate_bulk(cloud->count, sizeof(sort_pair), error)};
     sort_pair *spare = allocate_bulk(cloud->count, sizeof(sort_pair), error);
     if (!order.pairs || !spare) {
         free(order.pairs);

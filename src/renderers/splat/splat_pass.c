@@ -7,8 +7,10 @@
 #define CLASSIC_VARIANCE 0.3f
 /* The Jacobian's slopes are clamped this far outside the view, as a share of its width. */
 #define SLOPE_MARGIN 0.15f
-/* The added variance shows for at most 1.9 pixels; the rest is room for rounding. */
+/* The added variance shows for at most 2.1 pixels; the rest is room for rounding. */
 #define CULL_MARGIN_PIXELS 3.0f
+#define ERROR_UNIT_PIXELS 0.08f
+#define ERROR_OCTAVES 5.5f
 
 static bool are_parallel(const plait_camera *left, const plait_camera *right)
 {
@@ -104,6 +106,16 @@ static float largest_stretch(const float matrix[3][4])
     return sqrtf(largest);
 }
 
+/* The error that the quality allows, as an angle. It is 0 at full quality and then grows geometrically, so that equal
+ * steps in quality save like shares of the cost. */
+static float allowed_angle(const plait_job *job)
+{
+    float focal = 0.0f;
+    for (int view = 0; view < job->view_count; view++)
+        focal = plait_max(focal, plait_max(job->cameras[view].focal[0], job->cameras[view].focal[1]));
+    return ERROR_UNIT_PIXELS * (exp2f(ERROR_OCTAVES * (1.0f - plait_clamp(job->quality, 0.0f, 1.0f))) - 1.0f) / focal;
+}
+
 static void prepare_instance(const plait_job *job, const plait_element *element, const float to_camera[3][4],
                              splat_pass *pass, splat_instance *instance)
 {
@@ -119,11 +131,15 @@ static void prepare_instance(const plait_job *job, const plait_element *element,
                                  .first_chunk = pass->chunk_count,
                                  .first_order = pass->splat_count,
                                  .degree = model->degree};
+    if (model->details && job->quality < 1.0f) {
+        instance->details = model->details;
+        instance->error_per_metre = allowed_angle(job) / instance->stretch;
+    }
     affine_multiply(to_camera, element->to_world, instance->to_camera);
     affine_point(element->to_object, job->viewer, instance->viewer);
     pass->instance_count++;
     pass->chunk_count += model->chunk_count;
-    pass->splat_count += model->count;
+    pass->splat_count += model->node_count;
     pass->by_distance |= model->sort == SPLAT_SORT_DISTANCE || (model->sort == SPLAT_SORT_AUTO && job->headset);
 }
 

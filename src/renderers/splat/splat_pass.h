@@ -56,6 +56,8 @@ typedef struct __attribute__((aligned(16))) splat_instance {
     float antialiased; /* 1 if that also dims it, else 0 */
     const uint32_t *planes;
     const splat_chunk_bounds *chunks;
+    const uint32_t *details; /* NULL at full detail */
+    float error_per_metre;   /* of distance from the viewer: what merged splats may have, in the file's units */
     uint32_t chunk_count;
     uint32_t first_chunk; /* counting through all the instances */
     uint32_t first_order;

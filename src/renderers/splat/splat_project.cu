@@ -1,5 +1,7 @@
 /* Culls chunks, a thread each, then projects those that are left, a block each. Memory bounds it: 32 bytes of shape and
  * up to 96 of colour come in for each splat, and 80 go out. */
+#include "renderers/splat/splat_color.h"
+#include "renderers/splat/splat_detail.h"
 #include "renderers/splat/splat_kernels.cuh"
 
 constexpr int CULL_THREADS = 128;
@@ -31,7 +33,7 @@ static __global__ void __launch_bounds__(CULL_THREADS) splat_cull(const __grid_c
             (instances[middle].first_chunk <= index ? owner : end) = middle;
         }
         uint32_t chunk = index - instances[owner].first_chunk;
-        if (!splat_chunk_may_show(pass, &instances[owner], &instances[owner].chunks[chunk]))
+        if (!splat_chunk_is_drawn(pass, &instances[owner], chunk))
             continue;
         uint32_t place = atomicAdd(&buffers.frame->chunks_kept, 1);
         if (place < buffers.chunk_capacity)
@@ -40,11 +42,13 @@ static __global__ void __launch_bounds__(CULL_THREADS) splat_cull(const __grid_c
 }
 
 DEVICE_INLINE void project_splat(const splat_buffers &buffers, const splat_pass *pass, const splat_instance *instance,
-                                 const uint32_t *words, uint32_t slot)
+                                 const uint32_t *words, const uint32_t *chunk_details, uint32_t slot)
 {
     __builtin_assume(__isGlobal(words));
     uint32_t order = instance->first_order + splat_word(words, SPLAT_PLANE_ORDER);
     splat_shape shape = splat_to_camera(pass, instance, words);
+    if (chunk_details)
+        shape = splat_apply_detail(pass, instance, shape, chunk_details + threadIdx.x);
     uint32_t bands = splat_bands(pass, instance, shape);
     splat_image images[2] = {splat_to_eye(&pass->eyes[0], instance, shape),
                              splat_to_eye(&pass->eyes[1], instance, shape)};
@@ -61,8 +65,9 @@ DEVICE_INLINE void project_splat(const splat_buffers &buffers, const splat_pass 
         splat_ellipse ellipse = images[eye].ellipse;
         uint32_t blue_peak = plait_to_half(color.z) | splat_pack_peak(ellipse.peak);
         if (images[eye].columns)
-            buffers.records[eye][slot] = {ellipse.x,     ellipse.y,      ellipse.shear, ellipse.across,
-                                          ellipse.along, shape.center.z, red_green,     blue_peak};
+            buffers.records[eye][slot] = {
+                ellipse.x,      ellipse.y, ellipse.shear, ellipse.across, splat_pack_along(ellipse),
+                shape.center.z, red_green, blue_peak};
     }
     buffers.footprints[slot] = splat_footprint(bands, images[0].columns, images[1].columns);
     buffers.unsorted[order] = make_uint2(splat_key(pass, shape.center), slot);
@@ -88,7 +93,8 @@ static __global__ void __launch_bounds__(SPLAT_CHUNK, PROJECT_BLOCKS_PER_MULTIPR
         uint2 chunk = buffers.kept_chunks[place];
         const splat_instance *instance = &frame_instances(buffers.frame)[chunk.x];
         const uint32_t *words = instance->planes + (size_t)chunk.y * splat_plane_count(instance->degree) * SPLAT_CHUNK;
-        project_splat(buffers, &pass, instance, words + threadIdx.x, place * SPLAT_CHUNK + threadIdx.x);
+        project_splat(buffers, &pass, instance, words + threadIdx.x, splat_chunk_details(instance, chunk.y),
+                      place * SPLAT_CHUNK + threadIdx.x);
     }
 }
 

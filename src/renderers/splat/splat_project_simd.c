@@ -1,4 +1,5 @@
 /* Projects one chunk, a splat to a lane, then packs those that show. */
+#include "renderers/splat/splat_color.h"
 #include "renderers/splat/splat_cpu.h"
 
 typedef struct eye_lanes {
@@ -30,22 +31,35 @@ PLAIT_INLINE void keep_image(eye_lanes *eye, int lane, splat_image image)
 }
 
 /* Both eyes always, in the same instructions, so that an eye rounds alike whether or not the other is drawn. */
-static void project_lanes(const splat_pass *restrict pass, const splat_instance *restrict instance,
-                          const uint32_t *restrict words, chunk_lanes *restrict lanes)
+PLAIT_INLINE void project_lanes(const splat_pass *restrict pass, const splat_instance *restrict instance,
+                                const uint32_t *restrict words, const uint32_t *restrict details,
+                                chunk_lanes *restrict lanes)
 {
     for (int lane = 0; lane < SPLAT_CHUNK; lane++) {
         splat_shape shape = splat_to_camera(pass, instance, words + lane);
+        if (details)
+            shape = splat_apply_detail(pass, instance, shape, details + lane);
         splat_image left = splat_to_eye(&pass->eyes[0], instance, shape);
         splat_image right = splat_to_eye(&pass->eyes[1], instance, shape);
         uint32_t bands = splat_bands(pass, instance, shape);
         keep_image(&lanes->eyes[0], lane, left);
         keep_image(&lanes->eyes[1], lane, right);
         lanes->y[lane] = shape.y;
-        lanes->along[lane] = left.ellipse.along;
+        lanes->along[lane] = splat_pack_along(left.ellipse);
         lanes->depth[lane] = shape.center.z;
         lanes->bands[lane] = left.columns | right.columns ? bands : 0;
         lanes->keys[lane] = splat_key(pass, shape.center);
     }
+}
+
+/* A loop for each case, so that both vectorise. */
+static void project(const splat_pass *restrict pass, const splat_instance *restrict instance,
+                    const uint32_t *restrict words, const uint32_t *restrict details, chunk_lanes *restrict lanes)
+{
+    if (details)
+        project_lanes(pass, instance, words, details, lanes);
+    else
+        project_lanes(pass, instance, words, NULL, lanes);
 }
 
 PLAIT_INLINE void shade_lanes(const splat_instance *restrict instance, const uint32_t *restrict words, int degree,
@@ -76,7 +90,7 @@ int SIMD_NAME(splat_project_chunk)(const splat_pass *pass, const splat_instance 
     const uint32_t *words =
         instance->planes + (size_t)chunk * (size_t)splat_plane_count(instance->degree) * SPLAT_CHUNK;
     chunk_lanes lanes;
-    project_lanes(pass, instance, words, &lanes);
+    project(pass, instance, words, splat_chunk_details(instance, chunk), &lanes);
 
     uint8_t shown[SPLAT_CHUNK];
     int count = 0;

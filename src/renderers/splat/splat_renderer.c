@@ -51,7 +51,7 @@ bool splat_asset_create(const plait_load *load, const splat_cloud *cloud, plait_
     if (variance == 0.0)
         variance = cloud->antialias_variance > 0.0f ? cloud->antialias_variance : DEFAULT_ANTIALIAS_VARIANCE;
 
-    splat_model *model = splat_model_build(cloud, load->threads, error);
+    splat_model *model = splat_model_build(cloud, load->adaptive, load->threads, error);
     if (!model)
         return false;
     model->sort = (splat_sort)sort;
@@ -62,7 +62,7 @@ bool splat_asset_create(const plait_load *load, const splat_cloud *cloud, plait_
                            .up = cloud->up,
                            .bounds = model->bounds,
                            .core = model->core,
-                           .device_bytes = splat_model_plane_bytes(model)};
+                           .device_bytes = splat_model_plane_bytes(model) + splat_model_detail_bytes(model)};
     note_findings(load, cloud);
     return true;
 }
@@ -136,9 +136,13 @@ static bool attach(const void *asset, const plait_device *device, void **attachm
     if (device->kind != PLAIT_DEVICE_CPU) {
         size_t plane_bytes = splat_model_plane_bytes(model);
         size_t chunk_bytes = model->chunk_count * sizeof *model->chunks;
-        model->planes = device->allocate(device, plane_bytes + chunk_bytes, error);
-        model->chunks = model->planes ? (splat_chunk_bounds *)((char *)model->planes + plane_bytes) : NULL;
-        if (!model->planes || !device->upload(device, model->planes, source->planes, plane_bytes, error) ||
+        size_t detail_bytes = splat_model_detail_bytes(model);
+        char *memory = device->allocate(device, plane_bytes + detail_bytes + chunk_bytes, error);
+        model->planes = (uint32_t *)memory;
+        model->details = memory && detail_bytes ? (uint32_t *)(memory + plane_bytes) : NULL;
+        model->chunks = memory ? (splat_chunk_bounds *)(memory + plane_bytes + detail_bytes) : NULL;
+        if (!memory || !device->upload(device, model->planes, source->planes, plane_bytes, error) ||
+            (detail_bytes && !device->upload(device, model->details, source->details, detail_bytes, error)) ||
             !device->upload(device, model->chunks, source->chunks, chunk_bytes, error)) {
             detach(device, model);
             return false;
@@ -169,7 +173,7 @@ static bool render(const plait_job *job, plait_error *error)
     workspace *work = job->workspace;
     uint64_t splat_count = 0;
     for (int index = 0; index < job->element_count; index++)
-        splat_count += ((const splat_model *)job->elements[index].attachment)->count;
+        splat_count += ((const splat_model *)job->elements[index].attachment)->node_count;
     if (splat_count > MOST_SPLATS_IN_LAYER)
         return fail(error, "one layer has more than %u splats; give some elements another \"layer\"",
                     MOST_SPLATS_IN_LAYER);

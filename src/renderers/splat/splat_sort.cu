@@ -25,6 +25,8 @@ static __global__ void __launch_bounds__(MARK_THREADS) splat_gather(const __grid
     wait_for_earlier_kernel();
     __shared__ uint32_t warp_sums[2][WARP];
     bool is_last = blockIdx.x == gridDim.x - 1;
+    if (buffers.mark_counts[blockIdx.x] == 0 && !is_last)
+        return;
     uint32_t *word = &buffers.marks[blockIdx.x * MARK_THREADS + threadIdx.x];
     uint32_t marks = *word;
     uint32_t earlier = 0;
@@ -32,8 +34,6 @@ static __global__ void __launch_bounds__(MARK_THREADS) splat_gather(const __grid
         earlier += buffers.mark_counts[block];
     uint32_t count;
     uint32_t place = block_exclusive_sum<MARK_THREADS>(__popc(marks), warp_sums[0], &count);
-    if (count == 0 && !is_last)
-        return;
     *word = 0;
     uint32_t first;
     block_exclusive_sum<MARK_THREADS>(earlier, warp_sums[1], &first);
