@@ -139,7 +139,8 @@ static void check_stack(const device *own, const stack *made, journey way)
     static layer_piece pieces[MOST_LAYERS];
     void *memories[MOST_LAYERS + 1] = {0};
     for (int index = 0; index < made->count; index++) {
-        pieces[index] = (layer_piece){{made->layers[index].rect}, index, image_to_device(own, &made->layers[index])};
+        pieces[index] =
+            (layer_piece){{made->layers[index].rect}, index, .image = image_to_device(own, &made->layers[index])};
         memories[index] = pieces[index].image.color;
     }
     plait_image result = host_image(whole, made->format);

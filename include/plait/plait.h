@@ -63,6 +63,7 @@ typedef struct plait_element_desc {
     plait_up up;
     plait_placement placement;
     const plait_box *crop; /* in the upright file's space */
+    float quality; /* above 0 and up to 1: locks its layer there, at full resolution, whatever the governor does */
 } plait_element_desc;
 
 typedef struct plait_camera_desc {
@@ -133,28 +134,78 @@ PLAIT_API int plait_list_devices(plait_device_info *devices, int capacity, const
 
 /* ---- Engines ---- */
 
+/* Switches for measuring what a technique gains. */
+typedef enum plait_tuning {
+    PLAIT_NEVER_PACK = 1 << 0,
+    PLAIT_ALWAYS_PACK = 1 << 1,
+    PLAIT_NEVER_THIN = 1 << 2,  /* send every layer, even what the sender could composite or knows to be hidden */
+    PLAIT_NEVER_CUT = 1 << 3,   /* changes the picture */
+    PLAIT_COPIES_WAIT = 1 << 4, /* send nothing until the display device has drawn its share */
+} plait_tuning;
+
 typedef struct plait_engine_desc {
     plait_scene *scene; /* may be changed between frames, and must outlive the engine */
     /* "auto", "cpu", "cpu/4", "cuda:0,cuda:1", "cuda:0/8", "cuda:0/64+32+16", "cuda:0,cpu". The first displays. */
     const char *devices;
-    const char *split;   /* "auto" or "even" */
+    const char *split;   /* "auto", "even", "feedback", "elements", "views" or "frames" */
     plait_format format; /* of layers and frames */
     plait_notes notes;
+    double link_gb_per_s; /* makes every device but the display send over one bus of this speed */
+    float feedback_gain;  /* for that split; 0.3 */
+    unsigned tuning;
 } plait_engine_desc;
 
 typedef struct plait_frame_desc {
     const plait_view *views;
     int view_count;
     double time;   /* seconds */
-    float quality; /* above 0 and up to 1: holds every renderer there. By default it is full. */
+    float quality; /* above 0 and up to 1: holds every renderer there. By default it is full, or the governor's. */
     bool headset;  /* renderers then prefer what stays steady as a head turns */
+
+    /* Makes the frame live: the call returns within about this time, whatever the renderers do. What is late is shown
+     * reprojected, and the governor trades quality for time. With 0 the call waits for every layer. */
+    double budget_ms;
+    /* Lets the split "frames" answer with an earlier call's picture while it draws this one. */
+    bool pipelined;
+    float foveation; /* up to 1: draws the periphery at a lower resolution, or lower than the governor's */
+    float gaze[PLAIT_MAX_VIEWS][2]; /* tangents to the right of and above each view's axis */
 } plait_frame_desc;
 
 typedef struct plait_device_report {
     const char *name;
     const char *link; /* how its layers reach the display device */
-    double busy_ms;
+    double busy_ms;   /* rendering */
+    bool dropped;     /* it failed, and is used no more */
 } plait_device_report;
+
+typedef struct plait_layer_report {
+    const char *name;
+    int element;           /* its first */
+    float quality;         /* that it was drawn at */
+    bool slow;             /* it runs at its own rate, beside the frames */
+    bool stale;            /* it is shown reprojected, or not at all */
+    const char *failure;   /* NULL, or why a live frame goes on without it */
+    uint64_t update_count; /* how often it has been drawn */
+} plait_layer_report;
+
+typedef enum plait_span_kind {
+    PLAIT_SPAN_RENDER,
+    PLAIT_SPAN_PACK,
+    PLAIT_SPAN_COPY,
+    PLAIT_SPAN_COMPOSITE,
+    PLAIT_SPAN_IDLE,
+} plait_span_kind;
+
+/* Something that a device did. Times are those of CLOCK_MONOTONIC. */
+typedef struct plait_time_span {
+    plait_span_kind kind;
+    int device;
+    double start_ms;
+    double end_ms;
+    const char *layer; /* these three are for rendering */
+    unsigned views;
+    plait_rect rect;
+} plait_time_span;
 
 /* Lasts until the engine's next frame. */
 typedef struct plait_frame {
@@ -170,11 +221,26 @@ typedef struct plait_frame {
     uint64_t wire_bytes; /* what crossed a link */
     int device_count;
     const plait_device_report *devices;
+
+    double start_ms;   /* of the call, by CLOCK_MONOTONIC */
+    double latency_ms; /* from the call that gave the picture's pose; longer than frame_ms only when pipelined */
+    bool fresh;        /* something in it is newly rendered */
+    bool late;         /* it missed its budget, and shows the frame before, reprojected */
+    float quality;     /* these three are what the governor, or the caller, set */
+    float foveation;
+    float resolution;
+    int layer_count;
+    const plait_layer_report *layers;
+    int span_count;
+    const plait_time_span *spans;
 } plait_frame;
 
 PLAIT_API plait_engine *plait_engine_create(const plait_engine_desc *desc, plait_error *error);
 /* Takes NULL. */
 PLAIT_API void plait_engine_destroy(plait_engine *engine);
+
+/* Waits for work that live or pipelined frames have left running, and so frees what their renderers read. */
+PLAIT_API void plait_engine_finish(plait_engine *engine);
 
 /* Returns when the picture is complete. */
 PLAIT_API bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error);
@@ -185,6 +251,16 @@ PLAIT_API bool plait_frame_read(const plait_frame *frame, float *pixels, plait_e
 PLAIT_API bool plait_frame_write(const plait_frame *frame, const char *path, plait_error *error);
 /* Whether plait_frame_write could write there: lets a program fail before it loads and renders. */
 PLAIT_API bool plait_check_output(const char *path, plait_error *error);
+
+/* ---- Traces ---- */
+
+/* Frames' spans in the Chrome trace format, which ui.perfetto.dev opens. The file appears when it is closed. */
+typedef struct plait_trace plait_trace;
+
+PLAIT_API plait_trace *plait_trace_open(const char *path, plait_error *error);
+PLAIT_API void plait_trace_add(plait_trace *trace, const plait_frame *frame);
+/* Without `keep`, leaves the path as it was. Takes NULL. */
+PLAIT_API bool plait_trace_close(plait_trace *trace, bool keep, plait_error *error);
 
 #ifdef __cplusplus
 }

@@ -193,6 +193,9 @@ typedef enum plait_renderer_flags {
     PLAIT_STRAIGHT_ALPHA = 1 << 7, /* stores colour that is not multiplied by alpha; plait converts */
     PLAIT_LINEAR_LIGHT = 1 << 8,   /* stores linear colour; plait converts */
     PLAIT_RAY_DISTANCE = 1 << 9,   /* stores distance along the ray as depth; plait converts */
+    /* Two jobs may run at once on one GPU, each with its own stream and workspace but the same attachments. plait then
+     * tries a stream for each eye, and keeps that if it is faster. */
+    PLAIT_CONCURRENT_EYES = 1 << 12,
 } plait_renderer_flags;
 
 /* Callbacks that return bool fill `error` when they return false. */

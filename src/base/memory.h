@@ -40,6 +40,11 @@ bool reserve_items(void *items_pointer, size_t *capacity, size_t count, size_t i
      (array_reserve(array, wanted, error) &&                                                                           \
       (memset((array)->items + (array)->count, 0, ((wanted) - (array)->count) * sizeof(__typeof__(*(array)->items))),  \
        (array)->count = (wanted), true)))
+#define array_append(array, added, added_count, error)                                                                 \
+    ((added_count) == 0 ||                                                                                             \
+     (array_reserve(array, (array)->count + (added_count), error) &&                                                   \
+      (memcpy((array)->items + (array)->count, added, (added_count) * sizeof(__typeof__(*(array)->items))),            \
+       (array)->count += (added_count), true)))
 #define array_push(array, item, error)                                                                                 \
     (array_reserve(array, (array)->count + 1, error) && ((array)->items[(array)->count++] = (item), true))
 

@@ -1,128 +1,188 @@
-#include "cli/cli.h"
+#include "base/clock.h"
+#include "cli/bench_results.h"
 
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
+#include <math.h>
 
 #define HEADSET_FPS 72.0
 #define WARM_UP_MS 1000.0
 #define DEFAULT_LENGTH_MS 3000.0
+/* With the governor, a scene that gives nothing new for this long never will. */
+#define GIVE_UP_MS 120000.0
+#define BEST_PSNR 99.0
 
 enum {
-    LEAST_WARM_UP_FRAMES = 3,
+    LEAST_WARM_UP_FRAMES = 5,
     MOST_WARM_UP_FRAMES = 30,
     LEAST_FRAMES = 10,
     MOST_DEFAULT_FRAMES = 500,
 };
 
-typedef struct results {
-    double *frame_ms;
-    int count;
-    double total_ms;
-    double raw_bytes;
-    double wire_bytes;
-    double busy_ms[PLAIT_MAX_DEVICES];
-    plait_frame last;
-} results;
-
-static bool render_step(const session *work, const options *given, int number, plait_frame *frame, plait_error *error)
-{
-    double seconds = number / HEADSET_FPS;
+typedef struct bench {
+    const options *given;
+    session work;
+    int number;
+    double next_ms; /* when the display would next want a frame */
     plait_view views[2];
-    memcpy(views, work->views, sizeof views);
+    plait_frame_desc desc;
+    bench_results sums;
+} bench;
+
+static bool render_step(bench *self, plait_error *error)
+{
+    const options *given = self->given;
+    double budget_ms = given->fps > 0.0 ? 1e3 / given->fps : 0.0;
+    double seconds = self->number++ / (given->fps > 0.0 ? given->fps : HEADSET_FPS);
+    memcpy(self->views, self->work.views, sizeof self->views);
     if (!(given->given & OPTION_STILL))
-        plait_views_sway(views, work->view_count, seconds);
-    plait_frame_desc desc = {.views = views,
-                             .view_count = work->view_count,
-                             .time = given->time + seconds,
-                             .quality = (float)given->quality};
-    return plait_render(work->engine, &desc, frame, error);
+        plait_views_sway(self->views, self->work.view_count, seconds);
+    sleep_until_ms(self->next_ms);
+    self->next_ms = fmax(self->next_ms, clock_ms() - 0.25 * budget_ms) + budget_ms;
+    self->desc = (plait_frame_desc){.views = self->views, .time = seconds, .budget_ms = budget_ms, .pipelined = true};
+    if (!session_render(&self->work, given, self->desc, &self->sums.last, error))
+        return false;
+    /* A viewer would go on, but times without a layer mean nothing. */
+    for (int layer = 0; layer < self->sums.last.layer_count; layer++)
+        if (self->sums.last.layers[layer].failure)
+            return fail(error, "%s", self->sums.last.layers[layer].failure);
+    return true;
 }
 
-static bool wants_more(const options *given, const results *sums)
+static bool render_fresh(bench *self, plait_error *error)
+{
+    for (double start_ms = clock_ms(); clock_ms() - start_ms < GIVE_UP_MS;) {
+        if (!render_step(self, error))
+            return false;
+        self->sums.shown_count++;
+        self->sums.late_count += self->sums.last.late;
+        if (self->sums.last.fresh)
+            return true;
+    }
+    return fail(error, "no frame was rendered in %.0f seconds", GIVE_UP_MS / 1e3);
+}
+
+/* Loading, then teaching the planner and the governor. Returns a typical frame's time. */
+static bool warm_up(bench *self, double *typical_ms, plait_error *error)
+{
+    double start_ms = INFINITY;
+    for (int count = 0;
+         count < LEAST_WARM_UP_FRAMES || (count < MOST_WARM_UP_FRAMES && clock_ms() - start_ms < WARM_UP_MS); count++) {
+        if (!render_fresh(self, error))
+            return false;
+        start_ms = count == 0 ? clock_ms() : start_ms;
+    }
+    *typical_ms = self->sums.last.latency_ms;
+    self->sums.shown_count = self->sums.late_count = 0;
+    self->sums.first_update_counts = calloc((size_t)self->sums.last.layer_count + 1, sizeof(uint64_t));
+    if (!self->sums.first_update_counts)
+        return fail(error, "out of memory");
+    for (int layer = 0; layer < self->sums.last.layer_count; layer++)
+        self->sums.first_update_counts[layer] = self->sums.last.layers[layer].update_count;
+    return true;
+}
+
+static void add_frame(bench_results *sums)
+{
+    const plait_frame *frame = &sums->last;
+    double busiest_ms = 0.0;
+    double busy_ms = 0.0;
+    for (int index = 0; index < frame->device_count; index++) {
+        sums->busy_ms[index] += frame->devices[index].busy_ms;
+        busy_ms += frame->devices[index].busy_ms;
+        busiest_ms = fmax(busiest_ms, frame->devices[index].busy_ms);
+    }
+    sums->imbalances[sums->count] = busy_ms > 0.0 ? busiest_ms * frame->device_count / busy_ms : 1.0;
+    sums->frame_ms[sums->count++] = frame->latency_ms;
+    sums->raw_bytes += (double)frame->raw_bytes;
+    sums->wire_bytes += (double)frame->wire_bytes;
+    sums->settings[0] += frame->quality;
+    sums->settings[1] += frame->foveation;
+    sums->settings[2] += frame->resolution;
+}
+
+static bool wants_more(const options *given, const bench_results *sums)
 {
     if (given->frames)
         return sums->count < given->frames;
     return sums->count < LEAST_FRAMES || (sums->count < MOST_DEFAULT_FRAMES && sums->total_ms < DEFAULT_LENGTH_MS);
 }
 
-static bool measure(const session *work, const options *given, results *sums, plait_error *error)
+static bool measure(bench *self, plait_error *error)
 {
-    const plait_frame *frame = &sums->last;
-    int number = 0;
-    for (double spent_ms = 0.0;
-         number < LEAST_WARM_UP_FRAMES || (number < MOST_WARM_UP_FRAMES && spent_ms < WARM_UP_MS);
-         spent_ms += number > 1 ? frame->frame_ms : 0.0)
-        if (!render_step(work, given, number++, &sums->last, error))
+    bench_results *sums = &self->sums;
+    double typical_ms;
+    if (!warm_up(self, &typical_ms, error))
+        return false;
+    for (double start_ms = clock_ms(); wants_more(self->given, sums); sums->total_ms = clock_ms() - start_ms) {
+        if (!render_fresh(self, error))
             return false;
-    while (wants_more(given, sums)) {
-        if (!render_step(work, given, number++, &sums->last, error))
+        add_frame(sums);
+        /* Stepping toward each time by a fixed share settles at the median. */
+        typical_ms *= sums->last.latency_ms > typical_ms ? 1.01 : 1.0 / 1.01;
+        if (!timeline_offer(&sums->typical, &sums->last, typical_ms, error))
             return false;
-        sums->frame_ms[sums->count++] = frame->frame_ms;
-        sums->total_ms += frame->frame_ms;
-        sums->raw_bytes += (double)frame->raw_bytes;
-        sums->wire_bytes += (double)frame->wire_bytes;
-        for (int index = 0; index < frame->device_count; index++)
-            sums->busy_ms[index] += frame->devices[index].busy_ms;
     }
     return true;
 }
 
-static int compare_times(const void *a, const void *b)
+static float *read_frame(const plait_frame *frame, plait_error *error)
 {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    float *pixels = calloc((size_t)frame->width * (size_t)frame->height, 5 * sizeof(float));
+    if (pixels ? plait_frame_read(frame, pixels, error) : fail(error, "out of memory"))
+        return pixels;
+    free(pixels);
+    return NULL;
 }
 
-static double percentile_ms(const results *sums, int percent)
+/* The last frame as it was shown, against the same views at full quality. On an engine of its own, which leaves the
+ * first one's reports as they are. */
+static bool measure_psnr(bench *self, plait_error *error)
 {
-    return sums->frame_ms[((long)sums->count * percent + 99) / 100 - 1];
-}
-
-static void report(const options *given, const results *sums)
-{
-    double count = sums->count;
-    double fps = 1e3 * count / sums->total_ms;
-    const plait_device_report *devices = sums->last.devices;
-    if (!(given->given & OPTION_JSON)) {
-        printf("%d frames: median %.3f ms, 99th percentile %.3f ms, %.1f FPS\n", sums->count, percentile_ms(sums, 50),
-               percentile_ms(sums, 99), fps);
-        printf("layers: %.1f MB raw, %.1f MB over links\n", sums->raw_bytes / count / 1e6,
-               sums->wire_bytes / count / 1e6);
-        for (int index = 0; index < sums->last.device_count; index++)
-            printf("  %-10s busy %.3f ms\n", devices[index].name, sums->busy_ms[index] / count);
-        return;
-    }
-    json_t *list = json_array();
-    for (int index = 0; index < sums->last.device_count; index++)
-        json_array_append_new(list, json_pack("{ss sf ss}", "name", devices[index].name, "busy_ms",
-                                              sums->busy_ms[index] / count, "link", devices[index].link));
-    print_json(json_pack("{si s{sf sf} sf sI sI so}", "frames", sums->count, "frame_ms", "median",
-                         percentile_ms(sums, 50), "p99", percentile_ms(sums, 99), "fps", fps, "raw_bytes",
-                         (json_int_t)(sums->raw_bytes / count), "wire_bytes", (json_int_t)(sums->wire_bytes / count),
-                         "devices", list));
+    plait_frame full;
+    plait_frame_desc desc = {
+        .views = self->views, .view_count = self->work.view_count, .time = self->given->time + self->desc.time};
+    plait_engine_desc settings = {.scene = self->work.scene,
+                                  .devices = self->sums.last.memory == PLAIT_DEVICE_CPU ? "cpu" : "auto",
+                                  .format = self->given->engine.format};
+    plait_engine_finish(self->work.engine);
+    float *shown = read_frame(&self->sums.last, error);
+    plait_engine *engine = shown ? plait_engine_create(&settings, error) : NULL;
+    float *wanted = engine && plait_render(engine, &desc, &full, error) ? read_frame(&full, error) : NULL;
+    size_t count = wanted ? 5 * (size_t)full.width * (size_t)full.height : 0;
+    double sum = 0.0;
+    for (size_t index = 0; index < count; index++)
+        sum += index % 5 < 4 ? (shown[index] - wanted[index]) * (shown[index] - wanted[index]) : 0.0;
+    self->sums.psnr = sum > 0.0 ? fmin(-10.0 * log10(sum / (0.8 * (double)count)), BEST_PSNR) : BEST_PSNR;
+    plait_engine_destroy(engine);
+    free(shown);
+    free(wanted);
+    return count > 0;
 }
 
 static bool run(const options *given, plait_error *error)
 {
-    results sums = {.frame_ms = calloc(given->frames ? (size_t)given->frames : MOST_DEFAULT_FRAMES, sizeof(double))};
-    if (!sums.frame_ms)
+    size_t most = given->frames ? (size_t)given->frames : MOST_DEFAULT_FRAMES;
+    bench self = {.given = given, .sums.frame_ms = calloc(2 * most, sizeof(double))};
+    if (!self.sums.frame_ms)
         return fail(error, "out of memory");
-    session work;
-    bool done = session_open(&work, given, error) && measure(&work, given, &sums, error);
-    if (done) {
-        qsort(sums.frame_ms, (size_t)sums.count, sizeof(double), compare_times);
-        report(given, &sums);
-    }
-    session_close(&work);
-    free(sums.frame_ms);
-    return done;
+    self.sums.imbalances = self.sums.frame_ms + most;
+    options governed = *given;
+    governed.adaptive = given->fps > 0.0;
+    bool done = session_open(&self.work, &governed, error) && measure(&self, error) &&
+                (given->fps == 0.0 || measure_psnr(&self, error));
+    if (done)
+        print_bench_results(given, &self.sums);
+    free(self.sums.frame_ms);
+    free(self.sums.typical.spans);
+    free(self.sums.first_update_counts);
+    return session_close(&self.work, done, error);
 }
 
 const command bench_command = {
     .name = "bench",
     .arguments = "INPUT... [--json]",
     .summary = "time frames, with the camera swaying like a seated head",
-    .options = OPTIONS_FOR_RENDERING | OPTION_FRAMES | OPTION_STILL | OPTION_QUALITY | OPTION_JSON,
+    .options = OPTIONS_FOR_RENDERING | OPTION_FRAMES | OPTION_FPS | OPTION_STILL | OPTION_QUALITY | OPTION_JSON,
     .least_inputs = 1,
     .most_inputs = INT_MAX,
     .run = run,

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-
-#include <jansson.h>
+#include "base/json_text.h"
 
 /* Each is a bit, so that a command can list those that it takes. */
 typedef enum option_flag {
@@ -19,8 +18,11 @@ typedef enum option_flag {
     OPTION_STILL = 1 << 9,
     OPTION_JSON = 1 << 10,
     OPTION_QUALITY = 1 << 16,
-    OPTIONS_FOR_RENDERING =
-        OPTION_SIZE | OPTION_STEREO | OPTION_TIME | OPTION_DEVICES | OPTION_SPLIT | OPTION_PRECISION,
+    OPTION_TRACE = 1 << 17,
+    OPTION_LINK_SPEED = 1 << 18,
+    OPTION_FOVEATE = 1 << 19,
+    OPTIONS_FOR_RENDERING = OPTION_SIZE | OPTION_STEREO | OPTION_TIME | OPTION_DEVICES | OPTION_SPLIT |
+                            OPTION_PRECISION | OPTION_TRACE | OPTION_LINK_SPEED | OPTION_FOVEATE,
 } option_flag;
 
 typedef struct options {
@@ -34,6 +36,9 @@ typedef struct options {
     int frames;
     double fps;
     double quality;
+    double foveation;
+    const char *trace;
+    bool adaptive; /* the governor will run */
     plait_engine_desc engine;
 } options;
 
@@ -63,11 +68,16 @@ typedef struct session {
     plait_engine *engine;
     plait_view views[2];
     int view_count;
+    plait_trace *trace;
 } session;
 
 /* With no inputs the scene is the demo. Close it even if this fails. */
 bool session_open(session *self, const options *given, plait_error *error);
-void session_close(session *self);
+/* Fills in the views, if there are none, and what the options say; renders; and traces the frame. */
+bool session_render(const session *self, const options *given, plait_frame_desc desc, plait_frame *frame,
+                    plait_error *error);
+/* Takes whether all went well, and returns whether it still has. */
+bool session_close(session *self, bool done, plait_error *error);
 
 plait_scene *load_inputs(const options *given, plait_error *error);
 
@@ -75,7 +85,5 @@ extern const plait_notes printed_notes;
 
 /* With control characters shown as '?', so that a name from a file can't steer the terminal. */
 void print_text(FILE *stream, const char *text);
-/* Text that may not be UTF-8, such as a path. */
-json_t *json_text(const char *text);
 /* Takes the value. */
 void print_json(json_t *value);

@@ -15,9 +15,8 @@ static bool run(const options *given, plait_error *error)
     session work;
     plait_frame frame;
     bool done = session_open(&work, &stereo, error);
-    plait_frame_desc desc = {.views = work.views, .view_count = work.view_count, .time = given->time};
     for (int number = 0; done && number < FRAME_COUNT; number++)
-        done = plait_render(work.engine, &desc, &frame, error);
+        done = session_render(&work, given, (plait_frame_desc){0}, &frame, error);
     done = done && plait_frame_write(&frame, path, error);
     if (done) {
         printf("Wrote ");
@@ -26,8 +25,7 @@ static bool run(const options *given, plait_error *error)
         for (int index = 0; index < frame.device_count; index++)
             printf("  %-10s %8.2f ms\n", frame.devices[index].name, frame.devices[index].busy_ms);
     }
-    session_close(&work);
-    return done;
+    return session_close(&work, done, error);
 }
 
 const command demo_command = {

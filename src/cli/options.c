@@ -17,11 +17,14 @@ static const option_spec specs[] = {
     {OPTION_STEREO, "--stereo", NULL, "two eyes side by side, left first"},
     {OPTION_TIME, "--time", "SECONDS", "the scene's time in the first frame (0)"},
     {OPTION_FRAMES, "--frames", "N", "how many frames"},
-    {OPTION_FPS, "--fps", "N", "frames in a second of the scene's time"},
+    {OPTION_FPS, "--fps", "N", "render: frames in a second of the scene's time; bench: the governor's target"},
     {OPTION_DEVICES, "--devices", "LIST", "auto, cpu, cpu/4, cuda:0,cuda:1, cuda:0/8, cuda:0/64+32+16 or cuda:0,cpu"},
-    {OPTION_SPLIT, "--split", "HOW", "auto or even"},
+    {OPTION_SPLIT, "--split", "HOW", "auto, even, feedback, elements, views or frames"},
     {OPTION_PRECISION, "--precision", "HOW", "auto, or full for 32-bit floats"},
     {OPTION_QUALITY, "--quality", "Q", "hold every renderer at this quality, up to 1"},
+    {OPTION_FOVEATE, "--foveate", "AMOUNT", "draw the periphery at a lower resolution, from 0 to 1"},
+    {OPTION_LINK_SPEED, "--link-speed", "GB_PER_S", "send all layers over one modelled bus of this speed"},
+    {OPTION_TRACE, "--trace", "FILE", "write what each device did, for ui.perfetto.dev"},
     {OPTION_STILL, "--still", NULL, "hold the camera still"},
     {OPTION_JSON, "--json", NULL, "print JSON"},
 };
@@ -91,6 +94,13 @@ static bool parse_value(option_flag flag, const char *text, options *parsed, pla
         return parse_number(text, 0.001, 100000, &parsed->fps, error);
     case OPTION_QUALITY:
         return parse_number(text, 0.001, 1, &parsed->quality, error);
+    case OPTION_FOVEATE:
+        return parse_number(text, 0, 1, &parsed->foveation, error);
+    case OPTION_LINK_SPEED:
+        return parse_number(text, 0.001, 100000, &parsed->engine.link_gb_per_s, error);
+    case OPTION_TRACE:
+        parsed->trace = text;
+        return true;
     case OPTION_DEVICES:
         parsed->engine.devices = text;
         return true;

@@ -22,22 +22,6 @@ static void print_note(void *user, const char *text)
 
 const plait_notes printed_notes = {.receive = print_note};
 
-json_t *json_text(const char *text)
-{
-    if (!text)
-        return json_null();
-    json_t *value = json_string(text);
-    char *plain = value ? NULL : strdup(text);
-    if (!plain)
-        return value;
-    for (char *next = plain; *next; next++)
-        if ((unsigned char)*next >= 0x80)
-            *next = '?';
-    value = json_string(plain);
-    free(plain);
-    return value;
-}
-
 void print_json(json_t *value)
 {
     json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(7));

@@ -33,15 +33,12 @@ static bool run(const options *given, plait_error *error)
     session work;
     bool done = session_open(&work, given, error);
     for (int number = 0; done && (number == 0 || number < given->frames); number++) {
-        plait_frame_desc desc = {.views = work.views,
-                                 .view_count = work.view_count,
-                                 .time = given->time + number / (given->fps > 0.0 ? given->fps : DEFAULT_FPS)};
+        plait_frame_desc desc = {.time = number / (given->fps > 0.0 ? given->fps : DEFAULT_FPS)};
         plait_frame frame;
-        done = numbered_path(given, number, path, error) && plait_render(work.engine, &desc, &frame, error) &&
+        done = numbered_path(given, number, path, error) && session_render(&work, given, desc, &frame, error) &&
                plait_frame_write(&frame, path, error);
     }
-    session_close(&work);
-    return done;
+    return session_close(&work, done, error);
 }
 
 const command render_command = {

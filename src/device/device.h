@@ -39,7 +39,7 @@ typedef struct device_backend {
     bool (*reach_peer)(const device *self, const device *other);
 
     bool (*copy)(const device *self, void *to, const void *from, size_t bytes, plait_error *error);
-    bool (*clear)(const device *self, void *memory, size_t bytes, plait_error *error);
+    bool (*fill)(const device *self, void *memory, int byte, size_t bytes, plait_error *error);
     bool (*finish)(const device *self, plait_error *error);
 
     bool (*set_mark)(const device *self, device_mark *mark, plait_error *error);

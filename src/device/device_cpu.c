@@ -41,9 +41,9 @@ static bool copy(const device *self UNUSED, void *to, const void *from, size_t b
     return true;
 }
 
-static bool clear(const device *self UNUSED, void *memory, size_t bytes, plait_error *error UNUSED)
+static bool fill(const device *self UNUSED, void *memory, int byte, size_t bytes, plait_error *error UNUSED)
 {
-    memset(memory, 0, bytes);
+    memset(memory, byte, bytes);
     return true;
 }
 
@@ -83,7 +83,7 @@ const device_backend cpu_backend = {
     .release_host = free,
     .reach_peer = reach_peer,
     .copy = copy,
-    .clear = clear,
+    .fill = fill,
     .finish = succeed,
     .set_mark = set_mark,
     .await_mark = await_mark,

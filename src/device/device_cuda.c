@@ -113,9 +113,9 @@ static bool copy(const device *self, void *to, const void *from, size_t bytes, p
     return cuda_check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, self->public.stream), "copying", error);
 }
 
-static bool clear(const device *self, void *memory, size_t bytes, plait_error *error)
+static bool fill(const device *self, void *memory, int byte, size_t bytes, plait_error *error)
 {
-    return cuda_check(cudaMemsetAsync(memory, 0, bytes, self->public.stream), "clearing memory", error);
+    return cuda_check(cudaMemsetAsync(memory, byte, bytes, self->public.stream), "filling memory", error);
 }
 
 static bool finish(const device *self, plait_error *error)
@@ -168,7 +168,7 @@ const device_backend cuda_backend = {
     .release_host = release_host,
     .reach_peer = reach_peer,
     .copy = copy,
-    .clear = clear,
+    .fill = fill,
     .finish = finish,
     .set_mark = set_mark,
     .await_mark = await_mark,

@@ -3,10 +3,11 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
-    PATTERN_BYTES = 2 << 20
+    PATTERN_BYTES = 4 << 20
 };
 
 static bool needs_fetch(const device_link *link)
@@ -35,9 +36,21 @@ const char *link_arrival(const link_buffers *buffers)
     return buffers->arrival.memory ? buffers->arrival.memory : buffers->mailbox.memory;
 }
 
-bool link_fetch(const device_link *link, const link_buffers *buffers, size_t offset, size_t bytes, plait_error *error)
+static double take_turn(modelled_bus *bus, size_t bytes)
+{
+    double free_ms = bus->free_ms;
+    double end_ms;
+    do
+        end_ms = fmax(free_ms, clock_ms()) + (double)bytes / bus->bytes_per_ms;
+    while (!atomic_compare_exchange_weak(&bus->free_ms, &free_ms, end_ms));
+    return end_ms;
+}
+
+bool link_fetch(device_link *link, const link_buffers *buffers, size_t offset, size_t bytes, plait_error *error)
 {
     const device *receiver = link->receiver;
+    if (link->bus)
+        link->arrival_ms = take_turn(link->bus, bytes);
     if (!needs_fetch(link) || bytes == 0)
         return true;
     if (!receiver->backend->enter(receiver, error))
@@ -51,6 +64,7 @@ bool link_fetch(const device_link *link, const link_buffers *buffers, size_t off
 bool link_finish(const device_link *link, plait_error *error)
 {
     const device *receiver = link->receiver;
+    sleep_until_ms(link->arrival_ms);
     if (!needs_fetch(link))
         return true;
     if (!receiver->backend->enter(receiver, error))
@@ -80,7 +94,9 @@ static bool send_pattern(device_link *link, plait_error *error)
         if (device_is_cpu(link->sender))
             start_ms = clock_ms();
         done = done && link_fetch(link, &buffers, 0, PATTERN_BYTES, error) && link_finish(link, error);
-        link->bytes_per_ms = PATTERN_BYTES / (clock_ms() - start_ms);
+        /* Two hops were timed one after the other, but each has the bus to itself in its own direction. */
+        int hops = needs_fetch(link) && !device_is_cpu(link->sender) ? 2 : 1;
+        link->bytes_per_ms = hops * (double)PATTERN_BYTES / (clock_ms() - start_ms);
         done = done && device_copy_now(link->receiver, received, link_arrival(&buffers), PATTERN_BYTES, error);
         if (done && memcmp(sent, received, PATTERN_BYTES) != 0)
             done = fail(error, "a test pattern arrived damaged");
@@ -100,16 +116,9 @@ static bool is_peer(const device *from, const device *display)
     return reached;
 }
 
-bool link_open(device_link *link, const device *from, const device *display, const plait_notes *notes,
-               plait_error *error)
+static bool find_path(device_link *link, const device *from, const device *display, const plait_notes *notes,
+                      plait_error *error)
 {
-    *link = (device_link){.kind = LINK_NONE, .bytes_per_ms = INFINITY};
-    link->sender = device_open_lane(from, 1, true, error);
-    link->receiver = link->sender ? device_open_lane(display, 1, true, error) : NULL;
-    if (!link->receiver)
-        return false;
-    if (from == display || (device_is_cpu(from) && device_is_cpu(display)))
-        return true;
     if (is_peer(from, display)) {
         plait_error why;
         link->kind = LINK_PEER;
@@ -122,6 +131,26 @@ bool link_open(device_link *link, const device *from, const device *display, con
     return send_pattern(link, error) || fail_in(error, "copying from %s to %s", from->name, display->name);
 }
 
+bool link_open(device_link *link, const device *from, const device *display, modelled_bus *bus,
+               const plait_notes *notes, plait_error *error)
+{
+    *link = (device_link){.kind = LINK_NONE};
+    link->sender = device_open_lane(from, 1, true, error);
+    link->receiver = link->sender ? device_open_lane(display, 1, true, error) : NULL;
+    if (!link->receiver)
+        return false;
+    bool both_cpus = device_is_cpu(from) && device_is_cpu(display);
+    if (from == display || (both_cpus && !bus))
+        return true;
+    link->kind = LINK_HOST;
+    if (!both_cpus && !find_path(link, from, display, notes, error))
+        return false;
+    link->bus = bus;
+    if (bus && (both_cpus || bus->bytes_per_ms < link->bytes_per_ms))
+        link->bytes_per_ms = bus->bytes_per_ms;
+    return true;
+}
+
 void link_close(device_link *link)
 {
     device_close(link->sender);
@@ -132,5 +161,5 @@ void link_close(device_link *link)
 const char *link_name(const device_link *link)
 {
     static const char *const names[] = {"none", "peer", "host"};
-    return names[link->kind];
+    return link->bus ? "modelled" : names[link->kind];
 }

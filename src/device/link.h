@@ -12,11 +12,19 @@ typedef enum link_kind {
     LINK_HOST,
 } link_kind;
 
+/* A bus of a given speed that all links share, kept as the time at which it is next free. */
+typedef struct modelled_bus {
+    double bytes_per_ms;
+    _Atomic double free_ms;
+} modelled_bus;
+
 typedef struct device_link {
     link_kind kind;
     device *sender;   /* a lane of the sending device, so that sending overlaps rendering */
     device *receiver; /* a lane of the display device */
     double bytes_per_ms;
+    modelled_bus *bus; /* NULL unless its speed is modelled */
+    double arrival_ms; /* of what was last put on that bus */
 } device_link;
 
 typedef struct link_buffers {
@@ -24,9 +32,9 @@ typedef struct link_buffers {
     device_buffer arrival; /* unused if the display reads the mailbox itself */
 } link_buffers;
 
-/* Sends a test pattern, and falls back from a peer link that damages it. */
-bool link_open(device_link *link, const device *from, const device *display, const plait_notes *notes,
-               plait_error *error);
+/* Sends a test pattern, and falls back from a peer link that damages it. `bus` may be NULL. */
+bool link_open(device_link *link, const device *from, const device *display, modelled_bus *bus,
+               const plait_notes *notes, plait_error *error);
 void link_close(device_link *link);
 const char *link_name(const device_link *link);
 
@@ -36,5 +44,5 @@ void link_release(link_buffers *buffers);
 /* Where the display finds what was written at the mailbox's start. */
 const char *link_arrival(const link_buffers *buffers);
 /* Starts bringing in a part of the mailbox that is complete. */
-bool link_fetch(const device_link *link, const link_buffers *buffers, size_t offset, size_t bytes, plait_error *error);
+bool link_fetch(device_link *link, const link_buffers *buffers, size_t offset, size_t bytes, plait_error *error);
 bool link_finish(const device_link *link, plait_error *error);

@@ -4,38 +4,58 @@
 
 #include <stdlib.h>
 
-void assignment_begin(assignment *self, const frame_setup *setup, const plait_image *frame)
+void assignment_begin(assignment *self, const view_sets *views)
 {
-    self->setup = *setup;
-    memcpy(self->frame, frame, sizeof self->frame);
-    self->tasks.count = self->elements.count = self->assets.count = self->cut_depths.count = self->pieces.count = 0;
-    self->failed = false;
-    self->wire_bytes = 0;
-    self->busy_ms = 0.0;
+    self->views = *views;
+    self->tasks.count = self->elements.count = self->sources.count = self->copies.count = 0;
+    self->cut_depths.count = self->masks.count = self->areas.count = self->layer_counts.count = 0;
+    self->pieces.count = self->shipments.count = 0;
+    self->packs = self->wants_counts = self->copies_elements = self->failed = self->device_failed = self->cold = false;
+    self->send_after = NULL;
+    /* Only a band's own counts get room, so leave some before the first for its view's earlier rows to point into. */
+    self->work_count = PLAIT_MAX_VIEW_SIZE / PLAIT_ROW_GROUP;
 }
 
-static bool add_elements(assignment *self, const plait_scene *scene, layer_job *next, plait_error *error)
+static bool add_element(assignment *self, const scene_element *element, plait_error *error)
 {
-    next->first_element = self->elements.count;
-    for (size_t member = 0; member < next->source->elements.count; member++) {
-        const scene_element *element = &scene->elements.items[next->source->elements.items[member]];
-        if (!element->visible)
-            continue;
-        if (!array_push(&self->elements, element->public, error) || !array_push(&self->assets, element->asset, error))
+    element_source source = {element->asset, NO_LIST};
+    size_t state_bytes = element->asset->loaded.state_bytes;
+    size_t code_bytes = element->code.count * sizeof(float);
+    if (self->copies_elements && state_bytes + code_bytes > 0) {
+        source.first_copy = self->copies.count;
+        size_t first_code = source.first_copy + round_up(state_bytes, STATE_ALIGNMENT);
+        if (!array_resize(&self->copies, round_up(first_code + code_bytes, STATE_ALIGNMENT), error))
             return false;
-        next->element_count++;
+        memcpy(&self->copies.items[source.first_copy], element->public.state, state_bytes);
+        if (code_bytes)
+            memcpy(&self->copies.items[first_code], element->code.items, code_bytes);
     }
+    return array_push(&self->elements, element->public, error) && array_push(&self->sources, source, error);
+}
+
+static bool add_areas(assignment *self, const frame_layout *layout, const layer_view *whole, task_view *part,
+                      plait_error *error)
+{
+    int count;
+    const plait_rect *areas = layer_areas(layout, whole, &count);
+    part->first_area = self->areas.count;
+    for (int index = 0; index < count; index++) {
+        plait_rect area = rect_intersect(areas[index], part->kept);
+        if (!rect_is_empty(area) && !array_push(&self->areas, area, error))
+            return false;
+    }
+    part->area_count = (int)(self->areas.count - part->first_area);
     return true;
 }
 
 static bool add_view(assignment *self, const frame_layout *layout, layer_job *next, int view, plait_error *error)
 {
     const plait_renderer *renderer = &next->source->renderer->callbacks;
-    const plait_camera *camera = &self->setup.cameras[view];
+    const plait_camera *camera = &self->views.setups[next->set].cameras[view];
     const layer_view *whole = &layout->layers.items[next->layer].views[view];
     task_view *part = &next->views[view];
-    plait_rect band = rect_from_edges(0, next->job.first_group * PLAIT_ROW_GROUP, PLAIT_MAX_VIEW_SIZE,
-                                      next->job.end_group * PLAIT_ROW_GROUP);
+    plait_rect groups = rect_from_edges(0, next->job.first_group, 1, next->job.end_group);
+    plait_rect band = {0, groups.y * PLAIT_ROW_GROUP, PLAIT_MAX_VIEW_SIZE, groups.height * PLAIT_ROW_GROUP};
     part->kept = rect_intersect(whole->rect, band);
     if (rect_is_empty(part->kept))
         return true;
@@ -43,37 +63,53 @@ static bool add_view(assignment *self, const frame_layout *layout, layer_job *ne
     plait_rect widened = {part->kept.x - margin, part->kept.y - margin, part->kept.width + 2 * margin,
                           part->kept.height + 2 * margin};
     part->drawn = rect_intersect(widened, view_extent(camera));
-    next->into_frame &= margin == 0;
-
     part->cut_rect = rect_intersect(whole->cut_rect, part->drawn);
-    if (rect_is_empty(part->cut_rect))
-        return true;
+    next->into_frame &= margin == 0;
+    if (self->wants_counts) {
+        groups = rect_union(groups, rect_in_tiles(part->drawn, PLAIT_ROW_GROUP));
+        part->first_work = self->work_count - (size_t)groups.y;
+        self->work_count += (size_t)groups.height;
+    }
+
+    size_t tile_count = view_tile_count(camera);
     part->first_cut = self->cut_depths.count;
-    if (!array_resize(&self->cut_depths, part->first_cut + view_tile_count(camera), error))
-        return false;
-    memcpy(&self->cut_depths.items[part->first_cut], &layout->cut_depths.items[whole->first_cut],
-           view_tile_count(camera) * sizeof(float));
-    return true;
+    /* A screen-space pass needs the pixels around those that are kept. */
+    part->first_mask = whole->area_count && margin == 0 ? self->masks.count : NO_LIST;
+    return add_areas(self, layout, whole, part, error) &&
+           (rect_is_empty(part->cut_rect) ||
+            array_append(&self->cut_depths, &layout->cut_depths.items[whole->first_cut], tile_count, error)) &&
+           (part->first_mask == NO_LIST ||
+            array_append(&self->masks, &layout->masks.items[whole->first_mask], tile_count, error));
 }
 
-bool assignment_add(assignment *self, const plait_scene *scene, const frame_layout *layout, int layer, plan_job job,
-                    bool into_frame, plait_error *error)
+bool assignment_add(assignment *self, const plait_scene *scene, const frame_layout *layout, layer_job next,
+                    plait_error *error)
 {
-    layer_job next = {.job = job, .layer = layer, .source = scene->layers.items[layer]};
-    next.into_frame = into_frame && !(next.source->renderer->callbacks.flags & CONVERTED_FLAGS);
-    for (int view = 0; view < self->setup.view_count; view++)
-        if (job.views >> view & 1 && !add_view(self, layout, &next, view, error))
+    next.source = scene->layers.items[next.layer];
+    next.into_frame &= !(next.source->renderer->callbacks.flags & CONVERTED_FLAGS);
+    for (int view = 0; view < PLAIT_MAX_VIEWS; view++) {
+        next.views[view].first_work = NO_LIST;
+        if (next.job.views >> view & 1 && !add_view(self, layout, &next, view, error))
             return false;
-    return add_elements(self, scene, &next, error) && array_push(&self->tasks, next, error);
+    }
+    next.first_element = self->elements.count;
+    for (size_t member = 0; member < next.source->elements.count; member++) {
+        const scene_element *element = &scene->elements.items[next.source->elements.items[member]];
+        if (element->visible && !add_element(self, element, error))
+            return false;
+    }
+    next.element_count = (int)(self->elements.count - next.first_element);
+    return array_push(&self->tasks, next, error);
 }
 
 void assignment_free(assignment *self)
 {
-    free(self->tasks.items);
-    free(self->elements.items);
-    free(self->assets.items);
-    free(self->cut_depths.items);
-    free(self->pieces.items);
+    void *lists[] = {self->tasks.items,      self->elements.items, self->sources.items, self->copies.items,
+                     self->cut_depths.items, self->masks.items,    self->areas.items,   self->layer_counts.items,
+                     self->pieces.items,     self->shipments.items};
+    for (int index = 0; index < COUNT_OF(lists); index++)
+        free(lists[index]);
     buffer_release(&self->images);
+    buffer_release(&self->reports);
     link_release(&self->sent);
 }

@@ -1,53 +1,108 @@
-/* One device's share of one frame: all that its worker needs, and all that it gives back. */
+/* One device's share of one frame: all that its worker needs, and all that it gives back. It holds copies of whatever
+ * the caller may change, because a live frame does not wait for it. */
 #pragma once
 
 #include "device/link.h"
-#include "engine/frame_layout.h"
-#include "layer/composite_math.h"
+#include "engine/tile_masks.h"
+#include "engine/view_sets.h"
+#include "layer/piece.h"
 #include "schedule/plan.h"
+
+#define NO_LIST SIZE_MAX
+#define STATE_ALIGNMENT 16
+
+typedef ARRAY(layer_piece) piece_list;
 
 typedef struct task_view {
     plait_rect kept;     /* empty if the view isn't drawn */
     plait_rect drawn;    /* wider, for a renderer with a margin or one that draws whole views */
     plait_rect cut_rect; /* within `drawn` */
-    size_t first_cut;    /* in the assignment's depths */
+    size_t first_cut;    /* these index the assignment's lists */
+    size_t first_mask;   /* or NO_LIST */
+    size_t first_area;
+    int area_count;
+    size_t first_work; /* where the count for the view's first row would be, or NO_LIST */
 } task_view;
 
 typedef struct layer_job {
     plan_job job;
     int layer;
+    view_set set;
+    float quality;
+    bool into_frame; /* it is drawn straight into the composited picture */
     const scene_layer *source;
     size_t first_element;
     int element_count;
     task_view views[PLAIT_MAX_VIEWS];
-    bool into_frame; /* it is drawn straight into the composited picture */
 
     /* Set by the worker. */
-    size_t first_piece;
-    size_t end_piece;
+    bool cold;
+    bool two_streams;
     double start_ms;
-    double render_ms;
+    double end_ms;
 } layer_job;
 
+/* Tasks whose images are sent together. */
+typedef struct shipment {
+    size_t first_task;
+    size_t end_task;
+    size_t first_piece;
+    size_t end_piece;
+    size_t image_offset;
+    size_t mailbox_offset;
+    size_t bytes;
+    double pack_start_ms;
+    double pack_end_ms;
+    double arrival_ms;
+} shipment;
+
+typedef struct element_source {
+    const scene_asset *asset;
+    size_t first_copy; /* of its state and then its code, or NO_LIST */
+} element_source;
+
+typedef struct worker worker;
+
 typedef struct assignment {
-    frame_setup setup;
+    view_sets views;
     plait_image frame[PLAIT_MAX_VIEWS];
+    bool packs;
+    bool wants_counts;
+    bool copies_elements;
+    worker *send_after; /* if set, nothing is sent until that has ended */
     ARRAY(layer_job) tasks;
     ARRAY(plait_element) elements;
-    ARRAY(const scene_asset *) assets; /* of those elements */
+    ARRAY(element_source) sources;
+    ARRAY(char) copies;
     ARRAY(float) cut_depths;
+    ARRAY(uint8_t) masks;
+    ARRAY(plait_rect) areas;
+    size_t work_count;
+    layer_count_list layer_counts; /* empty unless it is to thin its layers */
 
     /* Set by the worker. The pieces are in the display device's memory. */
     bool failed;
+    bool device_failed; /* as opposed to a renderer */
+    int failed_layer;   /* or -1 */
     plait_error error;
-    ARRAY(layer_piece) pieces;
+    piece_list pieces;
+    ARRAY(shipment) shipments;
     device_buffer images;
+    device_buffer reports; /* in host memory: each task's overflow, then the counts of work */
     link_buffers sent;
-    uint64_t wire_bytes;
-    double busy_ms;
+    bool cold;
+    double end_ms;
 } assignment;
 
-void assignment_begin(assignment *self, const frame_setup *setup, const plait_image *frame);
-bool assignment_add(assignment *self, const plait_scene *scene, const frame_layout *layout, int layer, plan_job job,
-                    bool into_frame, plait_error *error);
+void assignment_begin(assignment *self, const view_sets *views);
+/* `next` has its members up to into_frame set. */
+bool assignment_add(assignment *self, const plait_scene *scene, const frame_layout *layout, layer_job next,
+                    plait_error *error);
 void assignment_free(assignment *self);
+
+static inline float *assignment_counts(const assignment *self, const task_view *part)
+{
+    if (part->first_work == NO_LIST)
+        return NULL;
+    return (float *)((uint64_t *)self->reports.memory + self->tasks.count) + part->first_work;
+}

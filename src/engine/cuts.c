@@ -57,7 +57,6 @@ static bool cut_volume(frame_layout *layout, int layer, int view, const plait_ca
 
 bool place_cuts(frame_layout *layout, const plait_scene *scene, const frame_setup *setup, plait_error *error)
 {
-    layout->cut_depths.count = 0;
     if (layout->shown_count < 2)
         return true;
     plait_rect extents[PLAIT_MAX_VIEWS];

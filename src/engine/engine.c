@@ -1,72 +1,158 @@
-/* Making and ending an engine. */
+/* Making and ending an engine, and its workers. */
 #include "engine/engine.h"
 
 #include "base/thread_pool.h"
 
 #include <stdlib.h>
 
-bool engine_start_workers(plait_engine *engine, plait_error *error)
+static worker *add_worker(plait_engine *engine, int device_index, bool on_own_lane, plait_error *error)
 {
-    while (engine->worker_count < engine->devices.count) {
-        int index = engine->worker_count;
-        const device *own = engine->devices.items[index];
-        worker *next = worker_create(own, engine->devices.items[0], &engine->notes, error);
+    worker_desc desc = {engine->devices.items[device_index],
+                        device_index,
+                        on_own_lane,
+                        engine->devices.items[0],
+                        engine->bus.bytes_per_ms > 0.0 ? &engine->bus : NULL,
+                        &engine->notes};
+    worker *next =
+        array_reserve(&engine->workers, engine->workers.count + 1, error) ? worker_create(&desc, error) : NULL;
+    if (next)
+        engine->workers.items[engine->workers.count++] = next;
+    return next;
+}
+
+static bool start_workers(plait_engine *engine, plait_error *error)
+{
+    for (int index = engine->device_count; index < engine->devices.count; index = ++engine->device_count) {
+        worker *next = engine->main_workers[index] = add_worker(engine, index, false, error);
         if (!next)
             return false;
-        engine->workers[engine->worker_count++] = next;
-        int units = device_is_cpu(own) ? own->threads->count : own->public.multiprocessors;
-        engine->plan_devices[index] = (plan_device){own->public.kind, units};
-        engine->reports[index] = (plait_device_report){.name = own->name, .link = link_name(&next->link)};
+        engine->device_reports[index] =
+            (plait_device_report){.name = next->device->name, .link = link_name(&next->link)};
     }
+    return true;
+}
+
+bool engine_add_cpu(plait_engine *engine, plait_error *error)
+{
+    return device_list_add_cpu(&engine->devices, error) && start_workers(engine, error);
+}
+
+bool engine_has_errand(const plait_engine *engine, const worker *runner)
+{
+    for (size_t index = 0; index < engine->errands.count; index++)
+        if (engine->errands.items[index].runner == runner)
+            return true;
+    return false;
+}
+
+bool engine_spare_worker(plait_engine *engine, worker **spare, plait_error *error)
+{
+    for (size_t index = 0; index < engine->workers.count; index++) {
+        *spare = engine->workers.items[index];
+        if ((*spare)->device_index == 0 && *spare != engine->main_workers[0] && !engine_has_errand(engine, *spare))
+            return true;
+    }
+    bool has_room = engine->workers.count < (size_t)engine->device_count + MOST_SPARE_WORKERS;
+    *spare = has_room ? add_worker(engine, 0, true, error) : NULL;
+    return *spare || !has_room;
+}
+
+flight *engine_flight(plait_engine *engine, int index, plait_error *error)
+{
+    if (!array_extend(&engine->flights, (size_t)index + 1, error))
+        return NULL;
+    if (!engine->flights.items[index])
+        engine->flights.items[index] = allocate(1, sizeof(flight), error);
+    return engine->flights.items[index];
+}
+
+static bool check_settings(plait_engine *engine, const plait_engine_desc *desc, plait_error *error)
+{
+    plait_error unknown;
+    int split = desc->split ? find_word("split", desc->split, split_names, &unknown) : SPLIT_AUTO;
+    if (split < 0)
+        return fail_argument(error, "%s", unknown.message);
+    if (!desc->scene)
+        return fail_argument(error, "an engine needs a scene");
+    if ((unsigned)desc->format > PLAIT_FORMAT_FLOAT)
+        return fail_argument(error, "`format` is not a plait_format");
+    if (!(desc->link_gb_per_s >= 0.0 && desc->feedback_gain >= 0.0f && desc->feedback_gain <= 1.0f))
+        return fail_argument(error, "a link's speed can't be negative, and a gain is from 0 to 1");
+    engine->scene = desc->scene;
+    engine->notes = desc->notes;
+    engine->tuning = desc->tuning;
+    engine->bus.bytes_per_ms = desc->link_gb_per_s * 1e6;
+    engine->setup.format = desc->format;
+    engine->planner.split = (split_kind)split;
+    engine->planner.feedback_gain = desc->feedback_gain;
+    engine->landed = -1;
+    engine->first_reserved = PLAIT_MAX_DEVICES;
     return true;
 }
 
 static bool start(plait_engine *engine, const plait_engine_desc *desc, plait_error *error)
 {
-    static const char *const splits[] = {"auto", "even", NULL};
-    if (!desc->scene)
-        return fail_argument(error, "an engine needs a scene");
-    if ((unsigned)desc->format > PLAIT_FORMAT_FLOAT)
-        return fail_argument(error, "`format` is not a plait_format");
-    plait_error unknown;
-    if (desc->split && find_word("split", desc->split, splits, &unknown) < 0)
-        return fail_argument(error, "%s", unknown.message);
-    if (!device_list_open(desc->devices, &desc->notes, &engine->devices, error))
+    if (!check_settings(engine, desc, error) || !device_list_open(desc->devices, &desc->notes, &engine->devices, error))
         return false;
     /* The other devices are idle while a frame is composited, so a CPU takes every core for it. */
     const device *first = engine->devices.items[0];
-    engine->display = device_open_lane(first, device_is_cpu(first) ? core_count() : 1, true, error);
-    engine->compositor.device = engine->frame_memory.owner = engine->display;
-    return engine->display && engine_start_workers(engine, error);
+    engine->painter.display = engine->display =
+        device_open_lane(first, device_is_cpu(first) ? core_count() : 1, true, error);
+    return engine->display && start_workers(engine, error);
 }
 
 plait_engine *plait_engine_create(const plait_engine_desc *desc, plait_error *error)
 {
     plait_engine *engine = allocate(1, sizeof *engine, error);
-    if (!engine)
-        return NULL;
-    engine->scene = desc->scene;
-    engine->notes = desc->notes;
-    engine->setup.format = desc->format;
-    if (start(engine, desc, error))
+    if (!engine || start(engine, desc, error))
         return engine;
     plait_engine_destroy(engine);
     return NULL;
+}
+
+void plait_engine_finish(plait_engine *engine)
+{
+    for (size_t index = 0; index < engine->workers.count; index++)
+        worker_wait(engine->workers.items[index], INFINITY);
+}
+
+static void free_flight(flight *old)
+{
+    if (!old)
+        return;
+    free(old->devices.items);
+    free(old->parts.items);
+    free(old->crew.items);
+    free(old->pieces.items);
+    free(old);
 }
 
 void plait_engine_destroy(plait_engine *engine)
 {
     if (!engine)
         return;
-    while (engine->worker_count > 0)
-        worker_destroy(engine->workers[--engine->worker_count]);
-    compositor_free(&engine->compositor);
-    buffer_release(&engine->frame_memory);
+    plait_engine_finish(engine);
+    for (size_t index = 0; index < engine->workers.count; index++)
+        worker_destroy(engine->workers.items[index]);
+    for (size_t index = 0; index < engine->flights.count; index++)
+        free_flight(engine->flights.items[index]);
+    for (size_t index = 0; index < engine->layers.count; index++) {
+        held_picture_free(&engine->layers.items[index].held);
+        free(engine->layers.items[index].failure);
+    }
+    held_picture_free(&engine->last_flight);
+    painter_free(&engine->painter);
+    buffer_release(&engine->frame.memory);
     device_close(engine->display);
     device_list_close(&engine->devices);
-    frame_layout_free(&engine->layout);
-    free(engine->parts.items);
-    free(engine->jobs.items);
-    free(engine->pieces.items);
+    for (int set = 0; set < SET_COUNT; set++)
+        frame_layout_free(&engine->layouts[set]);
+    planner_free(&engine->planner);
+    void *lists[] = {engine->workers.items,       engine->layers.items,    engine->layer_sets.items,
+                     engine->layer_counts.items,  engine->plan.jobs.items, engine->timings.items,
+                     engine->flights.items,       engine->errands.items,   engine->stale_pieces.items,
+                     engine->layer_reports.items, engine->spans.items};
+    for (int index = 0; index < COUNT_OF(lists); index++)
+        free(lists[index]);
     free(engine);
 }

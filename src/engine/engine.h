@@ -1,29 +1,137 @@
+/* The engine's state, for the files of this folder.
+ *
+ * A flight is one frame's jobs, from when they are handed to the workers until they land as pieces on the display
+ * device. A frame that waits is one flight. A live frame shows the last flight that landed, reprojected if it is old,
+ * with the slow layers that run beside the flights. */
 #pragma once
 
 #include "device/device_list.h"
+#include "engine/picture.h"
 #include "engine/worker.h"
-#include "layer/composite.h"
+#include "schedule/planner.h"
+
+/* Extra workers on the display device, for slow layers and in place of one that is stuck. */
+#define MOST_SPARE_WORKERS 4
+
+typedef struct flight {
+    bool active;
+    int slot;
+    double start_ms;
+    double end_ms;
+    bool cold;
+    view_sets views;
+    ARRAY(plan_device) devices;
+    ARRAY(plan_part) parts;
+    plan_request request;
+    ARRAY(worker *) crew;
+    piece_list pieces;
+} flight;
+
+typedef struct layer_state {
+    float locked_quality;
+    bool shown;
+    bool slow;
+    held_picture held;
+    int running_count; /* of its jobs outside flights */
+    double next_start_ms;
+    float time_ms; /* that the last of them took; 0 if none has ended */
+    int quick_count;
+    char *failure;
+} layer_state;
+
+/* A worker with a job outside the flights. */
+typedef struct errand {
+    worker *runner;
+    int layer;
+    bool wanted; /* or else it is the rest of a flight that was given up */
+    double start_ms;
+} errand;
 
 struct plait_engine {
     plait_scene *scene;
     plait_notes notes;
+    unsigned tuning;
+    modelled_bus bus;
     device_list devices;
-    worker *workers[PLAIT_MAX_DEVICES];
-    int worker_count;
-    plan_device plan_devices[PLAIT_MAX_DEVICES];
-    plait_device_report reports[PLAIT_MAX_DEVICES];
+    ARRAY(worker *) workers;
+    worker *main_workers[PLAIT_MAX_DEVICES];
+    int device_count; /* that have one */
 
     device *display; /* a lane of the first device, used from the caller's thread */
-    compositor compositor;
-    device_buffer frame_memory;
-    plait_image frame[PLAIT_MAX_VIEWS];
+    painter painter;
+    picture frame;
 
     frame_setup setup;
-    frame_layout layout;
-    ARRAY(plan_part) parts;
-    plan jobs;
-    ARRAY(layer_piece) pieces;
+    ARRAY(layer_state) layers;
+    ARRAY(uint8_t) layer_sets; /* a bit for each view set that a layer is laid out in */
+    frame_layout layouts[SET_COUNT];
+    layer_count_list layer_counts;
+    planner planner;
+    plan plan;
+    ARRAY(job_timing) timings;
+
+    /* Live frames use the first two by turns. Pipelined frames are a ring. */
+    ARRAY(flight *) flights;
+    int landed;
+    unsigned pipelined_count;
+
+    governor governor;
+    held_picture last_flight;
+    double present_ms;
+    int first_reserved; /* devices from here on are kept for slow layers */
+    ARRAY(errand) errands;
+    piece_list stale_pieces;
+
+    plait_device_report device_reports[PLAIT_MAX_DEVICES];
+    ARRAY(plait_layer_report) layer_reports;
+    ARRAY(plait_time_span) spans;
+    uint64_t wire_bytes;
 };
 
-/* Gives a worker to each device that has none. */
-bool engine_start_workers(plait_engine *engine, plait_error *error);
+/* engine.c */
+bool engine_add_cpu(plait_engine *engine, plait_error *error);
+/* An idle worker on the display device other than its main one. NULL, with no error, if there are too many. */
+bool engine_spare_worker(plait_engine *engine, worker **spare, plait_error *error);
+/* The flight at that index, made if it is new. */
+flight *engine_flight(plait_engine *engine, int index, plait_error *error);
+bool engine_has_errand(const plait_engine *engine, const worker *runner);
+
+/* flight_start.c */
+/* Updates the elements, once for each frame. */
+bool engine_update_layers(plait_engine *engine, plait_error *error);
+bool engine_lay_out(plait_engine *engine, const view_sets *views, plait_error *error);
+/* What there is to draw of a layer; `views` is 0 if nothing. */
+plan_part engine_part(const plait_engine *engine, const view_sets *views, int layer, view_set set);
+plan_device engine_plan_device(const plait_engine *engine, int device);
+/* The flight's views must be set and laid out. With `into_frame`, it will be shown as it is, and only once. */
+bool flight_start(plait_engine *engine, flight *next, bool into_frame, plait_error *error);
+
+/* flight_land.c */
+bool flight_wait(const flight *running, double deadline_ms);
+/* Drops the devices that failed. Returns the first assignment that failed, if any did. */
+const assignment *flight_failure(plait_engine *engine, const flight *ended, plait_error *error);
+/* Gathers the pieces of a flight that has ended well, and learns from its times. */
+bool flight_land(plait_engine *engine, flight *ended, plait_error *error);
+bool engine_record(plait_engine *engine, const worker *runner, const assignment *work, plait_error *error);
+/* Returns whether the device has failed and the engine can go on without it. */
+bool engine_drop_device(plait_engine *engine, const worker *runner, const assignment *work);
+
+/* slow_layers.c */
+/* From now on the layer runs beside the flights. Its picture is taken from the last that landed. */
+bool slow_layer_begin(plait_engine *engine, int layer, plait_error *error);
+/* Removes their pieces, so that they aren't shown twice. */
+void slow_layers_leave_flight(const plait_engine *engine, flight *landed);
+bool slow_layer_fail(plait_engine *engine, int layer, const char *message, plait_error *error);
+/* Takes in what has ended. Sets *fresh if that is a new picture. */
+bool slow_layers_collect(plait_engine *engine, double budget_ms, bool *fresh, plait_error *error);
+/* Lets those that have become quick rejoin the flights. */
+void slow_layers_release(plait_engine *engine);
+/* The layers must be laid out. */
+bool slow_layers_start(plait_engine *engine, const view_sets *views, double budget_ms, plait_error *error);
+
+/* live.c; the display device must be entered */
+bool render_live(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error);
+
+/* frame.c */
+governor_setting requested_setting(governor_setting setting, const plait_frame_desc *desc);
+bool engine_present(plait_engine *engine, const painting *what, double start_ms, plait_error *error);

@@ -1,154 +1,223 @@
-/* One frame: lay it out, plan it, hand it to the workers, composite what they send. */
+/* plait_render, and the frames that wait for their layers. */
 #include "engine/engine.h"
 
 #include "base/clock.h"
+#include "base/profiler_range.h"
 
-static bool reserve_frame(plait_engine *engine, plait_error *error)
+#include <stdlib.h>
+
+governor_setting requested_setting(governor_setting setting, const plait_frame_desc *desc)
 {
-    const frame_setup *setup = &engine->setup;
-    size_t bytes = 0;
-    for (int view = 0; view < setup->view_count; view++)
-        bytes += image_bytes(view_extent(&setup->cameras[view]), setup->format);
-    if (!buffer_reserve(&engine->frame_memory, bytes, error))
-        return false;
-    bytes = 0;
-    for (int view = 0; view < setup->view_count; view++) {
-        plait_rect extent = view_extent(&setup->cameras[view]);
-        engine->frame[view] = image_at(engine->frame_memory.memory + bytes, extent, setup->format);
-        bytes += image_bytes(extent, setup->format);
-    }
-    return true;
+    setting.quality = desc->quality > 0.0f ? plait_min(desc->quality, 1.0f) : setting.quality;
+    setting.foveation = plait_clamp(desc->foveation, setting.foveation, 1.0f);
+    return setting;
 }
 
-static bool find_device_for(plait_engine *engine, const plan_part *part, plait_error *error)
-{
-    for (int index = 0; index < engine->worker_count; index++)
-        if (part_runs_on(part, &engine->plan_devices[index]))
-            return true;
-    bool needs_cpu = part->flags & PLAIT_RUNS_ON_CPU;
-    if (needs_cpu && engine->devices.automatic)
-        return device_list_add_cpu(&engine->devices, error) && engine_start_workers(engine, error);
-    return fail(error, "%s: its renderer runs only on %s, and none is among the devices",
-                engine->scene->layers.items[part->layer]->label, needs_cpu ? "the CPU" : "a CUDA GPU");
-}
-
-static bool list_parts(plait_engine *engine, plait_error *error)
-{
-    engine->parts.count = 0;
-    for (size_t layer = 0; layer < engine->layout.layers.count; layer++) {
-        plan_part part = {.layer = (int)layer, .flags = engine->scene->layers.items[layer]->renderer->callbacks.flags};
-        plait_rect rows = {0};
-        for (int view = 0; view < engine->setup.view_count; view++) {
-            plait_rect rect = engine->layout.layers.items[layer].views[view].rect;
-            part.views |= (unsigned)!rect_is_empty(rect) << view;
-            part.view_groups = max_int(part.view_groups, divide_up(engine->frame[view].rect.height, PLAIT_ROW_GROUP));
-            rows = rect_union(rows, rect_in_tiles(rect, PLAIT_ROW_GROUP));
-        }
-        part.first_group = rows.y;
-        part.end_group = rows.y + rows.height;
-        if (part.views && (!find_device_for(engine, &part, error) || !array_push(&engine->parts, part, error)))
-            return false;
-    }
-    return true;
-}
-
-/* One layer can be drawn straight into the frame, which saves copying it wherever it is alone. */
-static int largest_layer(const plait_engine *engine)
-{
-    int largest = -1;
-    size_t largest_area = 0;
-    for (size_t layer = 0; layer < engine->layout.layers.count; layer++) {
-        size_t area = rect_area(engine->layout.layers.items[layer].views[0].rect);
-        if (area > largest_area) {
-            largest = (int)layer;
-            largest_area = area;
-        }
-    }
-    return largest;
-}
-
-static bool assign_jobs(plait_engine *engine, plait_error *error)
-{
-    for (int index = 0; index < engine->worker_count; index++)
-        assignment_begin(&engine->workers[index]->work, &engine->setup, engine->frame);
-    int in_frame = largest_layer(engine);
-    for (const plan_job *job = engine->jobs.items; job < engine->jobs.items + engine->jobs.count; job++) {
-        worker *owner = engine->workers[job->device];
-        int layer = engine->parts.items[job->part].layer;
-        if (!assignment_add(&owner->work, engine->scene, &engine->layout, layer, *job,
-                            layer == in_frame && owner->link.kind == LINK_NONE, error))
-            return false;
-    }
-    return true;
-}
-
-static bool run_workers(plait_engine *engine, plait_frame *frame, plait_error *error)
-{
-    for (int index = 0; index < engine->worker_count; index++)
-        if (engine->workers[index]->work.tasks.count)
-            worker_start(engine->workers[index]);
-    for (int index = 0; index < engine->worker_count; index++)
-        worker_wait(engine->workers[index], INFINITY);
-    engine->pieces.count = 0;
-    for (int index = 0; index < engine->worker_count; index++) {
-        const assignment *work = &engine->workers[index]->work;
-        if (work->failed)
-            return fail(error, "%s (on %s)", work->error.message, engine->reports[index].name);
-        for (size_t piece = 0; piece < work->pieces.count; piece++)
-            if (!array_push(&engine->pieces, work->pieces.items[piece], error))
-                return false;
-        engine->reports[index].busy_ms = work->busy_ms;
-        frame->wire_bytes += work->wire_bytes;
-    }
-    return true;
-}
-
-static bool composite_frame(plait_engine *engine, plait_error *error)
+bool engine_present(plait_engine *engine, const painting *what, double start_ms, plait_error *error)
 {
     const device *display = engine->display;
-    composite_desc desc = {engine->pieces.items, engine->pieces.count, engine->frame, engine->setup.view_count};
-    memcpy(desc.background, engine->scene->background, sizeof desc.background);
-    if (!display->backend->enter(display, error))
-        return false;
-    bool done = compositor_run(&engine->compositor, &desc, error) && display->backend->finish(display, error);
-    display->backend->leave(display);
-    return done;
+    range_begin("composite");
+    bool done = painter_composite(&engine->painter, what, &engine->frame, error) &&
+                display->backend->finish(display, error) && compositor_check(&engine->painter.compositor, error);
+    range_end();
+    plait_time_span span = {PLAIT_SPAN_COMPOSITE, 0, start_ms, clock_ms()};
+    return done && array_push(&engine->spans, span, error);
 }
 
-static void describe_frame(plait_engine *engine, plait_frame *frame)
+/* Forgets what live or pipelined frames left, when a frame of another kind follows. */
+static void settle(plait_engine *engine)
 {
-    frame->engine = engine;
-    frame->view_count = engine->setup.view_count;
-    frame->memory = engine->display->public.kind;
-    frame->device_count = engine->worker_count;
-    frame->devices = engine->reports;
-    for (int view = 0; view < frame->view_count; view++) {
-        plait_rect rect = engine->frame[view].rect;
-        frame->images[view] = engine->frame[view];
+    plait_engine_finish(engine);
+    for (size_t index = 0; index < engine->flights.count; index++)
+        if (engine->flights.items[index])
+            engine->flights.items[index]->active = false;
+    for (layer_state *state = engine->layers.items; state < engine->layers.items + engine->layers.count; state++) {
+        free(state->failure);
+        state->failure = NULL;
+        state->slow = false;
+        state->running_count = 0;
+    }
+    engine->errands.count = 0;
+    engine->landed = -1;
+    engine->pipelined_count = 0;
+    engine->first_reserved = PLAIT_MAX_DEVICES;
+}
+
+static bool start_flight(plait_engine *engine, const plait_frame_desc *desc, flight *next, bool into_frame,
+                         plait_error *error)
+{
+    const governor_setting full = {.quality = 1.0f, .resolution = 1.0f};
+    next->slot = 0;
+    return view_sets_derive(&next->views, &engine->setup, requested_setting(full, desc), desc->gaze, error) &&
+           picture_reserve(&engine->frame, engine->display, &engine->setup, error) &&
+           engine_lay_out(engine, &next->views, error) && flight_start(engine, next, into_frame, error);
+}
+
+static bool present_flight(plait_engine *engine, const flight *landed, plait_frame *frame, plait_error *error)
+{
+    frame->quality = landed->views.setting.quality;
+    frame->foveation = landed->views.setting.foveation;
+    frame->resolution = landed->views.setting.resolution;
+    painting what = {&landed->views, &landed->pieces, ALL_LAYERS, .background = engine->scene->background};
+    return engine_present(engine, &what, clock_ms(), error);
+}
+
+static bool render_waiting(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error)
+{
+    flight *only = engine_flight(engine, 0, error);
+    for (const assignment *failed = NULL; only && start_flight(engine, desc, only, true, error);) {
+        flight_wait(only, INFINITY);
+        only->active = false;
+        failed = flight_failure(engine, only, error);
+        frame->fresh = !failed;
+        if (!failed)
+            return flight_land(engine, only, error) && present_flight(engine, only, frame, error);
+        /* A device that failed has been dropped, and the frame is drawn again without it. */
+        if (!failed->device_failed || failed == &engine->main_workers[0]->slots[0])
+            return false;
+    }
+    return false;
+}
+
+/* Alternate frames work only if each device can draw a whole one. */
+static bool can_pipeline(const plait_engine *engine)
+{
+    for (int index = 0; index < engine->device_count; index++) {
+        plan_device where = engine_plan_device(engine, index);
+        for (size_t layer = 0; layer < engine->scene->layers.count; layer++)
+            if (!part_runs_on(&(plan_part){.flags = engine->scene->layers.items[layer]->renderer->callbacks.flags},
+                              &where))
+                return false;
+    }
+    return engine->device_count > 1;
+}
+
+/* Starts this frame on the next device, and shows the oldest that is still to be shown. */
+static bool render_pipelined(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error)
+{
+    unsigned depth = (unsigned)engine->device_count;
+    unsigned number = engine->pipelined_count++;
+    flight *next = engine_flight(engine, (int)(number % depth), error);
+    engine->planner.frame_count = number;
+    if (!next || !start_flight(engine, desc, next, false, error))
+        return false;
+    flight *oldest = engine->flights.items[number + 1 < depth ? 0 : (number + 1) % depth];
+    frame->fresh = oldest->active;
+    flight_wait(oldest, INFINITY);
+    oldest->active = false;
+    if (frame->fresh && (flight_failure(engine, oldest, error) || !flight_land(engine, oldest, error)))
+        return false;
+    if (!present_flight(engine, oldest, frame, error))
+        return false;
+    frame->latency_ms = clock_ms() - oldest->start_ms;
+    /* Spaces the frames out, or they would come in bursts. */
+    if (!oldest->cold)
+        sleep_until_ms(next->start_ms + 0.8 * (oldest->end_ms - oldest->start_ms) / depth);
+    return true;
+}
+
+static bool add_idle_spans(plait_engine *engine, double start_ms, double end_ms, plait_error *error)
+{
+    double first_ms[PLAIT_MAX_DEVICES];
+    double last_ms[PLAIT_MAX_DEVICES];
+    for (int index = 0; index < engine->device_count; index++) {
+        first_ms[index] = end_ms;
+        last_ms[index] = start_ms;
+    }
+    double composite_ms = end_ms;
+    for (const plait_time_span *span = engine->spans.items; span < engine->spans.items + engine->spans.count; span++) {
+        if (span->kind == PLAIT_SPAN_COMPOSITE)
+            composite_ms = span->start_ms;
+        if (span->kind != PLAIT_SPAN_RENDER && span->kind != PLAIT_SPAN_PACK)
+            continue;
+        first_ms[span->device] = fmin(first_ms[span->device], span->start_ms);
+        last_ms[span->device] = fmax(last_ms[span->device], span->end_ms);
+    }
+    for (int index = 0; index < engine->device_count; index++) {
+        double until_ms = index == 0 ? composite_ms : end_ms;
+        plait_time_span before = {PLAIT_SPAN_IDLE, index, start_ms, fmin(first_ms[index], until_ms)};
+        plait_time_span after = {PLAIT_SPAN_IDLE, index, fmax(last_ms[index], before.end_ms), until_ms};
+        if (!worker_wait(engine->main_workers[index], 0.0))
+            continue;
+        if ((before.start_ms < before.end_ms && !array_push(&engine->spans, before, error)) ||
+            (after.start_ms < after.end_ms && !array_push(&engine->spans, after, error)))
+            return false;
+    }
+    return true;
+}
+
+static bool describe_frame(plait_engine *engine, plait_frame *frame, plait_error *error)
+{
+    uint64_t shown_count = 0;
+    for (size_t index = 0; index < engine->layers.count; index++) {
+        const layer_state *state = &engine->layers.items[index];
+        const scene_layer *layer = engine->scene->layers.items[index];
+        plait_layer_report *report = &engine->layer_reports.items[index];
+        report->name = layer->label;
+        report->element = layer->elements.count ? layer->elements.items[0] : -1;
+        report->slow = state->slow;
+        report->stale &= engine->setup.live;
+        report->failure = state->failure;
+        shown_count += state->shown;
+    }
+    for (int view = 0; view < PLAIT_MAX_VIEWS && view < engine->setup.view_count; view++) {
+        plait_rect rect = engine->frame.images[view].rect;
+        frame->images[frame->view_count++] = engine->frame.images[view];
         frame->width += rect.width;
         frame->height = max_int(frame->height, rect.height);
-        frame->raw_bytes += (uint64_t)engine->layout.shown_count * rect_area(rect) * pixel_bytes(engine->setup.format);
+        frame->raw_bytes += shown_count * rect_area(rect) * pixel_bytes(engine->setup.format);
     }
+    frame->frame_ms = clock_ms() - frame->start_ms;
+    if (!add_idle_spans(engine, frame->start_ms, frame->start_ms + frame->frame_ms, error))
+        return false;
+    frame->latency_ms = frame->latency_ms > 0.0 ? frame->latency_ms : frame->frame_ms;
+    frame->memory = engine->display->public.kind;
+    frame->wire_bytes = engine->wire_bytes;
+    frame->device_count = engine->device_count;
+    frame->devices = engine->device_reports;
+    frame->layer_count = (int)engine->layers.count;
+    frame->layers = engine->layer_reports.items;
+    frame->span_count = (int)engine->spans.count;
+    frame->spans = engine->spans.items;
+    return true;
+}
+
+static bool has_same_sizes(const frame_setup *a, const frame_setup *b)
+{
+    bool same = a->view_count == b->view_count;
+    for (int view = 0; same && view < a->view_count; view++)
+        same = rect_equals(view_extent(&a->cameras[view]), view_extent(&b->cameras[view]));
+    return same;
 }
 
 bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error)
 {
-    double start_ms = clock_ms();
-    frame_setup *setup = &engine->setup;
-    *frame = (plait_frame){0};
-    setup->time = desc->time;
-    setup->quality = desc->quality > 0.0f ? plait_min(desc->quality, 1.0f) : 1.0f;
-    setup->headset = desc->headset;
-    setup->lights = engine->scene->lights;
-    if (!frame_setup_views(setup, desc->views, desc->view_count, error) || !reserve_frame(engine, error) ||
-        !frame_layout_build(&engine->layout, engine->scene, setup, error) || !list_parts(engine, error))
+    *frame = (plait_frame){.engine = engine, .start_ms = clock_ms()};
+    frame_setup setup = engine->setup;
+    if (!frame_setup_views(&setup, desc->views, desc->view_count, error))
         return false;
-    plan_request request = {engine->plan_devices, engine->worker_count, engine->parts.items, (int)engine->parts.count};
-    if (!plan_even(&request, &engine->jobs, error) || !assign_jobs(engine, error) ||
-        !run_workers(engine, frame, error) || !composite_frame(engine, error))
+    setup.time = desc->time;
+    setup.live = desc->budget_ms > 0.0;
+    setup.headset = desc->headset;
+    setup.lights = engine->scene->lights;
+    bool pipelined = desc->pipelined && !setup.live && engine->planner.split == SPLIT_FRAMES && can_pipeline(engine);
+    if (setup.live != engine->setup.live ||
+        (engine->pipelined_count > 0 && !(pipelined && has_same_sizes(&setup, &engine->setup))))
+        settle(engine);
+    engine->setup = setup;
+    engine->spans.count = engine->wire_bytes = 0;
+    for (int index = 0; index < engine->device_count; index++)
+        engine->device_reports[index].busy_ms = 0.0;
+
+    const device *display = engine->display;
+    if (!display->backend->enter(display, error))
         return false;
-    setup->number++;
-    describe_frame(engine, frame);
-    frame->frame_ms = clock_ms() - start_ms;
-    return true;
+    bool done = engine_update_layers(engine, error) && (setup.live  ? render_live
+                                                        : pipelined ? render_pipelined
+                                                                    : render_waiting)(engine, desc, frame, error);
+    display->backend->leave(display);
+    engine->setup.number++;
+    if (!done && !setup.live)
+        settle(engine);
+    return done && describe_frame(engine, frame, error);
 }

@@ -1,7 +1,7 @@
 #include "engine/frame_layout.h"
 
 #include "base/geometry.h"
-#include "engine/cuts.h"
+#include "engine/tile_masks.h"
 #include "scene/camera.h"
 
 #include <stdlib.h>
@@ -79,8 +79,6 @@ static bool lay_out_element(frame_layout *layout, const scene_element *element, 
 {
     const plait_renderer *renderer = &element->asset->renderer->callbacks;
     const plait_asset *asset = &element->asset->loaded;
-    if (renderer->update && !renderer->update(&element->public, setup->time, error))
-        return false;
     plait_box bounds = asset->bounds;
     if (renderer->bounds)
         renderer->bounds(&element->public, &bounds);
@@ -96,17 +94,19 @@ static bool lay_out_element(frame_layout *layout, const scene_element *element, 
             continue;
         layer_view *whole = &layout->layers.items[element->layer].views[view];
         whole->rect = rect_union(whole->rect, rect);
+        whole->element_pixels += rect_area(rect);
         plait_box core_seen = project_box(camera, to_camera, &core);
         whole->nearest = plait_min(whole->nearest, core_seen.min[2]);
         whole->farthest = plait_max(whole->farthest, core_seen.max[2]);
         view_box box = {{rect, view}, element->layer, core_seen.min[2], core_seen.max[2]};
-        if (isfinite(box.farthest) && !array_push(&layout->boxes, box, error))
+        if (!array_push(&layout->boxes, box, error))
             return false;
     }
     return true;
 }
 
-bool frame_layout_build(frame_layout *layout, const plait_scene *scene, const frame_setup *setup, plait_error *error)
+bool frame_layout_build(frame_layout *layout, const plait_scene *scene, const frame_setup *setup,
+                        const uint8_t *view_sets, int view_set, plait_error *error)
 {
     if (!array_resize(&layout->layers, scene->layers.count, error))
         return false;
@@ -117,7 +117,7 @@ bool frame_layout_build(frame_layout *layout, const plait_scene *scene, const fr
         for (int view = 0; view < PLAIT_MAX_VIEWS; view++)
             layout->layers.items[index].views[view] = (layer_view){.nearest = INFINITY};
         bool shown = false;
-        for (size_t member = 0; member < layer->elements.count; member++) {
+        for (size_t member = 0; view_sets[index] >> view_set & 1 && member < layer->elements.count; member++) {
             const scene_element *element = &scene->elements.items[layer->elements.items[member]];
             shown |= element->visible;
             if (element->visible && !lay_out_element(layout, element, setup, error))
@@ -125,7 +125,8 @@ bool frame_layout_build(frame_layout *layout, const plait_scene *scene, const fr
         }
         layout->shown_count += shown;
     }
-    return place_cuts(layout, scene, setup, error);
+    layout->cut_depths.count = 0;
+    return mask_sparse_layers(layout, setup, error);
 }
 
 void frame_layout_free(frame_layout *layout)
@@ -133,5 +134,7 @@ void frame_layout_free(frame_layout *layout)
     free(layout->layers.items);
     free(layout->boxes.items);
     free(layout->cut_depths.items);
+    free(layout->masks.items);
+    free(layout->areas.items);
     cell_grid_free(&layout->box_grid);
 }

@@ -11,25 +11,29 @@ typedef struct frame_setup {
     float viewer[3];
     double time;
     uint64_t number;
-    float quality;
+    bool live;
     bool headset;
     plait_lights lights;
     plait_format format;
 } frame_setup;
 
 typedef struct layer_view {
-    plait_rect rect;     /* whole tiles, within the view */
+    plait_rect rect;   /* whole tiles, within the view */
+    size_t first_area; /* rectangles that hold all its tiles, if it has a mask */
+    int area_count;    /* 0 if it has none, and fills `rect` */
+    size_t first_mask;
     plait_rect cut_rect; /* around the tiles that are cut */
     size_t first_cut;    /* of a depth for each tile of the view, if any is cut */
     float nearest;
     float farthest;
+    size_t element_pixels; /* its elements' rectangles, added up */
 } layer_view;
 
 typedef struct layer_layout {
     layer_view views[PLAIT_MAX_VIEWS];
 } layer_layout;
 
-/* An element's box as a view sees it, for cutting other layers. */
+/* An element's box as a view sees it, for masks and cuts. */
 typedef struct view_box {
     view_rect place;
     int layer;
@@ -43,13 +47,22 @@ typedef struct frame_layout {
     ARRAY(view_box) boxes;
     cell_grid box_grid;
     ARRAY(float) cut_depths;
+    ARRAY(uint8_t) masks;
+    ARRAY(plait_rect) areas;
 } frame_layout;
 
 bool frame_setup_views(frame_setup *setup, const plait_view *views, int view_count, plait_error *error);
 
-/* Calls each visible element's `update` and `bounds`. */
-bool frame_layout_build(frame_layout *layout, const plait_scene *scene, const frame_setup *setup, plait_error *error);
+/* Lays out the layers whose entry in `view_sets` has the bit of `view_set`, calling their elements' `bounds`. */
+bool frame_layout_build(frame_layout *layout, const plait_scene *scene, const frame_setup *setup,
+                        const uint8_t *view_sets, int view_set, plait_error *error);
 void frame_layout_free(frame_layout *layout);
+
+static inline const plait_rect *layer_areas(const frame_layout *layout, const layer_view *part, int *count)
+{
+    *count = part->area_count ? part->area_count : 1;
+    return part->area_count ? &layout->areas.items[part->first_area] : &part->rect;
+}
 
 static inline plait_rect view_extent(const plait_camera *camera)
 {

@@ -1,6 +1,7 @@
 #include "engine/worker.h"
 
 #include "base/clock.h"
+#include "base/profiler_range.h"
 
 #include <stdlib.h>
 
@@ -17,70 +18,95 @@ static double spin_ms(const worker *self)
     return device_is_cpu(self->device) ? CPU_SPIN_MS : GPU_SPIN_MS;
 }
 
-/* Starts a task's images on their way, and points its pieces at where they will arrive. */
-static bool send_task(worker *self, size_t index, size_t offset, size_t bytes, plait_error *error)
+static bool blame(worker *self, const layer_job *culprit, plait_error *error)
 {
-    assignment *work = &self->work;
-    const layer_job *next = &work->tasks.items[index];
-    const device *sender = self->link.sender;
-    const device_backend *backend = sender->backend;
-    const char *source = device_is_cpu(sender) ? work->sent.mailbox.memory : work->images.memory;
-    for (size_t item = next->first_piece; item < next->end_piece; item++) {
-        plait_image *image = &work->pieces.items[item].image;
-        *image =
-            image_at(link_arrival(&work->sent) + ((const char *)image->color - source), image->rect, image->format);
+    self->work->failed_layer = culprit->layer;
+    return fail_in(error, "%s", culprit->source->label);
+}
+
+static bool enqueue_tasks(worker *self, plait_error *error)
+{
+    assignment *work = self->work;
+    const device *own = self->device;
+    size_t offset = 0;
+    size_t shipped = 0;
+    for (size_t index = 0; index < work->tasks.count; index++) {
+        const layer_job *next = &work->tasks.items[index];
+        mark_pair *marks = &self->task_marks.items[index];
+        self->current_layer = next->layer;
+        /* The CPU packs between tasks. On a GPU each starts where the last ended, and a mark costs time. */
+        if (device_is_cpu(own))
+            own->backend->set_mark(own, &marks->start, error);
+        range_begin(next->source->label);
+        bool drawn = worker_draw(self, index, &offset, error) && own->backend->set_mark(own, &marks->end, error);
+        range_end();
+        if (!drawn)
+            return blame(self, next, error);
+        if (shipped == work->shipments.count || work->shipments.items[shipped].end_task != index + 1)
+            continue;
+        work->shipments.items[shipped].first_piece = shipped ? work->shipments.items[shipped - 1].end_piece : 0;
+        work->shipments.items[shipped].end_piece = work->pieces.count;
+        if (!worker_ship(self, shipped++, error))
+            return false;
     }
-    work->wire_bytes += bytes;
-    if (device_is_cpu(sender))
-        return link_fetch(&self->link, &work->sent, offset, bytes, error);
-    return backend->follow_mark(sender, &self->marks.items[index].rendered, error) &&
-           backend->copy(sender, work->sent.mailbox.memory + offset, source + offset, bytes, error) &&
-           backend->set_mark(sender, &self->marks.items[index].sent, error);
+    return true;
+}
+
+/* In order, so that whoever looks sees which layer is taking the time. */
+static bool await_tasks(worker *self, size_t end, plait_error *error)
+{
+    for (size_t index = 0; index < end; index++) {
+        layer_job *next = &self->work->tasks.items[index];
+        const mark_pair *marks = &self->task_marks.items[index];
+        self->current_layer = next->layer;
+        if (!self->device->backend->await_mark(&marks->end, error))
+            return blame(self, next, error);
+        next->start_ms = device_is_cpu(self->device) ? worker_time_ms(self, &marks->start)
+                         : index > 0                 ? next[-1].end_ms
+                                                     : self->start_ms;
+        next->end_ms = worker_time_ms(self, &marks->end);
+    }
+    return true;
 }
 
 static bool run_tasks(worker *self, plait_error *error)
 {
-    assignment *work = &self->work;
-    const device *own = self->device;
-    bool sends = self->link.kind != LINK_NONE;
+    assignment *work = self->work;
     work->pieces.count = 0;
-    work->wire_bytes = 0;
-    if (!worker_reserve(self, error) || !own->backend->set_mark(own, &self->start_mark, error))
+    if (!worker_reserve(self, error))
         return false;
-    size_t offset = 0;
-    for (size_t index = 0; index < work->tasks.count; index++) {
-        size_t start = offset;
-        if (!worker_draw(self, index, &offset, error) ||
-            !own->backend->set_mark(own, &self->marks.items[index].rendered, error))
-            return fail_in(error, "%s", work->tasks.items[index].source->label);
-        if (sends && !send_task(self, index, start, offset - start, error))
-            return false;
-    }
-    if (!own->backend->finish(own, error))
+    self->start_ms = clock_ms();
+    if (!self->device->backend->set_mark(self->device, &self->start_mark, error) || !enqueue_tasks(self, error))
         return false;
-    if (sends && !device_is_cpu(own) &&
-        (!own->backend->finish(self->link.sender, error) || !link_fetch(&self->link, &work->sent, 0, offset, error)))
-        return false;
-    work->busy_ms =
-        own->backend->between_marks_ms(&self->start_mark, &self->marks.items[work->tasks.count - 1].rendered);
-    return !sends || link_finish(&self->link, error);
+    /* With several shipments the first have to be sent on while later tasks still run. */
+    size_t first_wait = work->shipments.count > 1 ? work->shipments.items[0].end_task : work->tasks.count;
+    return await_tasks(self, first_wait, error) && (!worker_sends(self) || worker_deliver(self, error)) &&
+           (first_wait == work->tasks.count || await_tasks(self, work->tasks.count, error));
+}
+
+static bool grow_workspace(residency *residents, const scene_renderer *renderer, uint64_t overflow, plait_error *error)
+{
+    void *workspace;
+    if (!renderer->callbacks.grow)
+        return fail(error, "the renderer reported an overflow, but has no `grow` callback");
+    return residency_open(residents, renderer, &workspace, error) &&
+           renderer->callbacks.grow(residents->device, workspace, overflow, error);
 }
 
 static bool grow_overflowed(worker *self, bool *grew, plait_error *error)
 {
     *grew = false;
-    for (size_t index = 0; index < self->work.tasks.count; index++) {
-        uint64_t overflow = ((const uint64_t *)self->reports.memory)[index];
-        const scene_layer *layer = self->work.tasks.items[index].source;
-        void *workspace;
-        if (!overflow)
-            continue;
-        if (!layer->renderer->callbacks.grow)
-            return fail(error, "%s: the renderer reported an overflow, but has no `grow` callback", layer->label);
-        if (!residency_open(&self->residents, layer->renderer, &workspace, error) ||
-            !layer->renderer->callbacks.grow(&self->device->public, workspace, overflow, error))
-            return fail_in(error, "%s", layer->label);
-        *grew = true;
+    for (size_t index = 0; index < self->work->tasks.count; index++) {
+        uint64_t overflow = ((const uint64_t *)self->work->reports.memory)[index];
+        layer_job *next = &self->work->tasks.items[index];
+        if (overflow &&
+            (!grow_workspace(&self->residents, next->source->renderer, overflow, error) ||
+             (next->two_streams && !grow_workspace(&self->eye_residents, next->source->renderer, overflow, error))))
+            return blame(self, next, error);
+        *grew |= overflow != 0;
+        next->cold |= *grew;
+        self->work->cold |= next->cold;
+        worker_judge_streams(self, next);
     }
     return true;
 }
@@ -97,16 +123,36 @@ static bool run_assignment(worker *self, plait_error *error)
     return true;
 }
 
+/* What was enqueued must not outlive the assignment. Returns whether the device still works. */
+static bool drain(worker *self)
+{
+    const device_backend *backend = self->device->backend;
+    bool works = backend->finish(self->device, NULL);
+    works &= backend->finish(self->link.sender, NULL);
+    if (self->eye_lane)
+        works &= backend->finish(self->eye_lane, NULL);
+    link_finish(&self->link, NULL);
+    return works;
+}
+
+static void free_marks(const device_backend *backend, mark_pair *marks, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        backend->free_mark(&marks[index].start);
+        backend->free_mark(&marks[index].end);
+    }
+}
+
 static void free_thread_state(worker *self)
 {
     const device_backend *backend = self->device->backend;
-    backend->finish(self->device, NULL);
+    drain(self);
+    residency_free(&self->eye_residents);
     residency_free(&self->residents);
     backend->free_mark(&self->start_mark);
-    for (size_t index = 0; index < self->marks.count; index++) {
-        backend->free_mark(&self->marks.items[index].rendered);
-        backend->free_mark(&self->marks.items[index].sent);
-    }
+    free_marks(backend, self->task_marks.items, self->task_marks.count);
+    free_marks(backend, self->shipment_marks.items, self->shipment_marks.count);
+    free_marks(backend, &self->eye_marks, 1);
 }
 
 static void *worker_main(void *argument)
@@ -115,18 +161,21 @@ static void *worker_main(void *argument)
     const device_backend *backend = self->device->backend;
     plait_error entry_error;
     bool entered = backend->enter(self->device, &entry_error);
-    for (unsigned number = 1; counter_wait(&self->started, number, spin_ms(self), INFINITY) && !self->stopping;
-         number++) {
-        assignment *work = &self->work;
+    for (unsigned number = 1;; number++) {
+        range_begin("idle");
+        counter_wait(&self->started, number, spin_ms(self), INFINITY);
+        range_end();
+        if (self->stopping)
+            break;
+        assignment *work = self->work;
         if (!entered)
             work->error = entry_error;
+        work->failed_layer = -1;
         work->failed = !entered || !run_assignment(self, &work->error);
-        if (work->failed && entered) {
-            /* What was enqueued must not outlive the assignment. */
-            backend->finish(self->device, NULL);
-            backend->finish(self->link.sender, NULL);
-            link_finish(&self->link, NULL);
-        }
+        work->device_failed = work->failed && !(entered && drain(self));
+        work->end_ms = clock_ms();
+        self->current_layer = -1;
+        self->loading = false;
         counter_increment(&self->finished);
     }
     if (entered) {
@@ -136,22 +185,41 @@ static void *worker_main(void *argument)
     return NULL;
 }
 
-worker *worker_create(const device *own, const device *display, const plait_notes *notes, plait_error *error)
+static void free_worker(worker *self)
+{
+    for (int slot = 0; slot < SLOT_COUNT; slot++)
+        assignment_free(&self->slots[slot]);
+    buffer_release(&self->unconverted);
+    list_upload_free(&self->lists);
+    compositor_free(&self->thinner);
+    packer_free(&self->packing);
+    link_close(&self->link);
+    device_close(self->eye_lane);
+    device_close(self->own_lane);
+    free(self->task_marks.items);
+    free(self->shipment_marks.items);
+    free(self->trials.items);
+    free(self);
+}
+
+worker *worker_create(const worker_desc *desc, plait_error *error)
 {
     worker *self = allocate(1, sizeof *self, error);
     if (!self)
         return NULL;
-    self->device = self->unconverted.owner = self->cut_depths.owner = self->reports.owner = own;
-    self->reports.on_host = true;
-    self->residents.device = &own->public;
-    if (link_open(&self->link, own, display, notes, error)) {
+    self->own_lane =
+        desc->on_own_lane ? device_open_lane(desc->device, desc->device->threads->count, false, error) : NULL;
+    self->device = self->unconverted.owner = desc->on_own_lane ? self->own_lane : desc->device;
+    self->device_index = desc->device_index;
+    self->current_layer = -1;
+    if (self->device && link_open(&self->link, desc->device, desc->display, desc->bus, desc->notes, error)) {
+        self->residents.device = &self->device->public;
         int status = pthread_create(&self->thread, NULL, worker_main, self);
         if (status == 0)
             return self;
-        error_set(error, false, "can't start a thread for %s: %s", own->name, strerror(status));
+        error_set(error, false, "can't start a thread for %s: %s", desc->device->name, strerror(status));
     }
-    link_close(&self->link);
-    free(self);
+    free_worker(self);
     return NULL;
 }
 
@@ -161,17 +229,12 @@ void worker_destroy(worker *self)
     self->stopping = true;
     counter_increment(&self->started);
     pthread_join(self->thread, NULL);
-    assignment_free(&self->work);
-    buffer_release(&self->unconverted);
-    buffer_release(&self->cut_depths);
-    buffer_release(&self->reports);
-    link_close(&self->link);
-    free(self->marks.items);
-    free(self);
+    free_worker(self);
 }
 
-void worker_start(worker *self)
+void worker_start(worker *self, assignment *work)
 {
+    self->work = work;
     self->start_count++;
     counter_increment(&self->started);
 }

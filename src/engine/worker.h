@@ -4,41 +4,111 @@
 #include "base/counter.h"
 #include "engine/assignment.h"
 #include "engine/residency.h"
+#include "layer/composite.h"
+#include "layer/parcel.h"
 
 #include <pthread.h>
 
-typedef struct task_marks {
-    device_mark rendered;
-    device_mark sent;
-} task_marks;
+/* Frames alternate between the first two, so that the last one's layers last while the next is drawn. */
+enum worker_slot {
+    SLOT_FOR_SLOW_LAYERS = 2,
+    SLOT_COUNT,
+};
 
-typedef struct worker {
+typedef struct mark_pair {
+    device_mark start;
+    device_mark end;
+} mark_pair;
+
+/* Whether a stream for each eye is faster for a layer. */
+typedef struct stream_trial {
+    int count;
+    float ms_per_pixel[2];
+} stream_trial;
+
+struct worker {
     const device *device;
+    device *own_lane; /* if `device` is one that it opened */
+    int device_index;
     device_link link; /* LINK_NONE on the display device */
-    assignment work;
+    assignment slots[SLOT_COUNT];
+    assignment *work;
 
     pthread_t thread;
     counter started;
     counter finished;
     unsigned start_count;
     bool stopping;
+    atomic_int current_layer; /* what it is drawing or waiting for, or -1 */
+    atomic_bool loading;
 
     /* The thread's own. */
     residency residents;
     device_buffer unconverted;
-    device_buffer cut_depths;
-    device_buffer reports; /* in host memory: each task's overflow */
+    list_upload lists;
+    const float *cut_depths;
+    const uint8_t *masks;
+    double start_ms;
     device_mark start_mark;
-    ARRAY(task_marks) marks;
-} worker;
+    ARRAY(mark_pair) task_marks; /* a start is set only after a pause */
+    ARRAY(mark_pair) shipment_marks;
+    compositor thinner;
+    packer packing;
 
-worker *worker_create(const device *own, const device *display, const plait_notes *notes, plait_error *error);
+    device *eye_lane;
+    residency eye_residents;
+    mark_pair eye_marks;
+    ARRAY(stream_trial) trials; /* by layer */
+};
+
+typedef struct worker_desc {
+    const device *device;
+    int device_index;
+    bool on_own_lane;
+    const device *display;
+    modelled_bus *bus;
+    const plait_notes *notes;
+} worker_desc;
+
+worker *worker_create(const worker_desc *desc, plait_error *error);
 void worker_destroy(worker *self);
 
 /* The assignment is the worker's from worker_start until worker_wait returns true. */
-void worker_start(worker *self);
+void worker_start(worker *self, assignment *work);
 bool worker_wait(worker *self, double deadline_ms);
 
 /* Steps of an assignment, on the worker's thread with its device entered. */
+size_t task_image_bytes(const layer_job *next, plait_format format);
 bool worker_reserve(worker *self, plait_error *error);
+/* Adds the task's pieces. Its images start at *offset, which it advances. */
 bool worker_draw(worker *self, size_t index, size_t *offset, plait_error *error);
+void worker_judge_streams(worker *self, const layer_job *done);
+
+/* Groups the tasks into shipments and makes room for those in the link. */
+bool worker_plan_shipments(worker *self, plait_error *error);
+/* Starts a shipment whose tasks have been enqueued. */
+bool worker_ship(worker *self, size_t index, plait_error *error);
+/* Waits until every shipment has arrived. */
+bool worker_deliver(worker *self, plait_error *error);
+
+static inline bool worker_sends(const worker *self)
+{
+    return self->link.kind != LINK_NONE;
+}
+
+/* The CPU draws straight into a link's mailbox what it won't pack. */
+static inline bool worker_draws_in_mailbox(const worker *self)
+{
+    return worker_sends(self) && device_is_cpu(self->device) && !self->work->packs;
+}
+
+static inline char *worker_images(const worker *self)
+{
+    return worker_draws_in_mailbox(self) ? self->work->sent.mailbox.memory : self->work->images.memory;
+}
+
+/* On the host's clock. The mark must have passed. */
+static inline double worker_time_ms(const worker *self, const device_mark *mark)
+{
+    return self->start_ms + self->device->backend->between_marks_ms(&self->start_mark, mark);
+}

@@ -1,14 +1,21 @@
 /* From a task to a call of its renderer. */
 #include "engine/worker.h"
 
-#include "layer/convert.h"
+#include "layer/pixel_pass.h"
+
+enum {
+    STREAM_TRIALS = 8
+};
+
+/* A second stream has to earn its memory. */
+#define STREAM_GAIN 0.97f
 
 static bool is_converted(const layer_job *next)
 {
     return next->source->renderer->callbacks.flags & CONVERTED_FLAGS;
 }
 
-static size_t task_bytes(const layer_job *next, plait_format format)
+size_t task_image_bytes(const layer_job *next, plait_format format)
 {
     size_t bytes = 0;
     for (int view = 0; view < PLAIT_MAX_VIEWS; view++) {
@@ -18,36 +25,49 @@ static size_t task_bytes(const layer_job *next, plait_format format)
     return bytes;
 }
 
-/* The CPU draws straight into a link's mailbox. */
-static char *image_memory(const worker *self)
+static void point_to_copies(assignment *work)
 {
-    bool in_mailbox = self->link.kind != LINK_NONE && device_is_cpu(self->device);
-    return in_mailbox ? self->work.sent.mailbox.memory : self->work.images.memory;
+    for (size_t index = 0; index < work->elements.count; index++) {
+        const element_source *source = &work->sources.items[index];
+        if (source->first_copy == NO_LIST)
+            continue;
+        char *copy = &work->copies.items[source->first_copy];
+        work->elements.items[index].state = copy;
+        work->elements.items[index].code =
+            (const float *)(copy + round_up(source->asset->loaded.state_bytes, STATE_ALIGNMENT));
+    }
 }
 
 bool worker_reserve(worker *self, plait_error *error)
 {
-    assignment *work = &self->work;
+    assignment *work = self->work;
     size_t bytes = 0;
     size_t unconverted_bytes = 0;
     for (const layer_job *next = work->tasks.items; next < work->tasks.items + work->tasks.count; next++) {
-        bytes += task_bytes(next, work->setup.format);
-        if (is_converted(next) && task_bytes(next, PLAIT_FORMAT_FLOAT) > unconverted_bytes)
-            unconverted_bytes = task_bytes(next, PLAIT_FORMAT_FLOAT);
+        bytes += task_image_bytes(next, work->views.setups[SET_FULL].format);
+        if (is_converted(next) && task_image_bytes(next, PLAIT_FORMAT_FLOAT) > unconverted_bytes)
+            unconverted_bytes = task_image_bytes(next, PLAIT_FORMAT_FLOAT);
     }
-    bool sends = self->link.kind != LINK_NONE;
-    size_t cut_bytes = work->cut_depths.count * sizeof(float);
-    size_t report_bytes = work->tasks.count * sizeof(uint64_t);
-    work->images.owner = self->device;
-    if ((sends && !link_reserve(&self->link, &work->sent, bytes, error)) ||
-        (!(sends && device_is_cpu(self->device)) && !buffer_reserve(&work->images, bytes, error)) ||
+    size_t report_bytes =
+        work->tasks.count * sizeof(uint64_t) + (work->wants_counts ? work->work_count * sizeof(float) : 0);
+    host_list lists[] = {{work->cut_depths.items, work->cut_depths.count * sizeof(float)},
+                         {work->masks.items, work->masks.count}};
+    work->images.owner = work->reports.owner = self->device;
+    work->reports.on_host = true;
+    size_t had_bytes = work->images.bytes + work->sent.mailbox.bytes;
+    if (!worker_plan_shipments(self, error) ||
+        (!worker_draws_in_mailbox(self) && !buffer_reserve(&work->images, bytes, error)) ||
         !buffer_reserve(&self->unconverted, unconverted_bytes, error) ||
-        !buffer_reserve(&self->cut_depths, cut_bytes, error) || !buffer_reserve(&self->reports, report_bytes, error) ||
-        !array_extend(&self->marks, work->tasks.count, error))
+        !buffer_reserve(&work->reports, report_bytes, error) ||
+        !array_extend(&self->task_marks, work->tasks.count, error) ||
+        !list_upload_run(&self->lists, self->device, lists, COUNT_OF(lists), error))
         return false;
-    memset(self->reports.memory, 0, report_bytes);
-    const plait_device *public = &self->device->public;
-    return public->upload(public, self->cut_depths.memory, work->cut_depths.items, cut_bytes, error);
+    work->cold |= had_bytes != work->images.bytes + work->sent.mailbox.bytes;
+    memset(work->reports.memory, 0, report_bytes);
+    self->cut_depths = lists[0].items;
+    self->masks = lists[1].items;
+    point_to_copies(work);
+    return true;
 }
 
 static plait_image take_image(char *memory, size_t *offset, plait_rect rect, plait_format format)
@@ -57,15 +77,21 @@ static plait_image take_image(char *memory, size_t *offset, plait_rect rect, pla
     return image;
 }
 
-static bool add_piece(assignment *work, const layer_job *next, int view, int side, plait_image image,
-                      plait_error *error)
+static bool add_pieces(assignment *work, const layer_job *next, int view, int side, plait_image image,
+                       plait_error *error)
 {
-    layer_piece piece = {{rect_intersect(image.rect, next->views[view].kept), view}, 2 * next->layer + side, image};
-    return rect_is_empty(piece.place.rect) || array_push(&work->pieces, piece, error);
+    const task_view *part = &next->views[view];
+    for (size_t area = part->first_area; area < part->first_area + (size_t)part->area_count; area++) {
+        layer_piece piece = {
+            {rect_intersect(image.rect, work->areas.items[area]), view}, 2 * next->layer + side, (int)next->set, image};
+        if (!rect_is_empty(piece.place.rect) && !array_push(&work->pieces, piece, error))
+            return false;
+    }
+    return true;
 }
 
 typedef struct conversions {
-    convert_task items[2 * PLAIT_MAX_VIEWS];
+    pixel_pass items[2 * PLAIT_MAX_VIEWS];
     int count;
     size_t offset;
 } conversions;
@@ -76,82 +102,143 @@ static plait_image renderer_image(const worker *self, const layer_job *next, int
 {
     if (!is_converted(next))
         return image;
-    const plait_camera *camera = &self->work.setup.cameras[view];
+    const plait_camera *camera = &self->work->views.setups[next->set].cameras[view];
     plait_image floats = take_image(self->unconverted.memory, &later->offset, image.rect, PLAIT_FORMAT_FLOAT);
-    later->items[later->count++] = (convert_task){floats,
-                                                  image,
-                                                  next->source->renderer->callbacks.flags,
-                                                  {camera->focal[0], camera->focal[1]},
-                                                  {camera->center[0], camera->center[1]}};
+    later->items[later->count++] = (pixel_pass){PASS_CONVERT, image,
+                                                .convert = {floats,
+                                                            next->source->renderer->callbacks.flags,
+                                                            {camera->focal[0], camera->focal[1]},
+                                                            {camera->center[0], camera->center[1]}}};
     return floats;
 }
 
 static bool prepare_target(worker *self, const layer_job *next, int view, size_t *offset, plait_target *target,
                            conversions *later, plait_error *error)
 {
-    assignment *work = &self->work;
+    assignment *work = self->work;
     const task_view *part = &next->views[view];
-    plait_format format = work->setup.format;
+    plait_format format = work->views.setups[SET_FULL].format;
     plait_image near =
-        next->into_frame ? work->frame[view] : take_image(image_memory(self), offset, part->drawn, format);
+        next->into_frame ? work->frame[view] : take_image(worker_images(self), offset, part->drawn, format);
     target->image = renderer_image(self, next, view, image_part(near, part->drawn), later);
-    if (!add_piece(work, next, view, 0, near, error))
+    target->tile_mask = part->first_mask == NO_LIST ? NULL : self->masks + part->first_mask;
+    target->row_work = assignment_counts(work, part);
+    if (!add_pieces(work, next, view, 0, near, error))
         return false;
     if (rect_is_empty(part->cut_rect))
         return true;
-    plait_image far = take_image(image_memory(self), offset, part->cut_rect, format);
+    plait_image far = take_image(worker_images(self), offset, part->cut_rect, format);
     target->far_image = renderer_image(self, next, view, far, later);
-    target->cut_depths = (const float *)self->cut_depths.memory + part->first_cut;
+    target->cut_depths = self->cut_depths + part->first_cut;
     /* Tiles that aren't cut are left as they are. */
     size_t far_bytes = image_bytes(far.rect, target->far_image.format);
-    return self->device->backend->clear(self->device, target->far_image.color, far_bytes, error) &&
-           add_piece(work, next, view, 1, far, error);
+    return self->device->backend->fill(self->device, target->far_image.color, 0, far_bytes, error) &&
+           add_pieces(work, next, view, 1, far, error);
 }
 
 static bool prepare_job(worker *self, size_t index, plait_job *job, plait_error *error)
 {
-    assignment *work = &self->work;
-    const frame_setup *setup = &work->setup;
+    assignment *work = self->work;
     const layer_job *next = &work->tasks.items[index];
+    const frame_setup *setup = &work->views.setups[next->set];
     *job = (plait_job){.size = sizeof *job,
                        .device = &self->device->public,
                        .elements = &work->elements.items[next->first_element],
                        .element_count = next->element_count,
-                       .layer = (uint64_t)next->layer,
+                       .layer = (uint64_t)next->layer * SET_COUNT + next->set,
                        .view_count = setup->view_count,
                        .time = setup->time,
                        .frame = setup->number,
-                       .quality = setup->quality,
+                       .quality = next->quality,
+                       .live = setup->live,
                        .headset = setup->headset,
                        .lights = &setup->lights,
-                       .overflow = (uint64_t *)self->reports.memory + index};
+                       .overflow = (uint64_t *)work->reports.memory + index};
     memcpy(job->cameras, setup->cameras, sizeof job->cameras);
     memcpy(job->viewer, setup->viewer, sizeof job->viewer);
+    self->loading = true;
     for (size_t element = next->first_element; element < next->first_element + (size_t)next->element_count; element++)
-        if (!residency_attach(&self->residents, work->assets.items[element], &work->elements.items[element].attachment,
-                              error))
+        if (!residency_attach(&self->residents, work->sources.items[element].asset,
+                              &work->elements.items[element].attachment, error))
             return false;
     return residency_open(&self->residents, next->source->renderer, &job->workspace, error);
 }
 
+static bool may_use_two_streams(const worker *self, const layer_job *next)
+{
+    unsigned flags = next->source->renderer->callbacks.flags;
+    return flags & PLAIT_CONCURRENT_EYES && !(flags & PLAIT_ALL_VIEWS) && !device_is_cpu(self->device) &&
+           next->job.views == 3 && !rect_is_empty(next->views[0].kept) && !rect_is_empty(next->views[1].kept);
+}
+
+void worker_judge_streams(worker *self, const layer_job *done)
+{
+    if (!may_use_two_streams(self, done) || done->cold || done->job.is_probe)
+        return;
+    stream_trial *trial = &self->trials.items[done->layer];
+    float pixels = (float)(rect_area(done->views[0].drawn) + rect_area(done->views[1].drawn));
+    float ms_per_pixel = (float)(done->end_ms - done->start_ms) / pixels;
+    float *least = &trial->ms_per_pixel[done->two_streams];
+    if (trial->count < STREAM_TRIALS)
+        *least = *least > 0.0f ? fminf(*least, ms_per_pixel) : ms_per_pixel;
+    trial->count += trial->count < STREAM_TRIALS;
+}
+
+static bool choose_streams(worker *self, layer_job *next, plait_error *error)
+{
+    next->two_streams = false;
+    if (!may_use_two_streams(self, next))
+        return true;
+    if (!array_extend(&self->trials, (size_t)next->layer + 1, error))
+        return false;
+    const stream_trial *trial = &self->trials.items[next->layer];
+    next->two_streams =
+        trial->count < STREAM_TRIALS ? trial->count % 2 : trial->ms_per_pixel[1] < STREAM_GAIN * trial->ms_per_pixel[0];
+    if (next->two_streams && !self->eye_lane) {
+        self->eye_lane = device_open_lane(self->device, 1, false, error);
+        self->eye_residents.device = self->eye_lane ? &self->eye_lane->public : NULL;
+    }
+    return !next->two_streams || self->eye_lane;
+}
+
+static bool render_on_two_streams(worker *self, const layer_job *next, plait_job *left, plait_error *error)
+{
+    const device_backend *backend = self->device->backend;
+    const plait_renderer *renderer = &next->source->renderer->callbacks;
+    plait_job right = *left;
+    right.device = &self->eye_lane->public;
+    right.targets[0] = left->targets[1] = (plait_target){0};
+    return residency_open(&self->eye_residents, next->source->renderer, &right.workspace, error) &&
+           backend->set_mark(self->device, &self->eye_marks.start, error) &&
+           backend->follow_mark(self->eye_lane, &self->eye_marks.start, error) && renderer->render(left, error) &&
+           renderer->render(&right, error) && backend->set_mark(self->eye_lane, &self->eye_marks.end, error) &&
+           backend->follow_mark(self->device, &self->eye_marks.end, error);
+}
+
 bool worker_draw(worker *self, size_t index, size_t *offset, plait_error *error)
 {
-    assignment *work = &self->work;
-    layer_job *next = &work->tasks.items[index];
+    layer_job *next = &self->work->tasks.items[index];
+    unsigned made_count = self->residents.made_count + self->eye_residents.made_count;
     plait_job job;
-    conversions later = {.count = 0};
-    if (!prepare_job(self, index, &job, error))
+    conversions later;
+    later.count = 0;
+    later.offset = 0;
+    error_set(error, false, "the renderer gave no reason");
+    if (!prepare_job(self, index, &job, error) || !choose_streams(self, next, error))
         return false;
-    next->first_piece = work->pieces.count;
-    for (int view = 0; view < job.view_count; view++)
+    self->loading = made_count != self->residents.made_count;
+    bool draws = false;
+    for (int view = 0; view < job.view_count; view++) {
+        draws |= !rect_is_empty(next->views[view].kept);
         if (!rect_is_empty(next->views[view].kept) &&
             !prepare_target(self, next, view, offset, &job.targets[view], &later, error))
             return false;
-    next->end_piece = work->pieces.count;
-    error_set(error, false, "the renderer gave no reason");
-    if (!next->source->renderer->callbacks.render(&job, error))
+    }
+    if (draws && !(next->two_streams ? render_on_two_streams(self, next, &job, error)
+                                     : next->source->renderer->callbacks.render(&job, error)))
         return false;
     for (int item = 0; item < later.count; item++)
-        convert_image(job.device, &later.items[item]);
+        pixel_pass_run(self->device, &later.items[item]);
+    next->cold |= made_count != self->residents.made_count + self->eye_residents.made_count;
     return true;
 }

@@ -7,7 +7,6 @@
 
 typedef struct convert_task {
     plait_image from;
-    plait_image to; /* its rectangle is converted */
     unsigned flags;
     float focal[2];
     float center[2];
@@ -24,7 +23,7 @@ PLAIT_INLINE float convert_channel(float value, float alpha, unsigned flags)
     return alpha > 0.0f ? plait_srgb_encode(value / alpha) * alpha : plait_srgb_encode(value);
 }
 
-PLAIT_INLINE void convert_pixel(const convert_task *task, int x, int y)
+PLAIT_INLINE plait_pixel converted_pixel(const convert_task *task, int x, int y)
 {
     plait_pixel pixel = plait_fetch(&task->from, x, y);
     pixel.red = convert_channel(pixel.red, pixel.alpha, task->flags);
@@ -35,5 +34,5 @@ PLAIT_INLINE void convert_pixel(const convert_task *task, int x, int y)
         float down = ((float)y + 0.5f - task->center[1]) / task->focal[1];
         pixel.depth /= sqrtf(1.0f + right * right + down * down);
     }
-    plait_store(&task->to, x, y, pixel);
+    return pixel;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "layer/composite_math.h"
-#include "layer/convert_math.h"
+#include "layer/pixel_pass.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -10,7 +10,7 @@ extern "C" {
 
 void launch_composite(const composite_task *task, void *stream);
 void launch_pack(const pack_task *task, void *stream);
-void launch_convert(const convert_task *task, void *stream);
+void launch_pixel_pass(const pixel_pass *pass, void *stream);
 
 #ifdef __cplusplus
 }

@@ -52,7 +52,7 @@ static bool pack_on_gpu(packer *self, pack_task *task, plait_error *error)
     const size_t counter_bytes = 2 * sizeof(uint32_t);
     self->counters.owner = own;
     if (!self->counters.memory && (!buffer_reserve(&self->counters, counter_bytes, error) ||
-                                   !own->backend->clear(own, self->counters.memory, counter_bytes, error)))
+                                   !own->backend->fill(own, self->counters.memory, 0, counter_bytes, error)))
         return false;
     task->counters = (uint32_t *)self->counters.memory;
     host_list list = {task->pieces, task->piece_count * sizeof *task->pieces};

@@ -7,6 +7,7 @@
 typedef struct layer_piece {
     view_rect place; /* the pixels that count; the image may hold more */
     int order;       /* the lower wins a tie in depth */
+    int view_set;    /* the engine draws some layers in reduced views */
     plait_image image;
 
     const uint32_t *parcel; /* if it is packed; the image then has only its format */

@@ -197,6 +197,7 @@ int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_er
         .asset = asset,
         .layer = layer,
         .up = up,
+        .locked_quality = plait_clamp(desc->quality, 0.0f, 1.0f),
         .visible = true};
     set_placement(&element, &desc->placement);
     element.public.state = allocate(1, asset->loaded.state_bytes, error);

@@ -25,6 +25,7 @@ typedef struct scene_element {
     int layer;
     plait_up up;
     plait_placement placement;
+    float locked_quality; /* 0 if it isn't */
     bool visible;
     ARRAY(float) code;
 } scene_element;

@@ -117,15 +117,17 @@ static bool read_crop(const json_t *list, plait_box *crop, plait_error *error)
 
 static bool read_element(plait_scene *scene, const json_t *object, const char *folder, bool load, plait_error *error)
 {
-    static const char *const keys[] = {"file",     "renderer", "options", "layer", "up",
-                                       "position", "rotation", "scale",   "crop",  NULL};
+    static const char *const keys[] = {"file",     "renderer", "options", "layer",   "up", "position",
+                                       "rotation", "scale",    "crop",    "quality", NULL};
     static const char *const ups[] = {"+y", "-y", "+z", NULL};
     plait_element_desc desc = {.folder = folder};
     plait_box crop;
     int up = -1;
     if (!check_object(object, keys, error) || !read_text(object, "file", &desc.file, error) ||
         !read_text(object, "renderer", &desc.renderer, error) || !read_text(object, "layer", &desc.layer, error) ||
-        !read_choice(object, "up", ups, &up, error) || !read_placement(object, &desc.placement, error))
+        !read_choice(object, "up", ups, &up, error) ||
+        !read_float(object, "quality", 0.001, 1.0, &desc.quality, error) ||
+        !read_placement(object, &desc.placement, error))
         return false;
     desc.up = (plait_up)(up + PLAIT_UP_PLUS_Y);
     desc.crop = json_object_get(object, "crop") ? &crop : NULL;

@@ -5,27 +5,44 @@
 
 #include <plait/renderer.h>
 
+/* Views alternate between the two sides: the left eye's and the right eye's. */
+#define SIDE_VIEWS(side) (0x55u << (side))
+
 typedef struct plan_device {
     plait_device_kind kind;
     int units; /* threads or multiprocessors: the first guess at its speed */
+    double memory_bytes;
+    double link_bytes_per_ms; /* 0 if its layers need no sending */
+    bool unavailable;
 } plan_device;
 
 /* One layer, to be drawn in some views. Rows are counted in groups of PLAIT_ROW_GROUP. */
 typedef struct plan_part {
-    int layer;
+    int id;         /* the same in every frame, and small */
     unsigned views; /* a bit for each */
     int first_group;
     int end_group;
-    int view_groups; /* of the whole view */
-    unsigned flags;  /* its renderer's */
+    int view_groups;    /* of the whole view */
+    float group_pixels; /* in one group of all its views */
+    unsigned flags;     /* its renderer's */
+    double device_bytes;
 } plan_part;
 
-/* Device 0 displays. Every part runs on at least one of the devices. */
+typedef enum plan_packing {
+    PACK_WHERE_FASTER,
+    PACK_NEVER,
+    PACK_ALWAYS,
+} plan_packing;
+
+/* Device 0 displays. Every part runs on at least one available device. */
 typedef struct plan_request {
     const plan_device *devices;
     int device_count;
     const plan_part *parts;
     int part_count;
+    float pixel_bytes;
+    plan_packing packing;
+    bool live; /* the fixed cost of a job is then worth knowing even with one device */
 } plan_request;
 
 typedef struct plan_job {
@@ -34,13 +51,36 @@ typedef struct plan_job {
     unsigned views;
     int first_group;
     int end_group;
+    bool is_probe; /* as small as a job can be, to learn the fixed cost of one */
 } plan_job;
 
-typedef ARRAY(plan_job) plan;
+typedef struct plan {
+    ARRAY(plan_job) jobs; /* each device runs its own in this order */
+    bool packs[PLAIT_MAX_DEVICES];
+} plan;
+
+typedef struct job_timing {
+    plan_job job;
+    float render_ms;
+    bool cold;                /* it loaded or allocated something, so the time says little */
+    const float *row_work[2]; /* for each side, by the view's groups; NULL if the renderer gave none */
+    float pack_ms;            /* these two are its share, and 0 if it wasn't packed */
+    float packed_bytes;
+} job_timing;
 
 static inline bool part_runs_on(const plan_part *part, const plan_device *where)
 {
-    return part->flags & (where->kind == PLAIT_DEVICE_CPU ? PLAIT_RUNS_ON_CPU : PLAIT_RUNS_ON_CUDA);
+    return !where->unavailable &&
+           part->flags & (where->kind == PLAIT_DEVICE_CPU ? PLAIT_RUNS_ON_CPU : PLAIT_RUNS_ON_CUDA);
 }
 
-bool plan_even(const plan_request *request, plan *jobs, plait_error *error);
+/* How much of the part's pixels in a group those views have. */
+static inline float view_share(const plan_part *part, unsigned views)
+{
+    return (float)__builtin_popcount(views & part->views) / (float)__builtin_popcount(part->views);
+}
+
+static inline bool plan_add(plan *made, plan_job job, plait_error *error)
+{
+    return job.first_group >= job.end_group || !job.views || array_push(&made->jobs, job, error);
+}

@@ -1,0 +1,159 @@
+#include "cli/bench_results.h"
+
+#include <math.h>
+
+enum {
+    TIMELINE_COLUMNS = 64
+};
+
+bool timeline_offer(timeline *kept, const plait_frame *frame, double typical_ms, plait_error *error)
+{
+    if (kept->spans && fabs(kept->length_ms - typical_ms) <= fabs(frame->latency_ms - typical_ms))
+        return true;
+    size_t bytes = (size_t)frame->span_count * sizeof *frame->spans;
+    plait_time_span *spans = realloc(kept->spans, bytes);
+    if (!spans)
+        return fail(error, "out of memory");
+    memcpy(spans, frame->spans, bytes);
+    double end_ms = frame->start_ms + frame->frame_ms;
+    *kept = (timeline){end_ms - frame->latency_ms, frame->latency_ms, spans, frame->span_count};
+    return true;
+}
+
+static void print_timeline(const timeline *typical, const plait_frame *frame)
+{
+    static const char symbols[] = "#p>c";
+    printf("\nA typical frame, %.3f ms (# render, p pack, > copy, c composite):\n", typical->length_ms);
+    for (int device = 0; device < frame->device_count; device++) {
+        char row[TIMELINE_COLUMNS + 1] = "";
+        memset(row, '.', TIMELINE_COLUMNS);
+        /* Where sending overlaps rendering, the rendering shows. */
+        for (int kind = PLAIT_SPAN_COMPOSITE; kind >= 0; kind--)
+            for (const plait_time_span *span = typical->spans; span < typical->spans + typical->span_count; span++) {
+                double scale = TIMELINE_COLUMNS / typical->length_ms;
+                int first = (int)fmax(round((span->start_ms - typical->start_ms) * scale), 0.0);
+                int end = (int)fmin(round((span->end_ms - typical->start_ms) * scale), TIMELINE_COLUMNS);
+                if (span->device == device && (int)span->kind == kind && first < end)
+                    memset(row + first, symbols[kind], (size_t)(end - first));
+            }
+        printf("  %-10s %s\n", frame->devices[device].name, row);
+    }
+}
+
+/* The longest stretch on the path to the picture: up to the end of the last rendering, from there to the last arrival,
+ * or the compositing. */
+static void find_bound(const timeline *typical, const plait_frame *frame, char *text, size_t size)
+{
+    const plait_time_span *last = NULL;
+    const plait_time_span *longest = NULL;
+    double arrival_ms = 0.0;
+    double composite_ms = 0.0;
+    for (const plait_time_span *span = typical->spans; span < typical->spans + typical->span_count; span++) {
+        if (span->kind == PLAIT_SPAN_RENDER && (!last || span->end_ms > last->end_ms))
+            last = span;
+        arrival_ms = span->kind == PLAIT_SPAN_COPY ? fmax(arrival_ms, span->end_ms) : arrival_ms;
+        composite_ms += span->kind == PLAIT_SPAN_COMPOSITE ? span->end_ms - span->start_ms : 0.0;
+    }
+    double render_ms = 0.0;
+    for (const plait_time_span *span = typical->spans; last && span < typical->spans + typical->span_count; span++) {
+        if (span->kind != PLAIT_SPAN_RENDER || span->device != last->device)
+            continue;
+        render_ms += span->end_ms - span->start_ms;
+        if (!longest || span->end_ms - span->start_ms > longest->end_ms - longest->start_ms)
+            longest = span;
+    }
+    double link_ms = last ? arrival_ms - last->end_ms : 0.0;
+    double host_ms = typical->length_ms - render_ms - fmax(link_ms, 0.0) - composite_ms;
+    double most_ms = fmax(fmax(render_ms, link_ms), fmax(composite_ms, host_ms));
+    if (longest && most_ms == render_ms)
+        snprintf(text, size, "rendering %s on %s", longest->layer, frame->devices[last->device].name);
+    else
+        snprintf(text, size, most_ms == link_ms ? "the link" : most_ms == composite_ms ? "compositing" : "the host");
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double percentile(const double *sorted, int count, int percent)
+{
+    return sorted[((long)count * percent + 99) / 100 - 1];
+}
+
+static double mean(const double *values, int count)
+{
+    double sum = 0.0;
+    for (int index = 0; index < count; index++)
+        sum += values[index];
+    return sum / count;
+}
+
+static double updates_per_second(const bench_results *sums, int layer)
+{
+    return 1e3 * (double)(sums->last.layers[layer].update_count - sums->first_update_counts[layer]) / sums->total_ms;
+}
+
+static void print_as_text(const options *given, const bench_results *sums, const char *bound)
+{
+    const plait_frame *last = &sums->last;
+    double count = sums->count;
+    printf("%d frames: median %.3f ms, 99th percentile %.3f ms, %.1f FPS\n", sums->count,
+           percentile(sums->frame_ms, sums->count, 50), percentile(sums->frame_ms, sums->count, 99),
+           1e3 * count / sums->total_ms);
+    if (given->fps > 0.0)
+        printf("governor: %d of %d frames late; mean quality %.2f, foveation %.2f, resolution %.2f; %.1f dB\n",
+               sums->late_count, sums->shown_count, sums->settings[0] / count, sums->settings[1] / count,
+               sums->settings[2] / count, sums->psnr);
+    printf("layers: %.1f MB raw, %.1f MB over links\n", sums->raw_bytes / count / 1e6, sums->wire_bytes / count / 1e6);
+    for (int layer = 0; layer < last->layer_count; layer++)
+        if (last->layers[layer].slow) {
+            print_text(stdout, last->layers[layer].name);
+            printf(" runs at its own rate: %.1f updates a second\n", updates_per_second(sums, layer));
+        }
+    if (last->device_count > 1)
+        printf("the slowest device over the mean: %.2f, and %.2f at the 99th percentile\n",
+               mean(sums->imbalances, sums->count), percentile(sums->imbalances, sums->count, 99));
+    for (int index = 0; index < last->device_count; index++)
+        printf("  %-10s busy %.3f ms\n", last->devices[index].name, sums->busy_ms[index] / count);
+    print_timeline(&sums->typical, last);
+    printf("It is bound by ");
+    print_text(stdout, bound);
+    printf(".\n");
+}
+
+static void print_as_json(const options *given, const bench_results *sums, const char *bound)
+{
+    const plait_frame *last = &sums->last;
+    double count = sums->count;
+    json_t *devices = json_array();
+    json_t *layers = json_array();
+    for (int index = 0; index < last->device_count; index++)
+        json_array_append_new(devices, json_pack("{ss sf ss}", "name", last->devices[index].name, "busy_ms",
+                                                 sums->busy_ms[index] / count, "link", last->devices[index].link));
+    for (int index = 0; index < last->layer_count; index++)
+        json_array_append_new(layers, json_pack("{so sb sf}", "name", json_text(last->layers[index].name), "slow",
+                                                last->layers[index].slow, "updates_per_second",
+                                                updates_per_second(sums, index)));
+    json_t *root = json_pack(
+        "{si s{sf sf} sf sI sI s{sf sf} so so so}", "frames", sums->count, "frame_ms", "median",
+        percentile(sums->frame_ms, sums->count, 50), "p99", percentile(sums->frame_ms, sums->count, 99), "fps",
+        1e3 * count / sums->total_ms, "raw_bytes", (json_int_t)(sums->raw_bytes / count), "wire_bytes",
+        (json_int_t)(sums->wire_bytes / count), "imbalance", "mean", mean(sums->imbalances, sums->count), "p99",
+        percentile(sums->imbalances, sums->count, 99), "bound", json_text(bound), "devices", devices, "layers", layers);
+    if (given->fps > 0.0)
+        json_object_update_new(root, json_pack("{sf si si sf sf sf}", "psnr", sums->psnr, "shown_frames",
+                                               sums->shown_count, "late_frames", sums->late_count, "quality",
+                                               sums->settings[0] / count, "foveation", sums->settings[1] / count,
+                                               "resolution", sums->settings[2] / count));
+    print_json(root);
+}
+
+void print_bench_results(const options *given, bench_results *sums)
+{
+    qsort(sums->frame_ms, (size_t)sums->count, sizeof(double), compare_numbers);
+    qsort(sums->imbalances, (size_t)sums->count, sizeof(double), compare_numbers);
+    char bound[512];
+    find_bound(&sums->typical, &sums->last, bound, sizeof bound);
+    (given->given & OPTION_JSON ? print_as_json : print_as_text)(given, sums, bound);
+}

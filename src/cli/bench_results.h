@@ -1,0 +1,34 @@
+/* What `plait bench` gathers, and how it is told. */
+#pragma once
+
+#include "cli/cli.h"
+
+/* A frame's spans, kept after the frame has gone. Their layers' names are the scene's. */
+typedef struct timeline {
+    double start_ms;
+    double length_ms;
+    plait_time_span *spans;
+    int span_count;
+} timeline;
+
+typedef struct bench_results {
+    double *frame_ms; /* of the newly rendered frames */
+    double *imbalances;
+    int count;
+    int shown_count; /* with those that were only reprojected */
+    int late_count;
+    double total_ms;
+    double raw_bytes;
+    double wire_bytes;
+    double busy_ms[PLAIT_MAX_DEVICES];
+    double settings[3]; /* quality, foveation and resolution, added up */
+    double psnr;        /* 0 if it wasn't measured */
+    timeline typical;
+    plait_frame last;
+    uint64_t *first_update_counts;
+} bench_results;
+
+/* Keeps the frame if it is nearer to `typical_ms` than the one that it has. */
+bool timeline_offer(timeline *kept, const plait_frame *frame, double typical_ms, plait_error *error);
+/* Sorts the results' lists. */
+void print_bench_results(const options *given, bench_results *sums);

@@ -1,0 +1,122 @@
+/* What comes back from the workers: pieces, failures, and times for the reports and the planner. */
+#include "engine/engine.h"
+
+bool flight_wait(const flight *running, double deadline_ms)
+{
+    for (size_t index = 0; index < running->crew.count; index++)
+        if (!worker_wait(running->crew.items[index], deadline_ms))
+            return false;
+    return true;
+}
+
+bool engine_drop_device(plait_engine *engine, const worker *runner, const assignment *work)
+{
+    if (!work->device_failed || runner->device_index == 0)
+        return false;
+    engine->device_reports[runner->device_index].dropped = true;
+    note(&engine->notes, "%s has failed, and its work moves to the other devices: %s", runner->device->name,
+         work->error.message);
+    return true;
+}
+
+const assignment *flight_failure(plait_engine *engine, const flight *ended, plait_error *error)
+{
+    const assignment *first = NULL;
+    bool first_was_dropped = false;
+    for (size_t index = 0; index < ended->crew.count; index++) {
+        const worker *runner = ended->crew.items[index];
+        const assignment *work = &runner->slots[ended->slot];
+        bool dropped = engine_drop_device(engine, runner, work);
+        /* One that can't be got around matters more. */
+        if (work->failed && (!first || (first_was_dropped && !dropped))) {
+            first = work;
+            first_was_dropped = dropped;
+            error_set(error, false, "%s (on %s)", work->error.message, runner->device->name);
+        }
+    }
+    return first;
+}
+
+bool engine_record(plait_engine *engine, const worker *runner, const assignment *work, plait_error *error)
+{
+    int device_index = runner->device_index;
+    for (const layer_job *done = work->tasks.items; done < work->tasks.items + work->tasks.count; done++) {
+        plait_time_span span = {PLAIT_SPAN_RENDER, device_index,        done->start_ms,
+                                done->end_ms,      done->source->label, done->job.views};
+        for (int view = 0; view < PLAIT_MAX_VIEWS; view++)
+            span.rect = rect_union(span.rect, done->views[view].kept);
+        engine->device_reports[device_index].busy_ms += done->end_ms - done->start_ms;
+        engine->layer_reports.items[done->layer].quality = done->quality;
+        if (!array_push(&engine->spans, span, error))
+            return false;
+    }
+    for (const shipment *sent = work->shipments.items; sent < work->shipments.items + work->shipments.count; sent++) {
+        plait_time_span packing = {PLAIT_SPAN_PACK, device_index, sent->pack_start_ms, sent->pack_end_ms};
+        plait_time_span copying = {PLAIT_SPAN_COPY, device_index, work->packs ? sent->pack_end_ms : sent->pack_start_ms,
+                                   sent->arrival_ms};
+        engine->wire_bytes += sent->bytes;
+        if ((work->packs && !array_push(&engine->spans, packing, error)) || !array_push(&engine->spans, copying, error))
+            return false;
+    }
+    return true;
+}
+
+static const float *counts_if_given(const assignment *work, const layer_job *done, int view)
+{
+    const float *counts = assignment_counts(work, &done->views[view]);
+    bool any = false;
+    for (int group = done->job.first_group; counts && group < done->job.end_group; group++) {
+        if (!(counts[group] >= 0.0f && counts[group] < 1e30f))
+            return NULL;
+        any |= counts[group] > 0.0f;
+    }
+    return any ? counts : NULL;
+}
+
+static bool add_timings(plait_engine *engine, const flight *ended, const assignment *work, plait_error *error)
+{
+    size_t first = engine->timings.count;
+    for (const layer_job *done = work->tasks.items; done < work->tasks.items + work->tasks.count; done++) {
+        job_timing timing = {done->job,
+                             (float)(done->end_ms - done->start_ms),
+                             done->cold,
+                             {counts_if_given(work, done, 0), counts_if_given(work, done, 1)}};
+        if (!array_push(&engine->timings, timing, error))
+            return false;
+    }
+    for (const shipment *sent = work->shipments.items;
+         work->packs && sent < work->shipments.items + work->shipments.count; sent++) {
+        job_timing *timings = &engine->timings.items[first];
+        float raw_bytes = 0.0f;
+        for (size_t index = sent->first_task; index < sent->end_task; index++)
+            raw_bytes += job_raw_bytes(&ended->request, timings[index].job);
+        for (size_t index = sent->first_task; index < sent->end_task; index++) {
+            float share = job_raw_bytes(&ended->request, timings[index].job) / raw_bytes;
+            timings[index].pack_ms = share * (float)(sent->pack_end_ms - sent->pack_start_ms);
+            timings[index].packed_bytes = share * (float)sent->bytes;
+        }
+    }
+    return true;
+}
+
+bool flight_land(plait_engine *engine, flight *ended, plait_error *error)
+{
+    engine->timings.count = ended->pieces.count = 0;
+    ended->end_ms = ended->start_ms;
+    ended->cold = false;
+    for (size_t index = 0; index < ended->crew.count; index++) {
+        const worker *runner = ended->crew.items[index];
+        const assignment *work = &runner->slots[ended->slot];
+        ended->end_ms = fmax(ended->end_ms, work->end_ms);
+        ended->cold |= work->cold;
+        if (!array_append(&ended->pieces, work->pieces.items, work->pieces.count, error) ||
+            !engine_record(engine, runner, work, error) || !add_timings(engine, ended, work, error))
+            return false;
+    }
+    for (size_t index = 0; index < ended->parts.count; index++) {
+        int layer = ended->parts.items[index].id / SET_COUNT;
+        if (index == 0 || ended->parts.items[index - 1].id / SET_COUNT != layer)
+            engine->layer_reports.items[layer].update_count++;
+    }
+    return planner_learn(&engine->planner, &ended->request, engine->timings.items, engine->timings.count, error);
+}

@@ -1,0 +1,256 @@
+/* From the scene to assignments: update, lay out, plan, hand over. */
+#include "engine/engine.h"
+
+#include "base/clock.h"
+#include "engine/cuts.h"
+
+static bool update_layer(plait_engine *engine, size_t index, plait_error *error)
+{
+    const scene_layer *layer = engine->scene->layers.items[index];
+    const plait_renderer *renderer = &layer->renderer->callbacks;
+    layer_state *state = &engine->layers.items[index];
+    state->shown = false;
+    state->locked_quality = 0.0f;
+    for (size_t member = 0; member < layer->elements.count; member++) {
+        const scene_element *element = &engine->scene->elements.items[layer->elements.items[member]];
+        if (!element->visible)
+            continue;
+        state->shown = true;
+        state->locked_quality = fmaxf(state->locked_quality, element->locked_quality);
+        if (renderer->update && !renderer->update(&element->public, engine->setup.time, error))
+            return fail_in(error, "%s", layer->label);
+    }
+    return true;
+}
+
+bool engine_update_layers(plait_engine *engine, plait_error *error)
+{
+    size_t count = engine->scene->layers.count;
+    if (!array_extend(&engine->layers, count, error) || !array_extend(&engine->layer_sets, count, error) ||
+        !array_extend(&engine->layer_reports, count, error))
+        return false;
+    for (size_t index = 0; index < count; index++) {
+        plait_error cause;
+        cause.message[0] = '\0';
+        if (update_layer(engine, index, &cause))
+            continue;
+        if (!engine->setup.live)
+            return fail(error, "%s", cause.message);
+        if (!slow_layer_fail(engine, (int)index, cause.message, error))
+            return false;
+    }
+    return true;
+}
+
+bool engine_lay_out(plait_engine *engine, const view_sets *views, plait_error *error)
+{
+    for (size_t index = 0; index < engine->layers.count; index++) {
+        const layer_state *state = &engine->layers.items[index];
+        engine->layer_sets.items[index] =
+            (uint8_t)(state->slow || state->locked_quality > 0.0f ? 1u << SET_FULL : views->governed);
+    }
+    for (view_set set = SET_FULL; set < SET_COUNT; set++) {
+        frame_layout *layout = &engine->layouts[set];
+        if (set != SET_FULL && !(views->governed >> set & 1))
+            continue;
+        if (!frame_layout_build(layout, engine->scene, &views->setups[set], engine->layer_sets.items, (int)set,
+                                error) ||
+            (!(engine->tuning & PLAIT_NEVER_CUT) && !place_cuts(layout, engine->scene, &views->setups[set], error)))
+            return false;
+    }
+    return true;
+}
+
+plan_part engine_part(const plait_engine *engine, const view_sets *views, int layer, view_set set)
+{
+    const scene_layer *source = engine->scene->layers.items[layer];
+    plan_part part = {.id = layer * SET_COUNT + (int)set, .flags = source->renderer->callbacks.flags};
+    plait_rect rows = {0};
+    for (int view = 0; engine->layer_sets.items[layer] >> set & 1 && view < views->setups[set].view_count; view++) {
+        const layer_view *seen = &engine->layouts[set].layers.items[layer].views[view];
+        if (rect_is_empty(seen->rect))
+            continue;
+        part.views |= 1u << view;
+        part.view_groups =
+            max_int(part.view_groups, divide_up(views->setups[set].cameras[view].view.height, PLAIT_ROW_GROUP));
+        part.group_pixels += (float)(rect_area(seen->rect) + rect_area(seen->cut_rect));
+        rows = rect_union(rows, rect_in_tiles(seen->rect, PLAIT_ROW_GROUP));
+    }
+    part.first_group = rows.y;
+    part.end_group = rows.y + rows.height;
+    part.group_pixels /= (float)max_int(rows.height, 1);
+    /* Copies of an asset are usually listed together, and are loaded once. */
+    const scene_asset *last = NULL;
+    for (size_t member = 0; part.views && member < source->elements.count; member++) {
+        const scene_asset *asset = engine->scene->elements.items[source->elements.items[member]].asset;
+        part.device_bytes += asset == last ? 0.0 : (double)asset->loaded.device_bytes;
+        last = asset;
+    }
+    return part;
+}
+
+plan_device engine_plan_device(const plait_engine *engine, int index)
+{
+    const worker *runner = engine->main_workers[index];
+    const device *own = runner->device;
+    return (plan_device){.kind = own->public.kind,
+                         .units = device_is_cpu(own) ? own->threads->count : own->public.multiprocessors,
+                         .memory_bytes = (double)own->memory_bytes,
+                         .link_bytes_per_ms = worker_sends(runner) ? runner->link.bytes_per_ms : 0.0,
+                         .unavailable = engine->device_reports[index].dropped || engine_has_errand(engine, runner)};
+}
+
+static bool list_devices(const plait_engine *engine, flight *next, plait_error *error)
+{
+    if (!array_resize(&next->devices, (size_t)engine->device_count, error))
+        return false;
+    for (int index = 0; index < engine->device_count; index++) {
+        next->devices.items[index] = engine_plan_device(engine, index);
+        next->devices.items[index].unavailable |= index >= engine->first_reserved;
+    }
+    return true;
+}
+
+/* Sets *found to whether a device can run the part now. Fails if none ever could. */
+static bool find_device_for(plait_engine *engine, flight *next, const plan_part *part, bool *found, plait_error *error)
+{
+    bool exists = false;
+    *found = false;
+    for (int index = 0; index < engine->device_count && !*found; index++) {
+        plan_device where = next->devices.items[index];
+        *found = part_runs_on(part, &where);
+        where.unavailable = engine->device_reports[index].dropped;
+        exists |= part_runs_on(part, &where);
+    }
+    bool needs_cpu = part->flags & PLAIT_RUNS_ON_CPU;
+    if (exists)
+        return true;
+    if (!needs_cpu || !engine->devices.automatic)
+        return fail(error, "%s: its renderer runs only on %s, and none is among the devices",
+                    engine->scene->layers.items[part->id / SET_COUNT]->label, needs_cpu ? "the CPU" : "a CUDA GPU");
+    *found = true;
+    return engine_add_cpu(engine, error) &&
+           array_push(&next->devices, engine_plan_device(engine, engine->device_count - 1), error);
+}
+
+static bool list_parts(plait_engine *engine, flight *next, plait_error *error)
+{
+    next->parts.count = 0;
+    for (int layer = 0; layer < (int)engine->layers.count; layer++)
+        for (view_set set = SET_FULL; set < SET_COUNT && !engine->layers.items[layer].slow; set++) {
+            plan_part part = engine_part(engine, &next->views, layer, set);
+            bool found;
+            if (!part.views)
+                continue;
+            if (!find_device_for(engine, next, &part, &found, error) ||
+                !(found ? array_push(&next->parts, part, error) : slow_layer_begin(engine, layer, error)))
+                return false;
+        }
+    plait_format format = engine->setup.format;
+    bool never_packs = format == PLAIT_FORMAT_FLOAT || engine->tuning & PLAIT_NEVER_PACK;
+    next->request = (plan_request){next->devices.items,
+                                   (int)next->devices.count,
+                                   next->parts.items,
+                                   (int)next->parts.count,
+                                   (float)pixel_bytes(format),
+                                   never_packs                          ? PACK_NEVER
+                                   : engine->tuning & PLAIT_ALWAYS_PACK ? PACK_ALWAYS
+                                                                        : PACK_WHERE_FASTER,
+                                   engine->setup.live};
+    return true;
+}
+
+/* One layer can be drawn straight into the frame, which saves copying it wherever it is alone. */
+static int largest_part(const flight *next)
+{
+    int largest = -1;
+    float most_pixels = 0.0f;
+    for (int index = 0; index < (int)next->parts.count; index++) {
+        const plan_part *part = &next->parts.items[index];
+        float pixels = part->group_pixels * (float)(part->end_group - part->first_group);
+        if (part->id % SET_COUNT == SET_FULL && pixels > most_pixels) {
+            largest = index;
+            most_pixels = pixels;
+        }
+    }
+    return largest;
+}
+
+/* Returns the device's assignment, begun if this is its first job. */
+static assignment *enlist(plait_engine *engine, flight *next, int device_index, bool *enlisted, plait_error *error)
+{
+    worker *runner = engine->main_workers[device_index];
+    assignment *work = &runner->slots[next->slot];
+    if (enlisted[device_index])
+        return work;
+    enlisted[device_index] = true;
+    assignment_begin(work, &next->views);
+    memcpy(work->frame, engine->frame.images, sizeof work->frame);
+    work->packs = engine->plan.packs[device_index];
+    work->wants_counts =
+        engine->planner.split == SPLIT_AUTO && engine->device_count > 1 && engine->setup.view_count <= 2;
+    return array_push(&next->crew, runner, error) ? work : NULL;
+}
+
+/* A live frame's layers stay apart, so that one which is late can be told from the rest. */
+static bool prepare_thinning(plait_engine *engine, flight *next, plait_error *error)
+{
+    const frame_layout *layout = &engine->layouts[SET_FULL];
+    if (engine->setup.live || engine->tuning & PLAIT_NEVER_THIN || next->views.governed != 1u << SET_FULL ||
+        layout->shown_count < 2)
+        return true;
+    engine->layer_counts.count = 0;
+    for (size_t index = 0; index < next->crew.count; index++) {
+        assignment *work = &next->crew.items[index]->slots[next->slot];
+        if (!work->packs)
+            continue;
+        if ((!engine->layer_counts.count && !count_layers(layout, &engine->setup, &engine->layer_counts, error)) ||
+            !array_append(&work->layer_counts, engine->layer_counts.items, engine->layer_counts.count, error))
+            return false;
+    }
+    return true;
+}
+
+static bool assign_jobs(plait_engine *engine, flight *next, bool into_frame, plait_error *error)
+{
+    bool enlisted[PLAIT_MAX_DEVICES] = {0};
+    int in_frame = into_frame ? largest_part(next) : -1;
+    for (const plan_job *job = engine->plan.jobs.items; job < engine->plan.jobs.items + engine->plan.jobs.count;
+         job++) {
+        assignment *work = enlist(engine, next, job->device, enlisted, error);
+        int id = next->parts.items[job->part].id;
+        float locked_quality = engine->layers.items[id / SET_COUNT].locked_quality;
+        layer_job item = {*job, id / SET_COUNT, (view_set)(id % SET_COUNT),
+                          locked_quality > 0.0f ? locked_quality : next->views.setting.quality,
+                          job->part == in_frame && !worker_sends(engine->main_workers[job->device])};
+        if (!work)
+            return false;
+        work->copies_elements = !into_frame;
+        if (!assignment_add(work, engine->scene, &engine->layouts[item.set], item, error))
+            return false;
+    }
+    return prepare_thinning(engine, next, error);
+}
+
+bool flight_start(plait_engine *engine, flight *next, bool into_frame, plait_error *error)
+{
+    next->start_ms = clock_ms();
+    next->crew.count = next->pieces.count = 0;
+    if (!list_devices(engine, next, error) || !list_parts(engine, next, error) ||
+        !planner_plan(&engine->planner, &next->request, &engine->plan, error) ||
+        !assign_jobs(engine, next, into_frame, error))
+        return false;
+    /* The display's worker goes first, in case others are to wait for it. */
+    worker *display = NULL;
+    for (int turn = 0; turn < 2; turn++)
+        for (size_t index = 0; index < next->crew.count; index++) {
+            worker *runner = next->crew.items[index];
+            if ((runner->device_index > 0) != turn)
+                continue;
+            runner->slots[next->slot].send_after = engine->tuning & PLAIT_COPIES_WAIT && into_frame ? display : NULL;
+            display = turn == 0 ? runner : display;
+            worker_start(runner, &runner->slots[next->slot]);
+        }
+    next->active = true;
+    return true;
+}

@@ -1,0 +1,222 @@
+/* Layers that can't keep up, or have failed, run beside the flights at their own rate, and are shown reprojected.
+ *
+ * A renderer whose cost is mostly fixed gains nothing from bands, so its whole frames go to the devices by turns: those
+ * that the flights can spare, or else another queue of the display device. */
+#include "engine/engine.h"
+
+#include "base/clock.h"
+
+#include <stdlib.h>
+
+#define RETRY_MS 1000.0
+/* Shares of the budget: what the flights may need of the devices left to them, and what lets a layer rejoin them. */
+#define FLIGHT_SHARE 0.55f
+#define QUICK_SHARE 0.4
+
+enum {
+    QUICK_FRAMES = 3
+};
+
+void slow_layers_leave_flight(const plait_engine *engine, flight *landed)
+{
+    size_t kept = 0;
+    for (size_t index = 0; index < landed->pieces.count; index++)
+        if (!engine->layers.items[landed->pieces.items[index].order / 2].slow)
+            landed->pieces.items[kept++] = landed->pieces.items[index];
+    landed->pieces.count = kept;
+}
+
+bool slow_layer_begin(plait_engine *engine, int layer, plait_error *error)
+{
+    layer_state *state = &engine->layers.items[layer];
+    if (state->slow)
+        return true;
+    state->slow = true;
+    state->held.valid = false;
+    state->time_ms = 0.0f;
+    state->quick_count = 0;
+    if (engine->landed < 0)
+        return true;
+    flight *last = engine->flights.items[engine->landed];
+    if (!painter_hold(&engine->painter, &(painting){&last->views, &last->pieces, layer}, &state->held, error))
+        return false;
+    slow_layers_leave_flight(engine, last);
+    engine->last_flight.valid = false;
+    return true;
+}
+
+bool slow_layer_fail(plait_engine *engine, int layer, const char *message, plait_error *error)
+{
+    layer_state *state = &engine->layers.items[layer];
+    state->next_start_ms = clock_ms() + RETRY_MS;
+    state->quick_count = 0;
+    if (!state->failure || strcmp(state->failure, message) != 0) {
+        note(&engine->notes, "%s; the rest of the scene goes on", message);
+        free(state->failure);
+        state->failure = copy_text(message, error);
+    }
+    return state->failure && slow_layer_begin(engine, layer, error);
+}
+
+static bool take_result(plait_engine *engine, const errand *ended, double budget_ms, bool *fresh, plait_error *error)
+{
+    const assignment *work = ended->runner->work;
+    layer_state *state = &engine->layers.items[ended->layer];
+    state->running_count--;
+    if (engine_drop_device(engine, ended->runner, work) || !ended->wanted || !state->slow)
+        return true;
+    if (work->failed)
+        return slow_layer_fail(engine, ended->layer, work->error.message, error);
+    free(state->failure);
+    state->failure = NULL;
+    state->time_ms = (float)(work->end_ms - ended->start_ms);
+    state->quick_count = state->time_ms < QUICK_SHARE * budget_ms ? state->quick_count + 1 : 0;
+    if (!engine_record(engine, ended->runner, work, error))
+        return false;
+    /* A quicker device may have delivered a later frame already. */
+    if (state->held.valid && state->held.setup.number > work->views.setups[SET_FULL].number)
+        return true;
+    *fresh = true;
+    engine->layer_reports.items[ended->layer].update_count++;
+    return painter_hold(&engine->painter, &(painting){&work->views, &work->pieces, ALL_LAYERS}, &state->held, error);
+}
+
+bool slow_layers_collect(plait_engine *engine, double budget_ms, bool *fresh, plait_error *error)
+{
+    bool any = false;
+    for (size_t index = 0; index < engine->errands.count;) {
+        errand ended = engine->errands.items[index];
+        if (!worker_wait(ended.runner, 0.0)) {
+            index++;
+            continue;
+        }
+        any = true;
+        engine->errands.items[index] = engine->errands.items[--engine->errands.count];
+        if (!take_result(engine, &ended, budget_ms, fresh, error))
+            return false;
+    }
+    /* The workers' memory is about to be used again. */
+    return !any || engine->display->backend->finish(engine->display, error);
+}
+
+static int count_slow_layers(plait_engine *engine)
+{
+    int count = 0;
+    for (layer_state *state = engine->layers.items; state < engine->layers.items + engine->layers.count; state++)
+        count += state->slow && state->shown;
+    return count;
+}
+
+static void reserve_devices(plait_engine *engine, double budget_ms)
+{
+    engine->first_reserved = 1;
+    const flight *last = engine->landed < 0 ? NULL : engine->flights.items[engine->landed];
+    if (!last)
+        return;
+    /* By what they could do, and not by what the last flight was let use. */
+    plan_device devices[PLAIT_MAX_DEVICES];
+    plan_request request = last->request;
+    for (int index = 0; index < request.device_count; index++) {
+        devices[index] = request.devices[index];
+        devices[index].unavailable = engine->device_reports[index].dropped;
+    }
+    request.devices = devices;
+    for (int index = 0; index < request.part_count; index++)
+        if (engine->layers.items[request.parts[index].id / SET_COUNT].slow)
+            return;
+    while (engine->first_reserved < request.device_count &&
+           planner_shared_ms(&engine->planner, &request, engine->first_reserved) > FLIGHT_SHARE * budget_ms)
+        engine->first_reserved++;
+}
+
+static bool is_in_flight(const plait_engine *engine, const worker *runner)
+{
+    for (size_t index = 0; index < engine->flights.count; index++) {
+        const flight *running = engine->flights.items[index];
+        for (size_t member = 0; running && running->active && member < running->crew.count; member++)
+            if (running->crew.items[member] == runner)
+                return true;
+    }
+    return false;
+}
+
+/* Sets *idle to a worker that can start the part now, or NULL, and *count to how many could ever. */
+static bool find_runner(plait_engine *engine, const plan_part *part, worker **idle, int *count, plait_error *error)
+{
+    plan_device display = engine_plan_device(engine, 0);
+    display.unavailable = false;
+    bool display_can = part_runs_on(part, &display);
+    *idle = NULL;
+    *count = 0;
+    for (int index = display_can ? engine->first_reserved : 1; index < engine->device_count; index++) {
+        plan_device where = engine_plan_device(engine, index);
+        if (!*idle && part_runs_on(part, &where) && !is_in_flight(engine, engine->main_workers[index]))
+            *idle = engine->main_workers[index];
+        where.unavailable = engine->device_reports[index].dropped;
+        *count += part_runs_on(part, &where);
+    }
+    if (*count > 0 || !display_can)
+        return true;
+    *count = 1;
+    return engine->layers.items[part->id / SET_COUNT].running_count > 0 || engine_spare_worker(engine, idle, error);
+}
+
+static bool start_errand(plait_engine *engine, const view_sets *views, int layer, plait_error *error)
+{
+    layer_state *state = &engine->layers.items[layer];
+    plan_part part = engine_part(engine, views, layer, SET_FULL);
+    worker *runner;
+    int runner_count;
+    /* Until one has come back, another might only hang a second device. */
+    if (!part.views || (state->running_count > 0 && state->time_ms == 0.0f))
+        return true;
+    if (!find_runner(engine, &part, &runner, &runner_count, error))
+        return false;
+    if (!runner)
+        return true;
+    assignment *work = &runner->slots[SLOT_FOR_SLOW_LAYERS];
+    assignment_begin(work, views);
+    work->views.governed = 1u << SET_FULL;
+    work->copies_elements = true;
+    work->packs = engine->plan.packs[runner->device_index] && worker_sends(runner);
+    layer_job item = {{0, runner->device_index, part.views, part.first_group, part.end_group},
+                      layer,
+                      SET_FULL,
+                      state->locked_quality > 0.0f ? state->locked_quality : 1.0f};
+    errand started = {runner, layer, true, clock_ms()};
+    if (!assignment_add(work, engine->scene, &engine->layouts[SET_FULL], item, error) ||
+        !array_push(&engine->errands, started, error))
+        return false;
+    worker_start(runner, work);
+    state->running_count++;
+    /* Spaced out, so that its pictures arrive evenly and not in bursts. */
+    state->next_start_ms = started.start_ms + (runner_count > 1 ? 0.7 * state->time_ms / runner_count : 0.0);
+    return true;
+}
+
+bool slow_layers_start(plait_engine *engine, const view_sets *views, double budget_ms, plait_error *error)
+{
+    engine->first_reserved = PLAIT_MAX_DEVICES;
+    if (count_slow_layers(engine) == 0)
+        return true;
+    reserve_devices(engine, budget_ms);
+    /* The first to be offered a worker changes with each frame, so that none starves. */
+    size_t count = engine->layers.count;
+    for (size_t step = 0; step < count; step++) {
+        int layer = (int)((step + engine->setup.number) % count);
+        const layer_state *state = &engine->layers.items[layer];
+        if (state->slow && state->quick_count < QUICK_FRAMES && clock_ms() >= state->next_start_ms &&
+            !start_errand(engine, views, layer, error))
+            return false;
+    }
+    return true;
+}
+
+void slow_layers_release(plait_engine *engine)
+{
+    for (layer_state *state = engine->layers.items; state < engine->layers.items + engine->layers.count; state++)
+        if (state->quick_count >= QUICK_FRAMES && state->running_count == 0) {
+            state->slow = false;
+            state->quick_count = 0;
+        }
+}

@@ -1,0 +1,160 @@
+/* From a device's images to pieces in the display device's memory. Sending has its own lane, so that it overlaps the
+ * rendering of later shipments. */
+#include "engine/worker.h"
+
+#include "base/clock.h"
+#include "base/profiler_range.h"
+
+enum {
+    MOST_SHIPMENTS = 4
+};
+
+static plait_format format_of(const assignment *work)
+{
+    return work->views.setups[SET_FULL].format;
+}
+
+/* Layers are thinned against each other, so those that share rows travel together. */
+static size_t last_overlapping(const assignment *work, size_t index)
+{
+    const layer_job *tasks = work->tasks.items;
+    size_t last = work->layer_counts.count ? work->tasks.count - 1 : index;
+    while (last > index &&
+           !(tasks[last].layer != tasks[index].layer && tasks[last].job.views & tasks[index].job.views &&
+             tasks[last].job.first_group < tasks[index].job.end_group &&
+             tasks[index].job.first_group < tasks[last].job.end_group))
+        last--;
+    return last;
+}
+
+static size_t packed_room(const assignment *work, const layer_job *next)
+{
+    size_t bytes = 0;
+    for (const task_view *part = next->views; part < next->views + PLAIT_MAX_VIEWS; part++)
+        for (size_t area = part->first_area; area < part->first_area + (size_t)part->area_count; area++) {
+            layer_piece pieces[2] = {{.place = {work->areas.items[area]}, .image.format = format_of(work)}};
+            pieces[1] = pieces[0];
+            pieces[1].place.rect = rect_intersect(pieces[0].place.rect, part->cut_rect);
+            bytes += parcel_room(pieces, 2);
+        }
+    return bytes;
+}
+
+bool worker_plan_shipments(worker *self, plait_error *error)
+{
+    assignment *work = self->work;
+    work->shipments.count = 0;
+    if (!worker_sends(self))
+        return true;
+    size_t least_tasks =
+        work->send_after ? work->tasks.count : (work->tasks.count + MOST_SHIPMENTS - 1) / MOST_SHIPMENTS;
+    size_t image_offset = 0;
+    size_t mailbox_offset = 0;
+    for (size_t first = 0; first < work->tasks.count;) {
+        shipment next = {.first_task = first, .image_offset = image_offset, .mailbox_offset = mailbox_offset};
+        next.end_task = first + least_tasks < work->tasks.count ? first + least_tasks : work->tasks.count;
+        for (; first < next.end_task; first++) {
+            const layer_job *member = &work->tasks.items[first];
+            if (next.end_task < work->tasks.count && last_overlapping(work, first) >= next.end_task)
+                next.end_task = last_overlapping(work, first) + 1;
+            image_offset += task_image_bytes(member, format_of(work));
+            mailbox_offset += work->packs ? packed_room(work, member) : task_image_bytes(member, format_of(work));
+        }
+        next.bytes = image_offset - next.image_offset;
+        if (!array_push(&work->shipments, next, error))
+            return false;
+    }
+    return array_extend(&self->shipment_marks, work->shipments.count, error) &&
+           link_reserve(&self->link, &work->sent, mailbox_offset, error);
+}
+
+static bool thin(worker *self, layer_piece *pieces, size_t count, plait_error *error)
+{
+    const assignment *work = self->work;
+    const frame_setup *setup = &work->views.setups[SET_FULL];
+    plait_image extents[PLAIT_MAX_VIEWS];
+    for (int view = 0; view < setup->view_count; view++)
+        extents[view] = (plait_image){.format = setup->format, .rect = view_extent(&setup->cameras[view])};
+    composite_desc desc = {pieces, count, extents, setup->view_count, .layer_counts = work->layer_counts.items};
+    return compositor_run(&self->thinner, &desc, error);
+}
+
+/* Once the shipment is in the mailbox: points its pieces at where it will arrive, and starts it on the last hop. */
+static bool forward(worker *self, size_t index, plait_error *error)
+{
+    assignment *work = self->work;
+    shipment *next = &work->shipments.items[index];
+    const char *arrival = link_arrival(&work->sent) + next->mailbox_offset;
+    size_t count = next->end_piece - next->first_piece;
+    next->pack_start_ms = worker_time_ms(self, &self->shipment_marks.items[index].start);
+    next->pack_end_ms = worker_time_ms(self, &self->shipment_marks.items[index].end);
+    if (count == 0) {
+        next->bytes = 0;
+        return true;
+    }
+    layer_piece *pieces = &work->pieces.items[next->first_piece];
+    if (work->packs) {
+        parcel_header header;
+        const char *parcel = work->sent.mailbox.memory + next->mailbox_offset;
+        if (self->link.kind != LINK_PEER)
+            memcpy(&header, parcel, sizeof header);
+        else if (!device_copy_now(self->link.receiver, &header, parcel, sizeof header, error))
+            return false;
+        next->bytes = header.word_count * sizeof(uint32_t);
+        if (next->bytes > parcel_room(pieces, count))
+            return fail(error, "a packed layer arrived damaged");
+        pieces_point_to_parcel(pieces, count, arrival, header.word_count);
+    }
+    for (layer_piece *piece = pieces; !work->packs && piece < pieces + count; piece++)
+        piece->image = image_at(arrival + ((const char *)piece->image.color - worker_images(self) - next->image_offset),
+                                piece->image.rect, piece->image.format);
+    bool done = link_fetch(&self->link, &work->sent, next->mailbox_offset, next->bytes, error);
+    next->arrival_ms = self->link.arrival_ms;
+    return done;
+}
+
+bool worker_ship(worker *self, size_t index, plait_error *error)
+{
+    assignment *work = self->work;
+    const shipment *next = &work->shipments.items[index];
+    /* The CPU has only its own threads to pack with. */
+    const device *sender = device_is_cpu(self->device) ? self->device : self->link.sender;
+    const device_backend *backend = sender->backend;
+    mark_pair *marks = &self->shipment_marks.items[index];
+    size_t count = next->end_piece - next->first_piece;
+    char *mailbox = work->sent.mailbox.memory + next->mailbox_offset;
+    self->thinner.device = self->packing.device = sender;
+    if (work->send_after)
+        worker_wait(work->send_after, INFINITY);
+    range_begin("pack");
+    bool done = backend->follow_mark(sender, &self->task_marks.items[next->end_task - 1].end, error) &&
+                backend->set_mark(sender, &marks->start, error);
+    if (done && count > 0 && work->packs) {
+        layer_piece *pieces = &work->pieces.items[next->first_piece];
+        done = (!work->layer_counts.count || count < 2 || thin(self, pieces, count, error)) &&
+               packer_run(&self->packing, pieces, count, mailbox, error);
+    } else if (done && count > 0 && !device_is_cpu(sender)) {
+        done = backend->copy(sender, mailbox, work->images.memory + next->image_offset, next->bytes, error);
+    }
+    done = done && backend->set_mark(sender, &marks->end, error);
+    range_end();
+    return done && (!device_is_cpu(sender) || forward(self, index, error));
+}
+
+bool worker_deliver(worker *self, plait_error *error)
+{
+    assignment *work = self->work;
+    const device_backend *backend = self->device->backend;
+    bool done = true;
+    range_begin("copy");
+    for (size_t index = 0; done && !device_is_cpu(self->device) && index < work->shipments.count; index++)
+        done = backend->await_mark(&self->shipment_marks.items[index].end, error) && forward(self, index, error);
+    done = done && link_finish(&self->link, error);
+    range_end();
+    /* Only the last arrival is waited for, and so seen; the others are worked out from the link's speed. */
+    for (shipment *next = work->shipments.items; next < work->shipments.items + work->shipments.count; next++) {
+        double expected_ms = fmax(next->arrival_ms, next->pack_end_ms + (double)next->bytes / self->link.bytes_per_ms);
+        next->arrival_ms = next->end_task == work->tasks.count ? clock_ms() : fmin(expected_ms, clock_ms());
+    }
+    return done;
+}

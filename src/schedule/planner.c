@@ -1,0 +1,178 @@
+#include "schedule/planner.h"
+
+#include "base/geometry.h"
+#include "schedule/plan_simple.h"
+
+#define DEFAULT_FEEDBACK_GAIN 0.3f
+
+enum {
+    MOST_BANDS = 4
+};
+
+const char *const split_names[] = {"auto", "even", "feedback", "elements", "views", "frames", NULL};
+
+static plan_job whole_part(const plan_request *request, int index, int device)
+{
+    const plan_part *part = &request->parts[index];
+    return (plan_job){index, device, part->views, part->first_group, part->end_group};
+}
+
+bool planner_choose_packing(planner *self, const plan_request *request, bool *packs, plait_error *error)
+{
+    if (!cost_model_prepare(&self->model, request, error))
+        return false;
+    float raw_bytes = 1.0f;
+    float packed_bytes = 0.0f;
+    for (int index = 0; index < request->part_count; index++) {
+        raw_bytes += job_raw_bytes(request, whole_part(request, index, 0));
+        packed_bytes += job_packed_bytes(&self->model, request, whole_part(request, index, 0));
+    }
+    int sender_count = 0;
+    for (int device = 0; device < request->device_count; device++)
+        sender_count += request->devices[device].link_bytes_per_ms > 0.0;
+    for (int device = 0; device < request->device_count; device++) {
+        float link_rate = (float)request->devices[device].link_bytes_per_ms;
+        packs[device] = link_rate > 0.0f && request->packing != PACK_NEVER;
+        if (!packs[device] || request->packing == PACK_ALWAYS)
+            continue;
+        /* For each raw byte. Senders pack side by side, but share the bus and the display's unpacking. */
+        float saved_ms = (1.0f - packed_bytes / raw_bytes) / link_rate;
+        float spent_ms = 1.0f / ((float)sender_count * self->model.devices[device].pack_bytes_per_ms) +
+                         0.75f / self->model.devices[0].pack_bytes_per_ms;
+        packs[device] = saved_ms > spent_ms;
+    }
+    return true;
+}
+
+/* Into how many bands to cut a job, so that each is sent while the next is drawn: k bands cost k fixed times, and leave
+ * 1/k of the sending at the end. */
+static int overlapping_bands(const planner *self, const plan_request *request, const plan *made, plan_job job)
+{
+    const plan_device *where = &request->devices[job.device];
+    const part_cost *cost = cost_of_part(&self->model, &request->parts[job.part]);
+    if (where->link_bytes_per_ms == 0.0 || cost->probe_count[where->kind] == 0)
+        return 1;
+    float bytes = made->packs[job.device] ? job_packed_bytes(&self->model, request, job) : job_raw_bytes(request, job);
+    float hidden_ms = fminf(bytes / (float)where->link_bytes_per_ms, job_render_ms(&self->model, request, job));
+    float bands = sqrtf(hidden_ms / fmaxf(cost->fixed_ms[where->kind], 0.05f));
+    return min_int((int)plait_clamp(bands, 1.0f, MOST_BANDS), job.end_group - job.first_group);
+}
+
+static bool refine(planner *self, const plan_request *request, plan *made, plait_error *error)
+{
+    __typeof__(made->jobs) coarse = made->jobs;
+    made->jobs = self->balancer.other.jobs;
+    self->balancer.other.jobs = coarse;
+    made->jobs.count = 0;
+    int last_probed = -1;
+    for (const plan_job *job = coarse.items; job < coarse.items + coarse.count; job++) {
+        const plan_part *part = &request->parts[job->part];
+        bool divisible = !(part->flags & PLAIT_WHOLE_VIEWS);
+        plan_job rest = *job;
+        plan_job probe = {0};
+        if (divisible && job->part != last_probed && (request->device_count > 1 || request->live) &&
+            wants_probe(cost_of_part(&self->model, part), request->devices[job->device].kind)) {
+            probe = rest;
+            probe.end_group = ++rest.first_group;
+            probe.is_probe = true;
+            last_probed = job->part;
+        }
+        int rows = rest.end_group - rest.first_group;
+        int bands = divisible && rows > 0 ? overlapping_bands(self, request, made, rest) : 1;
+        for (int band = 0; band < bands; band++) {
+            plan_job piece = rest;
+            piece.first_group = rest.first_group + rows * band / bands;
+            piece.end_group = rest.first_group + rows * (band + 1) / bands;
+            if (!plan_add(made, piece, error))
+                return false;
+        }
+        if (!plan_add(made, probe, error))
+            return false;
+    }
+    return true;
+}
+
+static int next_available(const plan_request *request, unsigned turn)
+{
+    int available[PLAIT_MAX_DEVICES] = {0};
+    unsigned count = 0;
+    for (int device = 0; device < request->device_count; device++)
+        if (!request->devices[device].unavailable)
+            available[count++] = device;
+    return count ? available[turn % count] : 0;
+}
+
+bool planner_plan(planner *self, const plan_request *request, plan *made, plait_error *error)
+{
+    made->jobs.count = 0;
+    if (!planner_choose_packing(self, request, made->packs, error))
+        return false;
+    switch (self->split) {
+    case SPLIT_EVEN:
+        return plan_by_shares(request, NULL, made, error);
+    case SPLIT_FEEDBACK:
+        for (int device = 0; device < request->device_count; device++)
+            self->shares[device] =
+                self->shares[device] > 0.0f ? self->shares[device] : 1.0f / (float)request->device_count;
+        return plan_by_shares(request, self->shares, made, error);
+    case SPLIT_ELEMENTS:
+        return plan_balanced(&self->balancer, &self->model, request, true, made, error);
+    case SPLIT_VIEWS:
+        return plan_by_views(request, made, error);
+    case SPLIT_FRAMES:
+        return plan_on_device(request, next_available(request, self->frame_count++), made, error);
+    default:
+        return (request->device_count == 1
+                    ? plan_on_device(request, 0, made, error)
+                    : plan_balanced(&self->balancer, &self->model, request, false, made, error)) &&
+               refine(self, request, made, error);
+    }
+}
+
+bool planner_learn(planner *self, const plan_request *request, const job_timing *timings, size_t count,
+                   plait_error *error)
+{
+    if (!cost_model_prepare(&self->model, request, error))
+        return false;
+    cost_model_learn(&self->model, request, timings, count);
+    if (self->split == SPLIT_FEEDBACK)
+        feedback_update(self->shares, request, timings, count,
+                        self->feedback_gain > 0.0f ? self->feedback_gain : DEFAULT_FEEDBACK_GAIN);
+    return true;
+}
+
+void planner_free(planner *self)
+{
+    cost_model_free(&self->model);
+    balancer_free(&self->balancer);
+}
+
+float planner_floor_ms(const planner *self, const plan_request *request, const plan_part *part)
+{
+    const part_cost *cost = cost_of_part(&self->model, part);
+    bool whole = part->flags & PLAIT_WHOLE_VIEWS;
+    plan_job job = whole_part(request, (int)(part - request->parts), 0);
+    if (!(part->flags & PLAIT_ALL_VIEWS) && request->device_count > 1 && part->views & SIDE_VIEWS(0))
+        job.views &= SIDE_VIEWS(0);
+    float floor_ms = INFINITY;
+    for (job.device = 0; job.device < request->device_count; job.device++) {
+        plait_device_kind kind = request->devices[job.device].kind;
+        if (part_runs_on(part, &request->devices[job.device]) &&
+            (whole ? cost->measured[kind] : cost->probe_count[kind] > 0))
+            floor_ms = fminf(floor_ms, whole ? job_render_ms(&self->model, request, job) : cost->fixed_ms[kind]);
+    }
+    return isfinite(floor_ms) ? floor_ms : 0.0f;
+}
+
+float planner_shared_ms(const planner *self, const plan_request *request, int device_count)
+{
+    float total_ms = 0.0f;
+    for (int index = 0; index < request->part_count; index++) {
+        float rate = 0.0f;
+        for (int device = 0; device < device_count; device++)
+            if (part_runs_on(&request->parts[index], &request->devices[device]))
+                rate += 1.0f / job_render_ms(&self->model, request, whole_part(request, index, device));
+        total_ms += 1.0f / rate;
+    }
+    return total_ms;
+}
