@@ -198,7 +198,7 @@ static bool render(const plait_job *job, plait_error *error)
 const plait_renderer nerf_renderer = {
     PLAIT_RENDERER_HEADER,
     .name = "nerf",
-    .flags = PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA | PLAIT_CUTS,
+    .flags = PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA | PLAIT_CUTS | PLAIT_CONCURRENT_EYES,
     .options = nerf_options,
     .accepts = ngp_snapshot_accepts,
     .load = load_file,
