@@ -27,7 +27,7 @@ enum {
     RAYS = NERF_CPU_PACKET * NERF_CPU_PACKET,
     BATCH = RAYS,
     MOST_STEPS_AHEAD = 4,
-    GROUP = LANES > 8 ? LANES : 8, /* rays that march together */
+    GROUP = (8 + LANES - 1) / LANES * LANES, /* rays that march together */
     TILE_VECTORS = NERF_TILE / LANES,
     BLOCK_ROWS = (8 + TILE_VECTORS - 1) / TILE_VECTORS, /* eight sums hide the latency of a multiply-add */
     /* Work, in the time of reading one cell. */
