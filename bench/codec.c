@@ -3,25 +3,16 @@
  *     codec SCENE [LAYER_FILE]
  *
  * LAYER_FILE gets the raw layer, colour then depth, for bitcomp_compare.py. */
-#include "base/clock.h"
+#include "bench_support.h"
+
 #include "device/device_list.h"
 #include "device/gpu.h"
 #include "layer/composite.h"
 #include "layer/parcel.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <zstd.h>
 
 static const plait_rect eye = {0, 0, 2048, 2048};
-
-static void require(bool done, const plait_error *error)
-{
-    if (done)
-        return;
-    fprintf(stderr, "%s\n", error->message);
-    exit(1);
-}
 
 static void print_row(const char *name, size_t bytes, double pack_ms, double unpack_ms)
 {

@@ -1,9 +1,14 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+# Benchmarks use this one too.
+add_library(plait_synthetic STATIC synthetic/synthetic.c $<$<BOOL:${CMAKE_CUDA_COMPILER}>:synthetic/synthetic.cu>)
+target_include_directories(plait_synthetic PUBLIC .)
+target_link_libraries(plait_synthetic PUBLIC plait_internal)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(plait_test_support STATIC ${support_sources})
 target_include_directories(plait_test_support PUBLIC .)
-target_link_libraries(plait_test_support PUBLIC plait_internal PkgConfig::CMOCKA)
+target_link_libraries(plait_test_support PUBLIC plait_synthetic PkgConfig::CMOCKA)
 
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS test_sources)

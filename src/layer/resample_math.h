@@ -43,17 +43,23 @@ PLAIT_INLINE pixel_pair pixels_around(float position, int count)
     return pair;
 }
 
-/* With its depth weighed. The image is a whole view. */
-PLAIT_INLINE plait_pixel sample_between(const plait_image *image, plait_format format, float x, float y)
+/* With its depth weighed. The image is a whole view. Pixels nearer than `nearest` give way to the farthest of the four.
+ */
+PLAIT_INLINE plait_pixel sample_between(const plait_image *image, plait_format format, float x, float y, float nearest)
 {
     pixel_pair columns = pixels_around(x, image->rect.width);
     pixel_pair rows = pixels_around(y, image->rect.height);
     plait_pixel corners[4];
+    plait_pixel farthest = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f};
     for (int corner = 0; corner < 4; corner++) {
         size_t index = plait_pixel_index(image, corner & 1 ? columns.second : columns.first,
                                          corner & 2 ? rows.second : rows.first);
-        corners[corner] = weigh_depth(plait_read_pixel(image->color, image->depth, format, index));
+        corners[corner] = plait_read_pixel(image->color, image->depth, format, index);
+        farthest = corners[corner].depth > farthest.depth ? corners[corner] : farthest;
     }
+    for (int corner = 0; corner < 4; corner++)
+        corners[corner] =
+            weigh_depth(corners[corner].depth > 0.0f && corners[corner].depth < nearest ? farthest : corners[corner]);
     return pixel_mix(pixel_mix(corners[0], corners[1], columns.share), pixel_mix(corners[2], corners[3], columns.share),
                      rows.share);
 }
@@ -90,12 +96,12 @@ PLAIT_INLINE plait_pixel enlarged_pixel(const enlarge_task *task, plait_rect vie
     plait_pixel pixel = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f};
     if (share < 1.0f)
         pixel = sample_between(&task->periphery, format, source_position(x, 0, view.width, task->periphery.rect.width),
-                               source_position(y, 0, view.height, task->periphery.rect.height));
+                               source_position(y, 0, view.height, task->periphery.rect.height), 0.0f);
     if (share > 0.0f)
         pixel = pixel_mix(pixel,
                           sample_between(&task->inset, format,
                                          source_position(x, place.x, place.width, task->inset.rect.width),
-                                         source_position(y, place.y, place.height, task->inset.rect.height)),
+                                         source_position(y, place.y, place.height, task->inset.rect.height), 0.0f),
                           share);
     return unweigh_depth(pixel);
 }
@@ -107,7 +113,8 @@ PLAIT_INLINE plait_pixel enlarged_pixel(const enlarge_task *task, plait_rect vie
 
 #define NO_DEPTH 0x7f7f7f7fu /* what filling memory with one byte can say */
 #define NO_DEPTH_BYTE 0x7f
-#define GAP_STEPS 6 /* gaps are closed up to twice 2^5 pixels wide */
+#define SAME_SURFACE 0.9f /* what is nearer than this share of a depth is something in front */
+#define GAP_STEPS 6       /* gaps are closed up to twice 2^5 pixels wide */
 
 typedef struct reproject_task {
     plait_image old;
@@ -176,31 +183,38 @@ PLAIT_INLINE uint32_t find_depth(const reproject_task *task, plait_rect view, in
     return NO_DEPTH;
 }
 
-/* For a pixel that no depth reached. What has come out from behind something takes after the farther side of the gap.
- */
+PLAIT_INLINE bool is_beyond(const plait_image *old, moved_point point)
+{
+    return point.x < 1.0f || point.y < 1.0f || point.x > (float)old->rect.width - 1.0f ||
+           point.y > (float)old->rect.height - 1.0f;
+}
+
+/* For a pixel that no depth reached. What has come out from behind something takes after the farther side of the gap,
+ * and beyond the old view its edge repeats. Elsewhere there is nothing, and the depth is 0. */
 PLAIT_INLINE moved_point trace_gap(const reproject_task *task, plait_rect view, plait_format format, int x, int y)
 {
     const float very_far = 1e4f;
-    moved_point distant = move_point(task->backward, x, y, very_far);
     for (int axis = 0; axis < 2; axis++) {
         int places[2][2] = {{x, y}, {x, y}};
         uint32_t before = find_depth(task, view, &places[0][0], &places[0][1], axis - 1, -axis);
-        uint32_t after =
-            before == NO_DEPTH ? before : find_depth(task, view, &places[1][0], &places[1][1], 1 - axis, axis);
-        if (after == NO_DEPTH)
+        uint32_t after = find_depth(task, view, &places[1][0], &places[1][1], 1 - axis, axis);
+        if (before == NO_DEPTH && after == NO_DEPTH)
             continue;
-        float depth = plait_bits_float(before > after ? before : after);
+        bool takes_before = after == NO_DEPTH || (before != NO_DEPTH && before > after);
+        float depth = plait_bits_float(takes_before ? before : after);
         moved_point own = move_point(task->backward, x, y, depth);
-        plait_pixel there = unweigh_depth(sample_between(&task->old, format, own.x, own.y));
-        if (there.depth == 0.0f || there.depth > 0.9f * own.depth)
+        if (is_beyond(&task->old, own))
             return own;
-        return before > after ? move_point(task->backward, places[0][0], places[0][1], depth)
-                              : move_point(task->backward, places[1][0], places[1][1], depth);
+        if (before == NO_DEPTH || after == NO_DEPTH)
+            continue;
+        plait_pixel there = unweigh_depth(sample_between(&task->old, format, own.x, own.y, 0.0f));
+        if (there.depth == 0.0f || there.depth > SAME_SURFACE * own.depth)
+            return own;
+        return takes_before ? move_point(task->backward, places[0][0], places[0][1], depth)
+                            : move_point(task->backward, places[1][0], places[1][1], depth);
     }
-    /* Where the head has turned beyond the old view its edge repeats. Elsewhere there is nothing. */
-    bool beyond = distant.x < 1.0f || distant.y < 1.0f || distant.x > (float)task->old.rect.width - 1.0f ||
-                  distant.y > (float)task->old.rect.height - 1.0f;
-    distant.depth = beyond ? distant.depth : 0.0f;
+    moved_point distant = move_point(task->backward, x, y, very_far);
+    distant.depth = is_beyond(&task->old, distant) ? distant.depth : 0.0f;
     return distant;
 }
 
@@ -212,7 +226,7 @@ PLAIT_INLINE plait_pixel reprojected_pixel(const reproject_task *task, plait_rec
                                        : trace_gap(task, view, format, x, y);
     plait_pixel pixel = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f};
     if (old.depth > 0.0f)
-        pixel = unweigh_depth(sample_between(&task->old, format, old.x, old.y));
+        pixel = unweigh_depth(sample_between(&task->old, format, old.x, old.y, SAME_SURFACE * old.depth));
     pixel.depth = bits != NO_DEPTH ? plait_bits_float(bits) : pixel.depth;
     return pixel;
 }

@@ -21,7 +21,7 @@
 #define SURPRISE 2.5f
 
 enum {
-    PROBE_COUNT = 2
+    PROBE_COUNT = 3
 };
 
 static float guess_speed(const plan_device *where)
@@ -100,9 +100,15 @@ static void learn_fixed_cost(cost_model *model, const plan_request *request, con
     if (timing->cold)
         return;
     if (job.is_probe) {
-        float rows_ms = job_render_ms(model, request, job) - cost->fixed_ms[kind];
+        /* Its row is taken to cost what the next one does, which is measured with the rest of the band. */
+        plan_job next_row = job;
+        next_row.first_group += job.end_group < part->end_group;
+        next_row.end_group = next_row.first_group + 1;
+        float rows_ms = job_render_ms(model, request, next_row) - cost->fixed_ms[kind];
         float fixed_ms = fmaxf(timing->render_ms - rows_ms, 0.5f * timing->render_ms);
-        cost->fixed_ms[kind] = cost->probe_count[kind]++ ? fminf(cost->fixed_ms[kind], fixed_ms) : fixed_ms;
+        /* A later probe knows better what its row cost, unless it met a stall. */
+        if (cost->probe_count[kind]++ == 0 || fixed_ms < 1.5f * cost->fixed_ms[kind])
+            cost->fixed_ms[kind] = fixed_ms;
     } else if (timing->render_ms > SURPRISE * job_render_ms(model, request, job) && cost->probe_count[kind] > 0) {
         cost->probe_count[kind] = 0;
     }
@@ -149,8 +155,7 @@ static void learn_speeds(cost_model *model, const plan_request *request, const j
 static void learn_penalty(const cost_model *model, const plan_request *request, const job_timing *timing)
 {
     lesson seen = read_timing(model, request, timing);
-    if (timing->cold || timing->job.is_probe || seen.kind != PLAIT_DEVICE_CPU ||
-        !seen.cost->measured[PLAIT_DEVICE_CUDA])
+    if (timing->cold || seen.kind != PLAIT_DEVICE_CPU || !seen.cost->measured[PLAIT_DEVICE_CUDA])
         return;
     float gain = seen.cost->measured[PLAIT_DEVICE_CPU] ? PENALTY_GAIN : 1.0f;
     seen.cost->cpu_penalty *= powf(seen.measured_cost / seen.predicted_cost, gain);
@@ -176,7 +181,7 @@ static void learn_rows(const cost_model *model, const plan_request *request, con
                              seen.work[side] > 0.0f ? timing->row_work[side] : NULL);
     }
     float *rate = &cost->cost_per_work[seen.kind];
-    if (work > 0.0f && !timing->cold && !job.is_probe) {
+    if (work > 0.0f && !timing->cold) {
         float job_share = (float)(job.end_group - job.first_group) / (float)cost->sides[0].group_count;
         *rate += (*rate > 0.0f ? RATE_GAIN * job_share : 1.0f) * (seen.measured_cost / work - *rate);
     }
@@ -194,7 +199,7 @@ static void learn_packing(cost_model *model, const plan_request *request, const 
                          timing->packed_bytes / view_share(part, job.views),
                          cost->sides[job.views & SIDE_VIEWS(0) ? 0 : 1].values);
     float *rate = &model->devices[job.device].pack_bytes_per_ms;
-    if (!timing->cold && !job.is_probe && timing->pack_ms > 0.0f)
+    if (!timing->cold && timing->pack_ms > 0.0f)
         *rate += RATE_GAIN * (job_raw_bytes(request, job) / timing->pack_ms - *rate);
 }
 
@@ -206,6 +211,8 @@ void cost_model_learn(cost_model *model, const plan_request *request, const job_
         learn_fixed_cost(model, request, timing);
     learn_speeds(model, request, timings, count);
     for (const job_timing *timing = timings; timing < end; timing++) {
+        if (timing->job.is_probe)
+            continue;
         learn_penalty(model, request, timing);
         learn_rows(model, request, timing);
         learn_packing(model, request, timing);

@@ -196,29 +196,25 @@ static bool pour(const balancer *self, pouring *state, const loads *start, float
 }
 
 /* INFINITY if no limit is enough, for want of memory. */
-static float least_limit_ms(const balancer *self, pouring *state, const loads *start, float whole_ms)
+static float least_limit_ms(balancer *self, pouring *state, const loads *start, float whole_ms)
 {
-    float cost = 0.0f;
-    float speed = 0.0f;
-    for (const plan_job *job = self->divisible_jobs.items;
-         job < self->divisible_jobs.items + self->divisible_jobs.count; job++)
-        cost += rows_cost(cost_of_part(state->model, &state->request->parts[job->part]), job->views, job->first_group,
-                          job->end_group);
-    for (int device = 0; device < state->request->device_count; device++)
-        speed += state->model->devices[device].speed;
+    /* The answer is usually near the last frame's, so the search widens from there. */
+    float widening = 1.0f + 4.0f * LIMIT_PRECISION;
     float low_ms = whole_ms;
-    float high_ms = fmaxf(fmaxf(1.5f * cost / speed, whole_ms), 1e-3f);
-    while (!pour(self, state, start, high_ms, NULL)) {
-        if (high_ms > 1e12f)
+    float high_ms = INFINITY;
+    for (float tried_ms = fmaxf(fmaxf(self->limit_ms, whole_ms), 1e-3f); tried_ms >= low_ms && tried_ms < high_ms;
+         widening = fminf(widening * widening * widening, 8.0f)) {
+        if (tried_ms > 1e12f)
             return INFINITY;
-        low_ms = high_ms;
-        high_ms *= 2.0f;
+        bool fits = pour(self, state, start, tried_ms, NULL);
+        *(fits ? &high_ms : &low_ms) = tried_ms;
+        tried_ms = fits ? fmaxf(tried_ms / widening, 1e-4f) : tried_ms * widening;
     }
     while (high_ms - low_ms > LIMIT_PRECISION * high_ms && high_ms > 1e-4f) {
         float middle_ms = 0.5f * (low_ms + high_ms);
         *(pour(self, state, start, middle_ms, NULL) ? &high_ms : &low_ms) = middle_ms;
     }
-    return high_ms;
+    return self->limit_ms = high_ms;
 }
 
 /* Sets *frame_ms to when the frame would be composited. */

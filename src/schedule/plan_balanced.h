@@ -12,7 +12,8 @@ typedef struct balancer {
     ARRAY(whole_job) whole_jobs;
     ARRAY(plan_job) divisible_jobs;
     plan other;
-    bool by_eyes; /* in the last frame */
+    float limit_ms; /* these two are from the last frame */
+    bool by_eyes;
 } balancer;
 
 /* With `keep_whole`, no part is divided. made->packs must be set. */

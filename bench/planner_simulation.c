@@ -1,0 +1,136 @@
+/* Records a scene's row costs under a moving head, on the CPU, and replays them on 4 to 256 simulated devices. Then
+ * times the planner itself.
+ *
+ *     planner_simulation SCENE... */
+#include "bench_support.h"
+
+#include "engine/engine.h"
+#include "schedule/simulator.h"
+
+enum {
+    SIZE = 2048,
+    GROUPS = SIZE / PLAIT_ROW_GROUP,
+    WARM_UP_FRAMES = 40,
+    FRAMES = 160,
+};
+
+/* The renderer's own counts of work, which other programs on the machine can't disturb, scaled to 100 ms a frame. */
+static recording record(const char *path)
+{
+    static float costs[FRAMES][2][GROUPS];
+    plait_scene *scene = load_scene(path, false);
+    viewing run = start_viewing((plait_engine_desc){scene, "cpu/2"}, SIZE);
+    double total = 0.0;
+    memset(costs, 0, sizeof costs);
+    for (int frame = 0; frame < FRAMES; frame++) {
+        next_frame(&run, 0.0);
+        for (size_t index = 0; index < run.engine->timings.count; index++) {
+            const job_timing *timing = &run.engine->timings.items[index];
+            for (int cell = 2 * timing->job.first_group; cell < 2 * timing->job.end_group; cell++) {
+                float work = timing->row_work[cell % 2] ? timing->row_work[cell % 2][cell / 2] : 0.0f;
+                costs[frame][cell % 2][cell / 2] += work;
+                total += work;
+            }
+        }
+    }
+    for (int cell = 0; cell < FRAMES * 2 * GROUPS; cell++)
+        costs[cell / (2 * GROUPS)][cell / GROUPS % 2][cell % GROUPS] *= (float)(100.0 * FRAMES / total);
+    plait_engine_destroy(run.engine);
+    plait_scene_destroy(scene);
+    return (recording){FRAMES, GROUPS, &costs[0][0][0]};
+}
+
+static summary replay(const recording *costs, int device_count, split_kind split, float gain, bool gives_counts)
+{
+    plait_error error;
+    static plan_device devices[PLAIT_MAX_DEVICES];
+    for (int index = 0; index < device_count; index++)
+        devices[index] = (plan_device){PLAIT_DEVICE_CUDA, 1, INFINITY};
+    simulation machine = {devices, device_count, .fixed_ms = 0.02f, .noise = 0.01f, .gives_counts = gives_counts};
+    planner self = {.split = split, .feedback_gain = gain};
+    float imbalances[FRAMES];
+    require(simulate(&self, costs, &machine, imbalances, &error), &error);
+    planner_free(&self);
+    return summarise(imbalances + WARM_UP_FRAMES, FRAMES - WARM_UP_FRAMES);
+}
+
+static void print_table(const char *path)
+{
+    recording costs = record(path);
+    printf("%s: the slowest device over the ideal, mean / 99th percentile\n", path);
+    printf("devices  even         feedback (best gain)  auto, band times  auto, row counts\n");
+    for (int count = 4; count <= PLAIT_MAX_DEVICES; count *= 2) {
+        summary feedback = {INFINITY};
+        float best_gain = 0.0f;
+        const float gains[] = {0.02f, 0.05f, 0.1f, 0.2f, 0.3f, 0.5f, 0.7f, 1.0f};
+        for (int index = 0; index < COUNT_OF(gains); index++) {
+            summary tried = replay(&costs, count, SPLIT_FEEDBACK, gains[index], false);
+            best_gain = tried.mean < feedback.mean ? gains[index] : best_gain;
+            feedback = tried.mean < feedback.mean ? tried : feedback;
+        }
+        summary even = replay(&costs, count, SPLIT_EVEN, 0.0f, false);
+        summary timed = replay(&costs, count, SPLIT_AUTO, 0.0f, false);
+        summary counted = replay(&costs, count, SPLIT_AUTO, 0.0f, true);
+        printf("%7d  %.2f / %.2f  %.2f / %.2f (%.2f)    %.2f / %.2f       %.2f / %.2f\n", count, even.mean, even.p99,
+               feedback.mean, feedback.p99, best_gain, timed.mean, timed.p99, counted.mean, counted.p99);
+    }
+}
+
+static void time_planning(int element_groups)
+{
+    enum {
+        DEVICES = 20,
+        ELEMENTS = 64,
+        ROUNDS = 2000
+    };
+    plait_error error;
+    plan_device devices[DEVICES];
+    plan_part parts[ELEMENTS];
+    for (int index = 0; index < DEVICES; index++)
+        devices[index] = (plan_device){PLAIT_DEVICE_CUDA, 40 + index, 1e10, index ? 2e7 : 0.0};
+    for (int index = 0; index < ELEMENTS; index++) {
+        int first = index * (GROUPS - element_groups) / ELEMENTS;
+        parts[index] = (plan_part){index,
+                                   3,
+                                   first,
+                                   first + element_groups,
+                                   GROUPS,
+                                   128.0f * (float)element_groups,
+                                   PLAIT_RUNS_ON_CUDA | (index % 8 ? 0 : PLAIT_WHOLE_VIEWS),
+                                   1e7};
+    }
+    plan_request request = {devices, DEVICES, parts, ELEMENTS, 6.0f};
+    planner self = {0};
+    plan made = {0};
+    static job_timing timings[16 * ELEMENTS];
+    static float times_ms[2][ROUNDS];
+    for (int round = 0; round < ROUNDS; round++) {
+        double start_ms = clock_ms();
+        require(planner_plan(&self, &request, &made, &error), &error);
+        times_ms[0][round] = (float)(clock_ms() - start_ms);
+        for (size_t index = 0; index < made.jobs.count; index++) {
+            plan_job job = made.jobs.items[index];
+            float cost =
+                (float)((job.end_group - job.first_group) * __builtin_popcount(job.views) * (1 + job.part % 5));
+            timings[index] = (job_timing){job, 0.05f + cost / (float)(devices[job.device].units + round % 3),
+                                          .pack_ms = 0.01f, .packed_bytes = 0.1f * job_raw_bytes(&request, job)};
+        }
+        start_ms = clock_ms();
+        require(planner_learn(&self, &request, timings, made.jobs.count, &error), &error);
+        times_ms[1][round] = (float)(clock_ms() - start_ms);
+    }
+    printf("%d devices, %d elements of %d rows: planning %.3f ms, learning %.3f ms\n", DEVICES, ELEMENTS,
+           element_groups * PLAIT_ROW_GROUP, summarise(times_ms[0], ROUNDS).median,
+           summarise(times_ms[1], ROUNDS).median);
+    planner_free(&self);
+    free(made.jobs.items);
+}
+
+int main(int count, char **arguments)
+{
+    for (int index = 1; index < count; index++)
+        print_table(arguments[index]);
+    time_planning(GROUPS / 7);
+    time_planning(GROUPS);
+    return 0;
+}

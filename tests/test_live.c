@@ -1,0 +1,208 @@
+/* Live frames: foveation, reprojection, and renderers that hang, fail or are slow. Nothing here depends on how fast
+ * the machine is: each wait is for a state, with a short budget where a frame must give up and a vast one otherwise. */
+#include "support/test_scenes.h"
+
+#include <time.h>
+
+#define SHORT_BUDGET_MS 10.0
+#define VAST_BUDGET_MS 1e5
+
+enum {
+    MOST_FRAMES = 3000
+};
+
+typedef struct stage {
+    synthetic room;
+    synthetic actor;
+    plait_scene *scene;
+    plait_engine *engine;
+    plait_view views[2];
+    plait_frame frame;
+} stage;
+
+static void stage_open(stage *self, const char *devices)
+{
+    self->scene = empty_scene();
+    add_ball(self->scene, "room", &self->room, 0, 0, 1, 6);
+    add_ball(self->scene, "actor", &self->actor, 0.2f, 0, 1, 0.5f);
+    self->engine = start_engine((plait_engine_desc){self->scene, devices});
+    test_views(160, 120, 2, self->views);
+}
+
+static void stage_close(stage *self)
+{
+    plait_engine_destroy(self->engine);
+    plait_scene_destroy(self->scene);
+}
+
+static void step(stage *self, double budget_ms)
+{
+    plait_error error;
+    plait_frame_desc desc = {self->views, 2, .quality = 1.0f, .budget_ms = budget_ms};
+    assert_ok(plait_render(self->engine, &desc, &self->frame, &error), error);
+}
+
+/* Steps until the condition holds, with a pause that lets jobs outside the flights end. */
+#define step_until(self, budget_ms, condition)                                                                         \
+    for (int tries = 0; step(self, budget_ms), !(condition); tries++) {                                                \
+        assert_in_range(tries, 0, MOST_FRAMES);                                                                        \
+        nanosleep(&(struct timespec){.tv_nsec = 3000000}, NULL);                                                       \
+    }
+
+static void move_head(stage *self)
+{
+    for (int view = 0; view < 2; view++) {
+        self->views[view].position[0] += 0.08f;
+        self->views[view].rotation[1] -= 0.02f;
+    }
+}
+
+/* Of the last frame, against the scene drawn afresh by renderers that work. */
+static double psnr_now(const stage *self)
+{
+    stage healthy = {0};
+    stage_open(&healthy, "cpu");
+    memcpy(healthy.views, self->views, sizeof healthy.views);
+    step(&healthy, 0.0);
+    test_picture wanted = frame_picture(&healthy.frame);
+    test_picture got = frame_picture(&self->frame);
+    double psnr = picture_psnr(got, wanted);
+    free(wanted.pixels);
+    free(got.pixels);
+    stage_close(&healthy);
+    return psnr;
+}
+
+static void test_a_hung_renderer_is_reprojected_and_rejoins(void **state)
+{
+    stage self = {0};
+    stage_open(&self, device_under_test(state));
+    step(&self, VAST_BUDGET_MS);
+    assert_true(self.frame.fresh && !self.frame.late && psnr_now(&self) > 50.0);
+    move_head(&self);
+    double unmoved_psnr = psnr_now(&self);
+
+    __atomic_store_n(&self.actor.hangs, 1, __ATOMIC_RELAXED);
+    step(&self, SHORT_BUDGET_MS);
+    assert_true(self.frame.late && self.frame.layers[1].stale);
+    assert_true(psnr_now(&self) > fmax(unmoved_psnr + 8.0, 35.0));
+
+    step_until(&self, SHORT_BUDGET_MS, self.frame.layers[1].slow);
+    uint64_t room_updates = self.frame.layers[0].update_count;
+    step_until(&self, VAST_BUDGET_MS,
+               !self.frame.layers[0].stale && self.frame.layers[0].update_count > room_updates + 2);
+    assert_true(self.frame.layers[1].stale && !self.frame.late);
+    assert_true(psnr_now(&self) > fmax(unmoved_psnr + 8.0, 35.0));
+
+    __atomic_store_n(&self.actor.hangs, 0, __ATOMIC_RELAXED);
+    step_until(&self, VAST_BUDGET_MS,
+               !self.frame.layers[1].stale && self.frame.resolution == 1.0f && self.frame.foveation == 0.0f);
+    assert_true(psnr_now(&self) > 50.0);
+    stage_close(&self);
+}
+
+static void test_a_failed_renderer_keeps_its_last_picture(void **state)
+{
+    stage self = {0};
+    stage_open(&self, device_under_test(state));
+    step(&self, VAST_BUDGET_MS);
+    __atomic_store_n(&self.actor.fails, 1, __ATOMIC_RELAXED);
+    move_head(&self);
+    step(&self, VAST_BUDGET_MS);
+    step(&self, VAST_BUDGET_MS);
+    assert_true(self.frame.layers[1].failure && !self.frame.layers[0].stale);
+    assert_contains(self.frame.layers[1].failure, "actor: it was told to fail");
+    assert_true(psnr_now(&self) > 35.0);
+    __atomic_store_n(&self.actor.fails, 0, __ATOMIC_RELAXED);
+    step_until(&self, VAST_BUDGET_MS, !self.frame.layers[1].failure && !self.frame.layers[1].slow);
+    assert_true(psnr_now(&self) > 50.0);
+    stage_close(&self);
+}
+
+static void test_a_slow_renderer_takes_turns_on_the_other_devices(void **state)
+{
+    char devices[32];
+    snprintf(devices, sizeof devices, "%s/3", device_under_test(state));
+    const double budget_ms = 150.0;
+    stage self = {.actor.fixed_ms = 1.5 * budget_ms};
+    stage_open(&self, devices);
+    step_until(&self, budget_ms, self.frame.layers[1].slow);
+    unsigned used = 0;
+    for (int count = 0; (used & 6) != 6; count++) {
+        assert_in_range(count, 0, MOST_FRAMES);
+        step_until(&self, budget_ms, self.frame.fresh);
+        for (const plait_time_span *span = self.frame.spans; span < self.frame.spans + self.frame.span_count; span++)
+            if (span->kind == PLAIT_SPAN_RENDER && strcmp(span->layer, "actor") == 0)
+                used |= 1u << span->device;
+        nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
+    }
+    step_until(&self, VAST_BUDGET_MS, !self.frame.late && self.frame.resolution == 1.0f);
+    assert_true(psnr_now(&self) > 35.0);
+    stage_close(&self);
+}
+
+static void test_foveation_keeps_the_gaze_and_locked_elements_sharp(void **state)
+{
+    const char *devices = device_under_test(state);
+    plait_error error;
+    splat_cloud cloud = random_cloud(6000, 0, 0.03f, 2);
+    plait_view view;
+    test_views(400, 300, 1, &view);
+    for (int locked = 0; locked < 2; locked++) {
+        plait_scene *scene = empty_scene();
+        add_cloud(scene, "cloud", &cloud,
+                  (plait_element_desc){.placement.scale = {2.5f, 2.0f, 0.3f}, .quality = (float)locked});
+        plait_engine *engine = start_engine((plait_engine_desc){scene, devices});
+        plait_frame frame;
+        test_picture pictures[2];
+        for (int foveated = 0; foveated < 2; foveated++) {
+            plait_frame_desc desc = {&view, 1, .foveation = 0.5f * (float)foveated, .gaze = {{0.3f, 0.2f}}};
+            assert_ok(plait_render(engine, &desc, &frame, &error), error);
+            pictures[foveated] = frame_picture(&frame);
+        }
+        /* The gaze is at the pixel (278, 98). */
+        for (int y = 60; y < 140; y++) {
+            test_picture rows[2] = {{&pictures[0].pixels[y * 400 + 220], 120, 1},
+                                    {&pictures[1].pixels[y * 400 + 220], 120, 1}};
+            assert_true(picture_psnr(rows[0], rows[1]) > 45.0);
+        }
+        double psnr = picture_psnr(pictures[0], pictures[1]);
+        assert_true(locked ? isinf(psnr) : psnr > 18.0 && psnr < 40.0);
+        free(pictures[0].pixels);
+        free(pictures[1].pixels);
+        plait_engine_destroy(engine);
+        plait_scene_destroy(scene);
+    }
+    splat_cloud_free(&cloud);
+}
+
+static void test_foveation_shows_no_seam_in_a_smooth_scene(void **state)
+{
+    plait_error error;
+    stage self = {0};
+    stage_open(&self, device_under_test(state));
+    assert_ok(plait_scene_show(self.scene, 1, false, &error), error);
+    plait_frame_desc desc = {self.views, 2};
+    plait_engine_desc settings = {self.scene, *state};
+    test_picture sharp = render_picture(settings, desc, 1);
+    desc.foveation = 1.0f;
+    test_picture foveated = render_picture(settings, desc, 1);
+    assert_near(largest_difference(sharp, foveated), 0.0, 2.1 / 255.0);
+    for (int index = 0; index < sharp.width * sharp.height; index++)
+        assert_near(foveated.pixels[index].depth / sharp.pixels[index].depth, 1.0, 0.01);
+    free(sharp.pixels);
+    free(foveated.pixels);
+    stage_close(&self);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        DEVICE_TESTS(test_a_hung_renderer_is_reprojected_and_rejoins),
+        DEVICE_TESTS(test_a_failed_renderer_keeps_its_last_picture),
+        DEVICE_TESTS(test_a_slow_renderer_takes_turns_on_the_other_devices),
+        DEVICE_TESTS(test_foveation_keeps_the_gaze_and_locked_elements_sharp),
+        DEVICE_TESTS(test_foveation_shows_no_seam_in_a_smooth_scene),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
