@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(plait VERSION 0.1.0 LANGUAGES C)
+project(plait VERSION 0.1.0 DESCRIPTION "A real-time multi-GPU renderer and compositor" LANGUAGES C)
 
 option(PLAIT_CUDA "Build the CUDA devices if nvcc is found" ON)
 option(PLAIT_TESTS "Build the tests and benchmarks" ON)
@@ -24,13 +24,18 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
 add_compile_definitions(_GNU_SOURCE)
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libdeflate libzstd libzip msgpack spng libwebp)
-find_path(CGLM_INCLUDE cglm/cglm.h REQUIRED)
+include(cmake/missing_packages.cmake)
+find_package(PkgConfig)
+pkg_check_modules(LIBRARIES IMPORTED_TARGET jansson libdeflate libzstd libzip msgpack spng libwebp)
+find_path(CGLM_INCLUDE cglm/cglm.h)
+find_path(DLPACK_INCLUDE dlpack/dlpack.h)
+if(NOT LIBRARIES_FOUND OR NOT CGLM_INCLUDE OR NOT DLPACK_INCLUDE)
+  plait_fail_for_missing("system libraries that were not found")
+endif()
 
 # What every part of the library is compiled with.
 add_library(plait_settings INTERFACE)
-target_include_directories(plait_settings INTERFACE include src ${CGLM_INCLUDE})
+target_include_directories(plait_settings INTERFACE include src ${CGLM_INCLUDE} ${DLPACK_INCLUDE})
 target_link_libraries(plait_settings INTERFACE PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m)
 
 include(cmake/cuda.cmake)
@@ -54,9 +59,18 @@ target_link_libraries(plait_objects PRIVATE plait_settings)
 add_library(plait_internal STATIC $<TARGET_OBJECTS:plait_objects> ${simd_objects})
 target_link_libraries(plait_internal PUBLIC plait_settings)
 
+# All that a plug-in needs: the headers.
+add_library(plait_renderer INTERFACE)
+add_library(plait::renderer ALIAS plait_renderer)
+target_include_directories(plait_renderer INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_link_libraries(plait_renderer INTERFACE m)
+set_target_properties(plait_renderer PROPERTIES EXPORT_NAME renderer)
+
 add_library(plait SHARED $<TARGET_OBJECTS:plait_objects> ${simd_objects})
 target_link_libraries(plait PRIVATE plait_settings)
-target_include_directories(plait PUBLIC include)
+target_link_libraries(plait PUBLIC plait_renderer)
+# The CUDA runtime inside must stay apart from any other in the process, such as PyTorch's.
+target_link_options(plait PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
@@ -65,8 +79,12 @@ target_include_directories(plait_program PRIVATE src)
 target_link_libraries(plait_program PRIVATE plait PkgConfig::LIBRARIES m)
 set_target_properties(plait_program PROPERTIES OUTPUT_NAME plait)
 
+include(cmake/install.cmake)
+
 if(PLAIT_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(tests/plugins)
   add_subdirectory(bench)
+  add_subdirectory(examples/distance_field examples)
 endif()

@@ -8,7 +8,7 @@ configure = tools/packages install $(1) && cmake -S . -B $(BUILD) $(if $(wildcar
 	--log-level=NOTICE $(CMAKE_FLAGS)
 compile = cmake --build $(BUILD) --parallel $$(nproc)
 
-.PHONY: all demo test sanitize lint clean
+.PHONY: all demo test sanitize lint deb wheel clean
 .NOTPARALLEL:
 
 all:
@@ -35,5 +35,21 @@ lint:
 	@$(call configure,lint) -DPLAIT_TESTS=ON
 	tools/lint $(BUILD)
 
+# Both packages land in dist. They hold GPU code if nvcc is found here, and need none where they are installed.
+deb:
+	@tools/packages install package
+	@$(MAKE) --no-print-directory all
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/deb
+	mkdir -p dist && mv $(BUILD)/deb/*.deb dist
+
+# auditwheel copies in the libraries that plait links against.
+wheel:
+	@tools/packages install package
+	$(PYTHON) -m venv $(BUILD)/wheel
+	$(BUILD)/wheel/bin/pip install -q auditwheel patchelf
+	rm -f $(BUILD)/wheel/*.whl
+	$(BUILD)/wheel/bin/pip wheel --no-deps --wheel-dir $(BUILD)/wheel .
+	PATH="$(abspath $(BUILD))/wheel/bin:$$PATH" auditwheel repair --wheel-dir dist $(BUILD)/wheel/*.whl
+
 clean:
-	rm -rf $(BUILD) build-sanitize
+	rm -rf $(BUILD) build-sanitize dist

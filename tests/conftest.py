@@ -1,10 +1,17 @@
 """PLAIT_BUILD names the build folder to test, and PLAIT_TEST_DATA a folder of real captures."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
-from support.program import device_names
+from support.program import BUILD, ROOT, device_names
+
+# For this process and for those that it starts.
+os.environ["PLAIT_LIBRARY"] = str(BUILD / "libplait.so")
+os.environ["PLAIT_PYTHON"] = sys.executable
+os.environ["PYTHONPATH"] = os.pathsep.join([str(ROOT / "python"), *filter(None, [os.environ.get("PYTHONPATH")])])
+sys.path += [str(ROOT / "python"), str(ROOT / "examples")]
 
 
 @pytest.fixture(autouse=True)

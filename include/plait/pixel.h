@@ -135,7 +135,14 @@ PLAIT_INLINE size_t plait_pixel_index(const plait_image *image, int x, int y)
     return (size_t)(y - image->rect.y) * (size_t)image->pitch + (size_t)(x - image->rect.x);
 }
 
-/* NaN is stored as 0, and a depth that is NaN or infinite as the farthest one, so that no fault spreads. */
+/* `clean` with the sign bit set if `given` is NaN. */
+PLAIT_INLINE uint32_t plait_mark_nan(float clean, float given)
+{
+    return plait_float_bits(clean) | (given != given ? 0x80000000u : 0u);
+}
+
+/* NaN is stored as 0, and a depth that is NaN or infinite as the farthest one, so that no fault spreads. Among floats
+ * that 0 is negative, which is how `plait check` still finds it. */
 PLAIT_INLINE void plait_write_pixel(void *color, void *depth, plait_format format, size_t index, plait_pixel pixel)
 {
     float limit = format == PLAIT_FORMAT_FLOAT ? 1e30f : PLAIT_HALF_MAX;
@@ -159,10 +166,10 @@ PLAIT_INLINE void plait_write_pixel(void *color, void *depth, plait_format forma
         ((uint16_t *)depth)[index] = (uint16_t)plait_to_half((low | high) != 0 ? distance : 0.0f);
         return;
     }
-    ((uint32_t *)color)[4 * index] = plait_float_bits(red);
-    ((uint32_t *)color)[4 * index + 1] = plait_float_bits(green);
-    ((uint32_t *)color)[4 * index + 2] = plait_float_bits(blue);
-    ((uint32_t *)color)[4 * index + 3] = plait_float_bits(alpha);
+    ((uint32_t *)color)[4 * index] = plait_mark_nan(red, pixel.red);
+    ((uint32_t *)color)[4 * index + 1] = plait_mark_nan(green, pixel.green);
+    ((uint32_t *)color)[4 * index + 2] = plait_mark_nan(blue, pixel.blue);
+    ((uint32_t *)color)[4 * index + 3] = plait_mark_nan(alpha, pixel.alpha);
     ((uint32_t *)depth)[index] = plait_float_bits(red + green + blue + alpha > 0.0f ? distance : 0.0f);
 }
 

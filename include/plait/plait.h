@@ -45,6 +45,7 @@ typedef struct plait_scene_desc {
     /* It will be shown under a frame budget: spend time and memory at loading on levels of detail. Without this, splats
      * are drawn in full at any quality. */
     bool adaptive;
+    bool plugins; /* elements may name a shared library as their renderer, which runs its code */
 } plait_scene_desc;
 
 /* Applied to the upright file in this order: scale, rotation, position. */
@@ -56,7 +57,7 @@ typedef struct plait_placement {
 
 typedef struct plait_element_desc {
     const char *file;
-    const char *renderer; /* by default the one that accepts the file */
+    const char *renderer; /* a name, or the path of a plug-in; by default the one that accepts the file */
     const char *options;  /* a JSON object, for the renderer */
     const char *folder;   /* what `file` and paths among the options are relative to; by default the current one */
     const char *layer;    /* elements of a renderer that merges are drawn together, unless their layers differ */
@@ -94,7 +95,7 @@ PLAIT_API plait_scene *plait_scene_load(const char *path, plait_error *error);
 /* Destroy its engines first. Takes NULL. */
 PLAIT_API void plait_scene_destroy(plait_scene *scene);
 
-/* Adds an asset, or all of a scene file, whose camera, background and lights then replace the scene's. */
+/* Adds an asset, a plug-in, or all of a scene file, whose camera, background and lights then replace the scene's. */
 PLAIT_API bool plait_scene_add_file(plait_scene *scene, const char *path, plait_error *error);
 /* Adds a procedural scene that needs no files. */
 PLAIT_API bool plait_scene_add_demo(plait_scene *scene, plait_error *error);
@@ -102,6 +103,12 @@ PLAIT_API bool plait_scene_add_demo(plait_scene *scene, plait_error *error);
 PLAIT_API int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_error *error);
 /* Lets elements name a renderer of your own (renderer.h). The struct is copied; what it points to is not. */
 PLAIT_API bool plait_scene_add_renderer(plait_scene *scene, const struct plait_renderer *renderer, plait_error *error);
+
+/* Whether a plug-in's file has changed. It is cheap enough to ask every frame. */
+PLAIT_API bool plait_scene_plugins_changed(const plait_scene *scene);
+/* Loads those again, and returns how many there were. Engines go on as they are, but after live or pipelined frames,
+ * call plait_engine_finish first. A plug-in that fails stays as it was, until its file changes again. */
+PLAIT_API int plait_scene_reload_plugins(plait_scene *scene, plait_error *error);
 
 PLAIT_API int plait_scene_element_count(const plait_scene *scene);
 PLAIT_API bool plait_scene_element(const plait_scene *scene, int element, plait_element_info *info, plait_error *error);
@@ -261,6 +268,13 @@ PLAIT_API plait_trace *plait_trace_open(const char *path, plait_error *error);
 PLAIT_API void plait_trace_add(plait_trace *trace, const plait_frame *frame);
 /* Without `keep`, leaves the path as it was. Takes NULL. */
 PLAIT_API bool plait_trace_close(plait_trace *trace, bool keep, plait_error *error);
+
+/* ---- Checking a renderer ---- */
+
+/* Draws an element alone, on the first of `devices`, from a few cameras whose pictures must agree, and tells `findings`
+ * of each contract that its renderer breaks and how to mend it. Returns how many there were. */
+PLAIT_API int plait_check_element(plait_scene *scene, int element, const char *devices, const plait_notes *findings,
+                                  plait_error *error);
 
 #ifdef __cplusplus
 }

@@ -114,6 +114,7 @@ typedef struct plait_element {
     float to_world[3][4];  /* rows of the matrix from the file's axes to the world */
     float to_object[3][4]; /* its inverse */
     plait_box crop;        /* in the file's axes; infinite if there is none */
+    plait_box bounds;      /* the asset's; infinite if they are unknown */
 } plait_element;
 
 /* A view, with what follows from it. Camera space has x right, y down and z forward, as in OpenCV, so that a point
@@ -185,17 +186,21 @@ typedef struct plait_job {
 typedef enum plait_renderer_flags {
     PLAIT_RUNS_ON_CPU = 1 << 0, /* assumed if neither is set */
     PLAIT_RUNS_ON_CUDA = 1 << 1,
-    PLAIT_WHOLE_VIEWS = 1 << 2,    /* can't draw a part of a view */
-    PLAIT_ALL_VIEWS = 1 << 3,      /* wants both eyes in one call */
-    PLAIT_MERGES = 1 << 4,         /* takes all its elements that share a layer name in one call */
-    PLAIT_CUTS = 1 << 5,           /* honours cut_depths */
-    PLAIT_KEEPS_HISTORY = 1 << 6,  /* moving its rows between devices costs picture quality */
-    PLAIT_STRAIGHT_ALPHA = 1 << 7, /* stores colour that is not multiplied by alpha; plait converts */
-    PLAIT_LINEAR_LIGHT = 1 << 8,   /* stores linear colour; plait converts */
-    PLAIT_RAY_DISTANCE = 1 << 9,   /* stores distance along the ray as depth; plait converts */
+    PLAIT_WHOLE_VIEWS = 1 << 2,     /* can't draw a part of a view */
+    PLAIT_ALL_VIEWS = 1 << 3,       /* wants both eyes in one call */
+    PLAIT_MERGES = 1 << 4,          /* takes all its elements that share a layer name in one call */
+    PLAIT_CUTS = 1 << 5,            /* honours cut_depths */
+    PLAIT_KEEPS_HISTORY = 1 << 6,   /* moving its rows between devices costs picture quality */
+    PLAIT_STRAIGHT_ALPHA = 1 << 7,  /* stores colour that is not multiplied by alpha; plait converts */
+    PLAIT_LINEAR_LIGHT = 1 << 8,    /* stores linear colour; plait converts */
+    PLAIT_RAY_DISTANCE = 1 << 9,    /* stores distance along the ray as depth; plait converts */
+    PLAIT_CENTERED = 1 << 10,       /* needs a centred frustum; plait asks for a wider view, whole, and crops it */
+    PLAIT_DEFAULT_STREAM = 1 << 11, /* works on CUDA's default stream; plait orders that with the device's */
     /* Two jobs may run at once on one GPU, each with its own stream and workspace but the same attachments. plait then
      * tries a stream for each eye, and keeps that if it is faster. */
     PLAIT_CONCURRENT_EYES = 1 << 12,
+    PLAIT_NO_ALPHA = 1 << 13, /* stores alpha 1 throughout; plait keeps what has a depth, or without one, its box */
+    PLAIT_NO_DEPTH = 1 << 14, /* plait takes depth from its box */
 } plait_renderer_flags;
 
 /* Callbacks that return bool fill `error` when they return false. */
@@ -231,10 +236,15 @@ typedef struct plait_renderer {
     /* On a GPU, only enqueue: later jobs may arrive before this one has run. `job` lasts until the call returns. */
     bool (*render)(const plait_job *job, plait_error *error);
     bool (*grow)(const plait_device *device, void *workspace, uint64_t overflow, plait_error *error);
+
+    int fixed_size[2]; /* the only width and height that it can draw, if not zero; plait resamples */
 } plait_renderer;
 
 /* Starts the initialiser of a plait_renderer. */
 #define PLAIT_RENDERER_HEADER .version = PLAIT_RENDERER_VERSION, .size = sizeof(plait_renderer)
+
+/* A plug-in is a shared library that defines this one function. What it returns must last while it is loaded. */
+__attribute__((visibility("default"))) const plait_renderer *plait_plugin(void);
 
 #ifdef __cplusplus
 }

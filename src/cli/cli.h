@@ -21,8 +21,9 @@ typedef enum option_flag {
     OPTION_TRACE = 1 << 17,
     OPTION_LINK_SPEED = 1 << 18,
     OPTION_FOVEATE = 1 << 19,
+    OPTION_PLUGINS = 1 << 20,
     OPTIONS_FOR_RENDERING = OPTION_SIZE | OPTION_STEREO | OPTION_TIME | OPTION_DEVICES | OPTION_SPLIT |
-                            OPTION_PRECISION | OPTION_TRACE | OPTION_LINK_SPEED | OPTION_FOVEATE,
+                            OPTION_PRECISION | OPTION_TRACE | OPTION_LINK_SPEED | OPTION_FOVEATE | OPTION_PLUGINS,
 } option_flag;
 
 typedef struct options {
@@ -56,6 +57,7 @@ extern const command demo_command;
 extern const command render_command;
 extern const command bench_command;
 extern const command info_command;
+extern const command check_command;
 extern const command devices_command;
 
 /* Moves the inputs to the front of `arguments`. */

@@ -26,6 +26,7 @@ static const option_spec specs[] = {
     {OPTION_LINK_SPEED, "--link-speed", "GB_PER_S", "send all layers over one modelled bus of this speed"},
     {OPTION_TRACE, "--trace", "FILE", "write what each device did, for ui.perfetto.dev"},
     {OPTION_STILL, "--still", NULL, "hold the camera still"},
+    {OPTION_PLUGINS, "--plugins", NULL, "load the plug-ins that the inputs name, which runs their code"},
     {OPTION_JSON, "--json", NULL, "print JSON"},
 };
 

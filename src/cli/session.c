@@ -10,9 +10,10 @@ static bool add_inputs(plait_scene *scene, const options *given, plait_error *er
 
 static plait_scene *create_scene(const options *given, plait_error *error)
 {
-    return plait_scene_create(
-        &(plait_scene_desc){.notes = printed_notes, .adaptive = given->adaptive || given->given & OPTION_QUALITY},
-        error);
+    return plait_scene_create(&(plait_scene_desc){.notes = printed_notes,
+                                                  .adaptive = given->adaptive || given->given & OPTION_QUALITY,
+                                                  .plugins = given->given & OPTION_PLUGINS},
+                              error);
 }
 
 plait_scene *load_inputs(const options *given, plait_error *error)

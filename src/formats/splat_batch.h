@@ -56,11 +56,6 @@ static inline float *splat_batch_harmonics(splat_batch *batch, int index)
     return batch->harmonics + index * batch->terms * 3;
 }
 
-static inline float harmonic_from_color(float color)
-{
-    return (color - 0.5f) * (1.0f / SPLAT_HARMONIC_0);
-}
-
 static inline float sigmoid(float logit)
 {
     return 1.0f / (1.0f + expf(-logit));

@@ -35,6 +35,31 @@ static inline int splat_term_count(int degree)
     return (degree + 1) * (degree + 1);
 }
 
+PLAIT_INLINE float harmonic_from_color(float color)
+{
+    return (color - 0.5f) * (1.0f / SPLAT_HARMONIC_0);
+}
+
+/* From any values to what a cloud may hold. False if the splat is to be dropped. */
+PLAIT_INLINE bool splat_clean(const splat *raw, splat *stored)
+{
+    /* In double precision, no float's square overflows or vanishes. */
+    double length_squared = 0.0;
+    for (int index = 0; index < 4; index++)
+        length_squared += (double)raw->rotation[index] * raw->rotation[index];
+    bool valid = length_squared > 0.0 && isfinite(length_squared) && !isnan(raw->opacity);
+    double inverse_length = 1.0 / sqrt(length_squared);
+    for (int index = 0; index < 4; index++)
+        stored->rotation[index] = (float)(raw->rotation[index] * inverse_length);
+    for (int axis = 0; axis < 3; axis++) {
+        valid &= isfinite(raw->position[axis]) && isfinite(raw->scale[axis]);
+        stored->position[axis] = raw->position[axis];
+        stored->scale[axis] = fabsf(raw->scale[axis]);
+    }
+    stored->opacity = plait_clamp(raw->opacity, 0.0f, 1.0f);
+    return valid;
+}
+
 /* Sets count, degree and both arrays, which are not cleared. */
 bool splat_cloud_allocate(splat_cloud *cloud, size_t count, int degree, plait_error *error);
 void splat_cloud_free(splat_cloud *cloud);

@@ -13,25 +13,6 @@ static bool store_halves(const float *values, int count, uint16_t *halves)
     return any_nan;
 }
 
-static bool store_shape(const splat *raw, splat *stored)
-{
-    /* In double precision, no float's square overflows or vanishes. */
-    double length_squared = 0.0;
-    for (int index = 0; index < 4; index++)
-        length_squared += (double)raw->rotation[index] * raw->rotation[index];
-    bool valid = length_squared > 0.0 && isfinite(length_squared) && !isnan(raw->opacity);
-    double inverse_length = 1.0 / sqrt(length_squared);
-    for (int index = 0; index < 4; index++)
-        stored->rotation[index] = (float)(raw->rotation[index] * inverse_length);
-    for (int axis = 0; axis < 3; axis++) {
-        valid &= isfinite(raw->position[axis]) && isfinite(raw->scale[axis]);
-        stored->position[axis] = raw->position[axis];
-        stored->scale[axis] = fabsf(raw->scale[axis]);
-    }
-    stored->opacity = plait_clamp(raw->opacity, 0.0f, 1.0f);
-    return valid;
-}
-
 int SIMD_NAME(splat_finish)(const splat_batch *batch, splat *splats, uint16_t *harmonics)
 {
     /* The whole batch is one long vector loop. Only if that meets a NaN is each splat's share looked at again. */
@@ -40,7 +21,7 @@ int SIMD_NAME(splat_finish)(const splat_batch *batch, splat *splats, uint16_t *h
     int dropped = 0;
     for (int index = 0; index < batch->count; index++) {
         bool bad_color = any_nan && store_halves(batch->harmonics + index * values, values, harmonics + index * values);
-        if (bad_color || !store_shape(&batch->splats[index], &splats[index])) {
+        if (bad_color || !splat_clean(&batch->splats[index], &splats[index])) {
             splats[index].opacity = SPLAT_DROPPED;
             dropped++;
         }

@@ -57,7 +57,9 @@ static void pass_note(const plait_load *public, const char *text)
     note(&load->scene->notes, "%s: %s", subject(load), text);
 }
 
-static bool begin_loading(const plait_scene *scene, const plait_element_desc *desc, loading *load, plait_error *error)
+/* Finds the renderer unless one is given. */
+static bool begin_loading(plait_scene *scene, const plait_element_desc *desc, const scene_renderer *renderer,
+                          loading *load, plait_error *error)
 {
     *load = (loading){.scene = scene};
     if (desc->file) {
@@ -68,7 +70,7 @@ static bool begin_loading(const plait_scene *scene, const plait_element_desc *de
         if (!load->real_path)
             return fail(error, "%s: can't open it: %s", load->path, strerror(errno));
     }
-    load->renderer = registry_find(scene, desc->renderer, load->path, error);
+    load->renderer = renderer ? renderer : registry_find(scene, desc, load->path, error);
     if (!load->renderer)
         return false;
     json_error_t syntax;
@@ -88,10 +90,10 @@ static void end_loading(loading *load)
     json_decref(load->options);
 }
 
-bool asset_check(const plait_scene *scene, const plait_element_desc *desc, plait_error *error)
+bool asset_check(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
 {
     loading load;
-    bool done = begin_loading(scene, desc, &load, error);
+    bool done = begin_loading(scene, desc, NULL, &load, error);
     end_loading(&load);
     return done;
 }
@@ -140,25 +142,29 @@ static bool call_load(loading *load, const char *folder, plait_asset *loaded, pl
 static scene_asset *load_asset(plait_scene *scene, loading *load, const char *folder, plait_error *error)
 {
     scene_asset *asset = allocate(1, sizeof *asset, error);
-    if (!asset || !array_reserve(&scene->assets, scene->assets.count + 1, error) ||
+    char *kept_folder = asset ? copy_text(folder, error) : NULL;
+    if (!kept_folder || !array_reserve(&scene->assets, scene->assets.count + 1, error) ||
         !call_load(load, folder, &asset->loaded, error)) {
+        free(kept_folder);
         free(asset);
         return NULL;
     }
     asset->renderer = load->renderer;
     asset->index = (int)scene->assets.count;
     asset->path = load->path;
-    load->path = NULL;
+    asset->folder = kept_folder;
+    asset->options = load->options_text;
+    load->path = load->options_text = NULL;
     scene->assets.items[scene->assets.count++] = asset;
     return asset;
 }
 
-const scene_asset *asset_acquire(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
+static const scene_asset *acquire(plait_scene *scene, const plait_element_desc *desc, const scene_renderer *renderer,
+                                  const char *folder, plait_error *error)
 {
     loading load;
     char *key = NULL;
-    const char *folder = desc->folder ? desc->folder : "";
-    if (begin_loading(scene, desc, &load, error)) {
+    if (begin_loading(scene, desc, renderer, &load, error)) {
         load.options_text = json_dumps(load.options, JSON_COMPACT | JSON_SORT_KEYS);
         /* Options may hold paths, so the same ones from another folder are different. */
         key = format_text(error, "%d %s %s\n%s", load.renderer->index, load.options_text,
@@ -176,10 +182,24 @@ const scene_asset *asset_acquire(plait_scene *scene, const plait_element_desc *d
     return asset;
 }
 
+const scene_asset *asset_acquire(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
+{
+    return acquire(scene, desc, NULL, desc->folder ? desc->folder : "", error);
+}
+
+const scene_asset *asset_acquire_again(plait_scene *scene, const scene_asset *earlier, const scene_renderer *renderer,
+                                       plait_error *error)
+{
+    plait_element_desc desc = {.file = earlier->path, .options = earlier->options};
+    return acquire(scene, &desc, renderer, earlier->folder, error);
+}
+
 void asset_free(scene_asset *asset)
 {
     if (asset->renderer->callbacks.unload)
         asset->renderer->callbacks.unload(asset->loaded.data);
     free(asset->path);
+    free(asset->folder);
+    free(asset->options);
     free(asset);
 }

@@ -50,15 +50,8 @@ bool plait_scene_set_camera(plait_scene *scene, const plait_camera_desc *camera,
     return true;
 }
 
-/* From the front and a little above, as near as shows all of the box. */
-static plait_camera_desc frame_elements(const plait_scene *scene, float aspect)
+plait_camera_desc camera_framing(plait_box box, float aspect)
 {
-    plait_box box = box_empty();
-    for (size_t index = 0; index < scene->elements.count; index++) {
-        plait_box part;
-        if (scene->elements.items[index].visible && scene_element_box(&scene->elements.items[index], true, &part))
-            box_include_box(&box, &part);
-    }
     if (box_is_empty(&box))
         box = (plait_box){{-0.5f, -0.5f, -0.5f}, {0.5f, 0.5f, 0.5f}};
     plait_camera_desc camera = {.fov_y = FRAMING_FOV_Y};
@@ -81,6 +74,17 @@ static plait_camera_desc frame_elements(const plait_scene *scene, float aspect)
     return camera;
 }
 
+static plait_camera_desc frame_elements(const plait_scene *scene, float aspect)
+{
+    plait_box box = box_empty();
+    for (size_t index = 0; index < scene->elements.count; index++) {
+        plait_box part;
+        if (scene->elements.items[index].visible && scene_element_box(&scene->elements.items[index], true, &part))
+            box_include_box(&box, &part);
+    }
+    return camera_framing(box, aspect);
+}
+
 static void camera_axes(plait_camera_desc *camera, mat3 axes)
 {
     glm_vec3_sub(camera->position, camera->look_at, axes[2]);
@@ -99,10 +103,14 @@ static void camera_axes(plait_camera_desc *camera, mat3 axes)
     glm_vec3_cross(axes[2], axes[0], axes[1]);
 }
 
-void plait_scene_views(const plait_scene *scene, int width, int height, int view_count, plait_view *views)
+static float aspect_of(int width, int height)
 {
-    float aspect = (float)max_int(width, 1) / (float)max_int(height, 1);
-    plait_camera_desc camera = scene->has_camera ? scene->camera : frame_elements(scene, aspect);
+    return (float)max_int(width, 1) / (float)max_int(height, 1);
+}
+
+void camera_views(plait_camera_desc camera, int width, int height, int view_count, plait_view *views)
+{
+    float aspect = aspect_of(width, height);
     float tangent = tanf(glm_rad((camera.fov_y > 0.0f ? camera.fov_y : DEFAULT_FOV_Y) / 2.0f));
     plait_view view = {.tangents = {-tangent * aspect, tangent * aspect, -tangent, tangent},
                        .near = camera.near > 0.0f ? camera.near : DEFAULT_NEAR,
@@ -121,6 +129,12 @@ void plait_scene_views(const plait_scene *scene, int width, int height, int view
         float offset = PLAIT_EYE_DISTANCE * ((float)index - 0.5f * (float)(view_count - 1));
         glm_vec3_muladds(axes[0], offset, views[index].position);
     }
+}
+
+void plait_scene_views(const plait_scene *scene, int width, int height, int view_count, plait_view *views)
+{
+    plait_camera_desc camera = scene->has_camera ? scene->camera : frame_elements(scene, aspect_of(width, height));
+    camera_views(camera, width, height, view_count, views);
 }
 
 static void view_rotation(const plait_view *view, versor rotation)

@@ -1,61 +1,131 @@
 #include "scene/registry.h"
 
+#include "adapt/adapt.h"
+#include "base/file.h"
+#include "scene/plugin.h"
+
 #include <stdlib.h>
 
-bool plait_scene_add_renderer(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
+/* The caller's struct may be shorter than this build's, or longer. */
+static bool read_renderer(const plait_renderer *renderer, plait_renderer *callbacks, plait_error *error)
 {
     if (renderer->version != PLAIT_RENDERER_VERSION)
         return fail_argument(error,
                              "the renderer was built for version %d of renderer.h, and this plait has version %d; "
                              "build it again, and start its struct with PLAIT_RENDERER_HEADER",
                              renderer->version, PLAIT_RENDERER_VERSION);
-    scene_renderer copy = {.index = (int)scene->renderers.count};
-    plait_renderer *callbacks = &copy.callbacks;
+    *callbacks = (plait_renderer){0};
     memcpy(callbacks, renderer, renderer->size < sizeof *callbacks ? renderer->size : sizeof *callbacks);
     if (!callbacks->name || !callbacks->render)
         return fail_argument(error, "a renderer needs a `name` and a `render` callback");
     if (callbacks->margin < 0 || callbacks->margin > PLAIT_MAX_VIEW_SIZE)
         return fail_argument(error, "the renderer \"%s\" has a margin of %d", callbacks->name, callbacks->margin);
-    for (size_t index = 0; index < scene->renderers.count; index++)
-        if (strcmp(scene->renderers.items[index]->callbacks.name, callbacks->name) == 0)
-            return fail_argument(error, "the scene already has a renderer named \"%s\"", callbacks->name);
     if (!(callbacks->flags & (PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA)))
         callbacks->flags |= PLAIT_RUNS_ON_CPU;
-
-    scene_renderer *kept = allocate(1, sizeof *kept, error);
-    if (!kept || !array_push(&scene->renderers, kept, error)) {
-        free(kept);
-        return false;
-    }
-    *kept = copy;
     return true;
 }
 
-static const scene_renderer *find_by_name(const plait_scene *scene, const char *name, plait_error *error)
+scene_renderer *registry_keep(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
+{
+    plait_renderer callbacks;
+    if (!read_renderer(renderer, &callbacks, error) ||
+        !array_reserve(&scene->renderers, scene->renderers.count + 1, error))
+        return NULL;
+    scene_renderer *kept = allocate(1, sizeof *kept, error);
+    if (!kept)
+        return NULL;
+    *kept = (scene_renderer){.callbacks = callbacks, .index = (int)scene->renderers.count};
+    if (renderer_is_limited(&callbacks)) {
+        if (!adapt_limited_renderer(&callbacks, &kept->callbacks, error)) {
+            free(kept);
+            return NULL;
+        }
+        kept->adapter = kept->callbacks.user;
+    }
+    scene->renderers.items[scene->renderers.count++] = kept;
+    return kept;
+}
+
+void registry_free(scene_renderer *renderer)
+{
+    plugin_close(renderer->plugin);
+    free(renderer->adapter);
+    free(renderer);
+}
+
+/* Plug-ins go by their paths alone, so that the order of a scene's elements does not matter. */
+static const scene_renderer *named(const plait_scene *scene, const char *name)
+{
+    for (size_t index = 0; name && index < scene->renderers.count; index++) {
+        const scene_renderer *renderer = scene->renderers.items[index];
+        if (!renderer->plugin && strcmp(renderer->callbacks.name, name) == 0)
+            return renderer;
+    }
+    return NULL;
+}
+
+static scene_renderer *keep_named(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
+{
+    if (renderer->version != PLAIT_RENDERER_VERSION || !named(scene, renderer->name))
+        return registry_keep(scene, renderer, error);
+    error_set(error, true, "the scene already has a renderer named \"%s\"", renderer->name);
+    return NULL;
+}
+
+bool plait_scene_add_renderer(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
+{
+    return keep_named(scene, renderer, error) != NULL;
+}
+
+bool plait_scene_add_tensor_renderer(plait_scene *scene, const plait_tensor_renderer *renderer, plait_error *error)
+{
+    plait_renderer adapted;
+    if (!adapt_tensor_renderer(renderer, &adapted, error))
+        return false;
+    scene_renderer *kept = keep_named(scene, &adapted, error);
+    if (kept)
+        kept->adapter = adapted.user;
+    else
+        free(adapted.user);
+    return kept != NULL;
+}
+
+static void report_unknown(const plait_scene *scene, const char *name, plait_error *error)
 {
     const char **names = allocate(scene->renderers.count + 1, sizeof *names, error);
     if (!names)
-        return NULL;
-    for (size_t index = 0; index < scene->renderers.count; index++)
-        names[index] = scene->renderers.items[index]->callbacks.name;
-    int found = find_word("renderer", name, names, error);
+        return;
+    for (size_t index = 0, count = 0; index < scene->renderers.count; index++)
+        if (!scene->renderers.items[index]->plugin)
+            names[count++] = scene->renderers.items[index]->callbacks.name;
+    error_unknown(error, "renderer", name, names);
     free(names);
-    return found < 0 ? NULL : scene->renderers.items[found];
 }
 
-const scene_renderer *registry_find(const plait_scene *scene, const char *name, const char *path, plait_error *error)
+const scene_renderer *registry_accepting(const plait_scene *scene, const char *path)
 {
-    if (name)
-        return find_by_name(scene, name, error);
-    if (!path) {
-        error_set(error, false, "an element needs a \"file\" or a \"renderer\"");
-        return NULL;
-    }
     for (size_t index = 0; index < scene->renderers.count; index++) {
         const scene_renderer *renderer = scene->renderers.items[index];
-        if (renderer->callbacks.accepts && renderer->callbacks.accepts(path))
+        if (!renderer->plugin && renderer->callbacks.accepts && renderer->callbacks.accepts(path))
             return renderer;
     }
-    error_set(error, false, "%s: no renderer opens this kind of file; docs/formats.md lists those that open", path);
+    return NULL;
+}
+
+const scene_renderer *registry_find(plait_scene *scene, const plait_element_desc *desc, const char *path,
+                                    plait_error *error)
+{
+    const char *name = desc->renderer;
+    const scene_renderer *found = name ? named(scene, name) : path ? registry_accepting(scene, path) : NULL;
+    if (found)
+        return found;
+    if (name && (strchr(name, '/') || path_ends_with(name, ".so")))
+        return plugin_find(scene, desc->folder, name, error);
+    if (name)
+        report_unknown(scene, name, error);
+    else if (path)
+        error_set(error, false, "%s: no renderer opens this kind of file; docs/formats.md lists those that open", path);
+    else
+        error_set(error, false, "an element needs a \"file\" or a \"renderer\"");
     return NULL;
 }

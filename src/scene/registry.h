@@ -5,5 +5,12 @@
 
 bool registry_add_built_in(plait_scene *scene, plait_error *error);
 
-/* By name if there is one, or else the one that accepts the file. */
-const scene_renderer *registry_find(const plait_scene *scene, const char *name, const char *path, plait_error *error);
+/* Checks a renderer, wraps it if it declares limits, and keeps it under no name. The scene owns the result. */
+scene_renderer *registry_keep(plait_scene *scene, const plait_renderer *renderer, plait_error *error);
+void registry_free(scene_renderer *renderer);
+
+/* NULL if there is none. */
+const scene_renderer *registry_accepting(const plait_scene *scene, const char *path);
+/* The renderer or plug-in that the element names, or else the one that accepts its file. */
+const scene_renderer *registry_find(plait_scene *scene, const plait_element_desc *desc, const char *path,
+                                    plait_error *error);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/geometry.h"
 #include "scene/asset.h"
+#include "scene/plugin.h"
 #include "scene/registry.h"
 
 #include <cglm/cglm.h>
@@ -22,6 +23,7 @@ plait_scene *plait_scene_create(const plait_scene_desc *desc, plait_error *error
         scene->adaptive = desc->adaptive;
     }
     scene->lights = default_lights;
+    scene->plugins = desc && desc->plugins;
     scene->asset_indices = json_object();
     scene->layer_indices = json_object();
     if (registry_add_built_in(scene, error))
@@ -58,7 +60,7 @@ void plait_scene_destroy(plait_scene *scene)
     for (size_t index = 0; index < scene->assets.count; index++)
         asset_free(scene->assets.items[index]);
     for (size_t index = 0; index < scene->renderers.count; index++)
-        free(scene->renderers.items[index]);
+        registry_free(scene->renderers.items[index]);
     free(scene->renderers.items);
     free(scene->assets.items);
     free(scene->elements.items);
@@ -161,7 +163,9 @@ static int find_layer(plait_scene *scene, const scene_asset *asset, const char *
 {
     if (!(asset->renderer->callbacks.flags & PLAIT_MERGES))
         return new_layer(scene, asset, name, error);
-    char *key = format_text(error, "%d %s", asset->renderer->index, name);
+    const struct plugin *source = asset->renderer->plugin;
+    /* A plug-in keeps its layers when it is loaded again. */
+    char *key = format_text(error, "%d %s", source ? source->first_index : asset->renderer->index, name);
     if (!key)
         return -1;
     const json_t *known = json_object_get(scene->layer_indices, key);
@@ -184,6 +188,15 @@ static bool check_element(const plait_scene *scene, const plait_element_desc *de
     return scene_check_placement(&desc->placement, error);
 }
 
+void scene_element_rebind(scene_element *element, const scene_asset *asset, void *state)
+{
+    free(element->public.state);
+    element->asset = asset;
+    element->public.asset = asset->loaded.data;
+    element->public.bounds = asset->loaded.bounds;
+    element->public.state = state;
+}
+
 int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
 {
     const scene_asset *asset = check_element(scene, desc, error) ? asset_acquire(scene, desc, error) : NULL;
@@ -192,15 +205,13 @@ int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_er
     if (layer < 0 || !array_reserve(&scene->elements, (size_t)index + 1, error))
         return -1;
     plait_up up = desc->up ? desc->up : asset->loaded.up ? asset->loaded.up : PLAIT_UP_PLUS_Y;
-    scene_element element = {
-        .public = {.asset = asset->loaded.data, .index = index, .crop = crop_in_file(desc->crop, up)},
-        .asset = asset,
-        .layer = layer,
-        .up = up,
-        .locked_quality = plait_clamp(desc->quality, 0.0f, 1.0f),
-        .visible = true};
+    scene_element element = {.public = {.index = index, .crop = crop_in_file(desc->crop, up)},
+                             .layer = layer,
+                             .up = up,
+                             .locked_quality = plait_clamp(desc->quality, 0.0f, 1.0f),
+                             .visible = true};
     set_placement(&element, &desc->placement);
-    element.public.state = allocate(1, asset->loaded.state_bytes, error);
+    scene_element_rebind(&element, asset, allocate(1, asset->loaded.state_bytes, error));
     if (!element.public.state || !array_push(&scene->layers.items[layer]->elements, index, error)) {
         free(element.public.state);
         return -1;

@@ -10,12 +10,17 @@
 typedef struct scene_renderer {
     plait_renderer callbacks;
     int index;
+    void *adapter;         /* callbacks.user, if the scene owns that */
+    struct plugin *plugin; /* NULL unless it came from one */
+    bool retired;          /* its plug-in was loaded again, so what it keeps on devices may be released */
 } scene_renderer;
 
 typedef struct scene_asset {
     const scene_renderer *renderer;
     int index;
     char *path; /* NULL if it has no file */
+    char *folder;
+    char *options;
     plait_asset loaded;
 } scene_asset;
 
@@ -41,6 +46,7 @@ typedef struct scene_layer {
 struct plait_scene {
     plait_notes notes;
     bool adaptive;
+    bool plugins;
     ARRAY(scene_renderer *) renderers;
     ARRAY(scene_asset *) assets;
     ARRAY(scene_element) elements;
@@ -56,6 +62,9 @@ struct plait_scene {
 
 /* Forgets the elements from `count` on, so that a scene file that fails leaves the scene as it was. */
 void scene_truncate(plait_scene *scene, size_t count);
+
+/* Gives the element an asset, and state for it, which it takes. */
+void scene_element_rebind(scene_element *element, const scene_asset *asset, void *state);
 
 /* A box in the world around the element, or around what is worth framing of it. False if it is unknown. */
 bool scene_element_box(const scene_element *element, bool core, plait_box *box);

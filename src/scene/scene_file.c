@@ -5,6 +5,7 @@
 #include "scene/asset.h"
 #include "scene/camera.h"
 #include "scene/json_values.h"
+#include "scene/registry.h"
 
 #include <cglm/cglm.h>
 #include <stdlib.h>
@@ -178,19 +179,11 @@ bool scene_add_text(plait_scene *scene, const char *text, size_t length, const c
     return !read.has_camera || plait_scene_set_camera(scene, &read.camera, error);
 }
 
-static bool is_asset(const plait_scene *scene, const char *path)
-{
-    for (size_t index = 0; index < scene->renderers.count; index++) {
-        const plait_renderer *renderer = &scene->renderers.items[index]->callbacks;
-        if (renderer->accepts && renderer->accepts(path))
-            return true;
-    }
-    return false;
-}
-
 bool plait_scene_add_file(plait_scene *scene, const char *path, plait_error *error)
 {
-    if (!path_ends_with(path, ".json") || is_asset(scene, path))
+    if (path_ends_with(path, ".so"))
+        return plait_scene_add(scene, &(plait_element_desc){.renderer = path}, error) >= 0;
+    if (!path_ends_with(path, ".json") || registry_accepting(scene, path))
         return plait_scene_add(scene, &(plait_element_desc){.file = path}, error) >= 0;
     size_t length;
     char *text = file_read_all(path, MOST_BYTES, &length, error);

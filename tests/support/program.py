@@ -33,3 +33,14 @@ def render(*arguments, size="96x64", devices="cpu"):
 @functools.cache
 def device_names():
     return [device["name"] for device in run_json("devices")["devices"]]
+
+
+def built_plugin(name, device):
+    return BUILD / f"{name}{'' if device == 'cpu' else '_cuda'}.so"
+
+
+def compile_ball(path, *options):
+    """The test plug-in, with other macros."""
+    source = ROOT / "tests/plugins/ball.c"
+    subprocess.run(["cc", "-shared", "-fPIC", f"-I{ROOT}/include", source, *options, "-o", path, "-lm"], check=True)
+    return path

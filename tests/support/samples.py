@@ -47,3 +47,21 @@ def centroid(picture):
 
 def psnr(picture, reference):
     return -10 * math.log10(max(np.mean((picture[..., :4] - reference[..., :4]) ** 2), 1e-20))
+
+
+def ball(size, tangents, eye=(0, 0, 2)):
+    """What tests/plugins/ball.c should draw, from a camera that looks down -Z."""
+    rows, columns = np.indices(size[::-1]) + 0.5
+    left, right, down, up = tangents
+    rays = np.stack([left + (right - left) * columns / size[0], up - (up - down) * rows / size[1], -(rows**0)], -1)
+    depth = -(rays @ eye) / (rays**2).sum(-1)
+    points = eye + depth[..., None] * rays
+    alpha = np.clip(2 - 8 * (points**2).sum(-1), 0, 1)
+    red, green = 0.75 + 0.2 * np.sin(8 * points[..., 0]), 0.5 + 0.2 * np.sin(8 * points[..., 1])
+    return np.stack([red * alpha, green * alpha, 0.25 * alpha, alpha, np.where(alpha > 0, depth, 0)], -1)
+
+
+def splat_arrays(records):
+    """Means, quaternions, scales, opacities and harmonics, after activation."""
+    table = np.array(records).reshape(-1, len(PROPERTIES))
+    return [table[:, :3], table[:, 10:], np.exp(table[:, 7:10]), 1 / (1 + np.exp(-table[:, 6])), table[:, None, 3:6]]

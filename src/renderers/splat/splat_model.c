@@ -1,10 +1,10 @@
 #include "renderers/splat/splat_model.h"
 
-#include "base/fast_math.h"
 #include "base/geometry.h"
 #include "base/memory.h"
 #include "renderers/splat/splat_hierarchy.h"
 #include "renderers/splat/splat_order.h"
+#include "renderers/splat/splat_pack.h"
 
 #include <stdlib.h>
 
@@ -21,35 +21,16 @@ typedef struct building {
     splat_model *model;
 } building;
 
-static uint32_t pack_fractions(float low, float high)
-{
-    /* Rounds by truncating a positive number. */
-    uint32_t low_bits = (uint32_t)(low * 32767.0f + 65536.5f) & 0xffffu;
-    return low_bits | (uint32_t)(high * 32767.0f + 65536.5f) << 16;
-}
-
 /* Returns how far from its centre the splat can be seen. */
 static float pack_splat(const splat_cloud *cloud, uint32_t index, uint32_t *words)
 {
-    const splat *item = &cloud->splats[index];
-    float peak = fast_log2(plait_clamp(item->opacity * 255.0f, 1.0f, 255.0f));
-    memcpy(&words[SPLAT_PLANE_X], item->position, sizeof item->position);
-    words[SPLAT_PLANE_ORDER] = index;
-    words[SPLAT_PLANE_ROTATION_WX] = pack_fractions(item->rotation[0], item->rotation[1]);
-    words[SPLAT_PLANE_ROTATION_YZ] = pack_fractions(item->rotation[2], item->rotation[3]);
-    words[SPLAT_PLANE_SCALE_XY] = splat_pack_scale(item->scale[0]) | splat_pack_scale(item->scale[1]) << 16;
-    words[SPLAT_PLANE_SCALE_Z_PEAK] = splat_pack_scale(item->scale[2]) | (uint32_t)(peak * SPLAT_PEAK_STEPS) << 16;
-
     int half_count = 3 * splat_term_count(cloud->degree);
     const uint16_t *harmonics = cloud->harmonics + (size_t)index * (size_t)half_count;
     uint16_t halves[2 * (MOST_PLANES - SPLAT_PLANE_HARMONICS)] = {0};
     for (int i = 0; i < half_count; i++)
-        halves[i] = harmonics[i] & 0x7c00u ? harmonics[i] : 0;
+        halves[i] = splat_pack_harmonic(harmonics[i]);
     memcpy(&words[SPLAT_PLANE_HARMONICS], halves, sizeof halves);
-
-    const float rounding_room = 1.002f;
-    float scale = plait_min(plait_max(item->scale[0], plait_max(item->scale[1], item->scale[2])), 0x1p23f);
-    return rounding_room * scale * sqrtf(2.0f / LOG2_E * peak);
+    return splat_pack_shape(&cloud->splats[index], index, words);
 }
 
 static void pack_details(const building *build, uint32_t chunk)
@@ -101,12 +82,7 @@ static void pack_chunk(const building *build, uint32_t chunk)
             for (size_t lane = 0; lane < GROUP; lane++)
                 planes[plane * SPLAT_CHUNK + first_lane + lane] = words[lane][plane];
     }
-    splat_chunk_bounds *bounds = &build->model->chunks[build->first_chunk + chunk];
-    *bounds = (splat_chunk_bounds){.reach = reach};
-    for (int axis = 0; axis < 3; axis++) {
-        bounds->center[axis] = 0.5f * box.min[axis] + 0.5f * box.max[axis];
-        bounds->half_size[axis] = 0.5f * box.max[axis] - 0.5f * box.min[axis] + 1e-6f * fabsf(bounds->center[axis]);
-    }
+    build->model->chunks[build->first_chunk + chunk] = splat_pack_bounds(&box, reach);
 }
 
 static uint32_t chunks_for(const splat_list *list)
@@ -133,7 +109,7 @@ static void pack_list(splat_model *model, const splat_list *list, uint32_t first
 }
 
 /* Of the file's own splats: a merged one has nothing to show where none of them does. */
-static void gather_bounds(splat_model *model, uint32_t chunk_count)
+void splat_model_gather_bounds(splat_model *model, uint32_t chunk_count)
 {
     model->centers = model->bounds = model->drawn = box_empty();
     for (uint32_t chunk = 0; chunk < chunk_count; chunk++) {
@@ -165,7 +141,7 @@ static bool pack_model(splat_model *model, const splat_list *leaves, const splat
         return false;
     pack_list(model, leaves, 0, threads);
     pack_list(model, merged, chunks_for(leaves), threads);
-    gather_bounds(model, chunks_for(leaves));
+    splat_model_gather_bounds(model, chunks_for(leaves));
     return true;
 }
 

@@ -116,5 +116,7 @@ PLAIT_INLINE uint32_t splat_pack_cover(float value, int field)
 /* `adaptive` adds the hierarchy. */
 splat_model *splat_model_build(const splat_cloud *cloud, bool adaptive, const plait_threads *threads,
                                plait_error *error);
+/* Sets the boxes and the reach from the first chunks. */
+void splat_model_gather_bounds(splat_model *model, uint32_t chunk_count);
 void splat_model_free(splat_model *model);
 #endif

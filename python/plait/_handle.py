@@ -1,0 +1,45 @@
+import ctypes
+import threading
+from typing import Any
+
+from . import _native, _tensors
+from ._renderer import Calls
+
+
+class SceneHandle:
+    """Owns a plait_scene. Engines and elements keep it alive, and `with` it takes its lock."""
+
+    def __init__(self, plugins: bool, adaptive: bool) -> None:
+        desc = _native.SceneDesc(notes=_native.LOGGED_NOTES, plugins=plugins, adaptive=adaptive)
+        self.pointer = ctypes.c_void_p(_native.call(_native.library.plait_scene_create, ctypes.byref(desc)))
+        self.calls = Calls()
+        self.kept: list[Any] = []
+        """What the scene points to."""
+        self._lock = threading.RLock()
+        self._destroy = _native.library.plait_scene_destroy
+
+    def __del__(self) -> None:
+        if hasattr(self, "_destroy"):
+            self._destroy(self.pointer)
+
+    def __enter__(self) -> ctypes.c_void_p:
+        if threading.get_ident() in self.calls.threads:
+            raise _native.Error("a renderer can't use its scene while it draws; its view has the time and the code")
+        self._lock.acquire()
+        return self.pointer
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def call_drawing(self, function: Any, *arguments: Any) -> Any:
+        """Calls something that runs renderers, and raises again what one of them raised."""
+        # Devices have streams of their own, which would not wait for weights that this thread is still computing.
+        stream = _tensors.torch_stream() if self.kept else None
+        if stream:
+            stream.synchronize()
+        try:
+            return _native.call(function, *arguments)
+        except _native.Error:
+            if not self.calls.exceptions:
+                raise
+        raise self.calls.exceptions.pop()

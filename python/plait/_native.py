@@ -1,0 +1,236 @@
+"""The C library through ctypes, which releases the GIL for every call.
+
+The structs mirror include/plait; tests/python/test_native.py holds them to it. Those that may gain members end in
+`spare` zeros, which are every member's default.
+"""
+
+import ctypes
+import logging
+import os
+from ctypes import POINTER, Structure, c_bool, c_byte, c_char, c_char_p, c_double, c_float, c_int, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+PREFIX = Path(__file__).parent
+UP_AXES = (None, "+y", "-y", "+z")
+CPU, CUDA = 0, 1
+BYTE, HALF, FLOAT = 0, 1, 2
+MAX_VIEWS = 4
+MAX_DEVICES = 256
+FLAGS = {
+    "RUNS_ON_CPU": 1 << 0,
+    "RUNS_ON_CUDA": 1 << 1,
+    "WHOLE_VIEWS": 1 << 2,
+    "STRAIGHT_ALPHA": 1 << 7,
+    "LINEAR_LIGHT": 1 << 8,
+    "RAY_DISTANCE": 1 << 9,
+    "CENTERED": 1 << 10,
+    "DEFAULT_STREAM": 1 << 11,
+}
+
+STRUCTS: dict[str, Any] = {}
+SPARE = c_byte * 256
+
+
+def struct(c_name: str, /, **members: Any) -> Any:
+    STRUCTS[c_name] = type(c_name, (Structure,), {"_fields_": list(members.items())})
+    return STRUCTS[c_name]
+
+
+Vector = c_float * 3
+Matrix = c_float * 12
+ErrorText = struct("plait_error", message=c_char * 2048, bad_argument=c_bool)
+Receive = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
+Notes = struct("plait_notes", receive=Receive, user=c_void_p)
+Box = struct("plait_box", min=Vector, max=Vector)
+Rect = struct("plait_rect", x=c_int, y=c_int, width=c_int, height=c_int)
+Image = struct("plait_image", color=c_void_p, depth=c_void_p, pitch=c_int, format=c_int, rect=Rect)
+View = struct(
+    "plait_view", position=Vector, rotation=c_float * 4, tangents=c_float * 4, near=c_float, width=c_int, height=c_int
+)
+Placement = struct("plait_placement", position=Vector, rotation=c_float * 4, scale=Vector)
+SceneDesc = struct("plait_scene_desc", notes=Notes, adaptive=c_bool, plugins=c_bool, spare=SPARE)
+ElementDesc = struct(
+    "plait_element_desc",
+    file=c_char_p,
+    renderer=c_char_p,
+    options=c_char_p,
+    folder=c_char_p,
+    layer=c_char_p,
+    up=c_int,
+    placement=Placement,
+    crop=POINTER(Box),
+    quality=c_float,
+    spare=SPARE,
+)
+ElementInfo = struct(
+    "plait_element_info",
+    file=c_char_p,
+    renderer=c_char_p,
+    layer=c_char_p,
+    kind=c_char_p,
+    count=c_uint64,
+    up=c_int,
+    placement=Placement,
+    visible=c_bool,
+    bounded=c_bool,
+    bounds=Box,
+    spare=SPARE,
+)
+CameraDesc = struct(
+    "plait_camera_desc",
+    position=Vector,
+    look_at=Vector,
+    up=Vector,
+    fov_y=c_float,
+    tangents=c_float * 4,
+    near=c_float,
+    spare=SPARE,
+)
+DeviceInfo = struct(
+    "plait_device_info", name=c_char * 32, model=c_char * 256, kind=c_int, units=c_int, memory_bytes=c_uint64
+)
+EngineDesc = struct(
+    "plait_engine_desc", scene=c_void_p, devices=c_char_p, split=c_char_p, format=c_int, notes=Notes, spare=SPARE
+)
+FrameDesc = struct(
+    "plait_frame_desc", views=POINTER(View), view_count=c_int, time=c_double, quality=c_float, spare=SPARE
+)
+Frame = struct(
+    "plait_frame",
+    engine=c_void_p,
+    view_count=c_int,
+    images=Image * MAX_VIEWS,
+    memory=c_int,
+    width=c_int,
+    height=c_int,
+    frame_ms=c_double,
+    spare=c_byte * 1024,
+)
+Device = struct(
+    "plait_device",
+    size=ctypes.c_size_t,
+    kind=c_int,
+    name=c_char_p,
+    threads=c_void_p,
+    simd=c_int,
+    cuda_ordinal=c_int,
+    multiprocessors=c_int,
+    stream=c_void_p,
+    spare=SPARE,
+)
+TensorView = struct(
+    "plait_tensor_view",
+    device=c_void_p,
+    to_object=Matrix,
+    to_camera=Matrix,
+    focal=c_float * 2,
+    center=c_float * 2,
+    near=c_float,
+    width=c_int,
+    height=c_int,
+    rect=Rect,
+    viewer=Vector,
+    eye=c_int,
+    element=c_int,
+    quality=c_float,
+    time=c_double,
+    frame=c_uint64,
+    code=POINTER(c_float),
+    code_length=c_int,
+)
+Tensors = struct("plait_tensors", color=c_void_p, alpha=c_void_p, depth=c_void_p)
+Draw = ctypes.CFUNCTYPE(c_bool, c_void_p, POINTER(TensorView), POINTER(Tensors), POINTER(ErrorText))
+Close = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
+TensorRenderer = struct(
+    "plait_tensor_renderer",
+    name=c_char_p,
+    flags=ctypes.c_uint,
+    margin=c_int,
+    fixed_size=c_int * 2,
+    channels_first=c_bool,
+    up=c_int,
+    bounds=Box,
+    user=c_void_p,
+    draw=Draw,
+    close=Close,
+)
+SplatTensors = struct(
+    "plait_splat_tensors",
+    means=c_void_p,
+    rotations=c_void_p,
+    scales=c_void_p,
+    opacities=c_void_p,
+    harmonics=c_void_p,
+    colors=c_void_p,
+    antialiased=c_bool,
+    stream=c_void_p,
+)
+
+# With the default of 8 hardware queues, partitions of one GPU wait for each other. It counts only before CUDA starts.
+os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
+
+_bundled = PREFIX / "lib" / "libplait.so"
+library = ctypes.CDLL(os.environ.get("PLAIT_LIBRARY") or (str(_bundled) if _bundled.exists() else "libplait.so.0"))
+
+# Arguments need no declaring: they are ints, bytes, arrays, c_void_p handles, and structs passed with byref.
+for _result, _names in {
+    c_void_p: "scene_create engine_create splats_create",
+    c_bool: "scene_add_file scene_add_demo scene_add_tensor_renderer scene_add_splats scene_element scene_place "
+    "scene_show scene_set_code scene_set_camera render frame_read frame_write splats_update",
+}.items():
+    for _name in _names.split():
+        getattr(library, f"plait_{_name}").restype = _result
+
+
+class Error(Exception):
+    """A file, a device or a renderer failed."""
+
+
+class ArgumentError(Error, ValueError):
+    """The call itself was wrong."""
+
+
+def call(function: Any, *arguments: Any) -> Any:
+    """Calls a function whose last parameter is a plait_error."""
+    error = ErrorText()
+    result = function(*arguments, ctypes.byref(error))
+    if result is None or result is False or result == -1:
+        raise (ArgumentError if error.bad_argument else Error)(os.fsdecode(error.message))
+    return result
+
+
+def encode(text: "str | os.PathLike[str] | None") -> bytes | None:
+    encoded = None if text is None else os.fsencode(text)
+    if encoded and b"\0" in encoded:
+        raise ArgumentError(f"{text!r} holds a NUL")
+    return encoded
+
+
+def floats(values: Any, count: int, name: str) -> Any:
+    numbers = [float(value) for value in values]
+    if len(numbers) != count:
+        raise ArgumentError(f"{name} must be {count} numbers, not {len(numbers)}")
+    return (c_float * count)(*numbers)
+
+
+def box(corners: Any, name: str) -> Any:
+    low, high = corners
+    return Box(floats(low, 3, f"a corner of {name}"), floats(high, 3, f"a corner of {name}"))
+
+
+def up_axis(name: str | None) -> int:
+    if name not in UP_AXES:
+        raise ArgumentError(f'up must be "+y", "-y" or "+z", not {name!r}')
+    return UP_AXES.index(name)
+
+
+def size(pair: Any) -> tuple[int, int]:
+    """ctypes would wrap a larger number round silently."""
+    width, height = (int(side) for side in pair)
+    if max(abs(width), abs(height)) >= 2**31:
+        raise ArgumentError(f"a size of {width}x{height} is impossible")
+    return width, height
+
+
+LOGGED_NOTES = Notes(Receive(lambda _, text: logging.getLogger("plait").warning("%s", os.fsdecode(text))))

@@ -1,0 +1,216 @@
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from ctypes import byref, c_bool, c_void_p, pointer
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _native
+from ._handle import SceneHandle
+from ._native import call, library
+from ._renderer import Binding, Renderer
+from ._splats import Splats
+from ._view import View
+
+Path = str | os.PathLike[str]
+Numbers = Sequence[float] | np.ndarray[Any, Any]
+Source = Path | Renderer | Splats | Callable[[View], Any]
+
+
+def _placement(position: Numbers, rotation: Numbers, scale: float | Numbers) -> Any:
+    scales = _native.floats(np.broadcast_to(scale, 3), 3, "scale")
+    if not all(scales):
+        raise _native.ArgumentError("a scale can't be 0")
+    return _native.Placement(_native.floats(position, 3, "position"), _native.floats(rotation, 4, "rotation"), scales)
+
+
+class Element:
+    """One thing in a scene. Changes show in the next frame."""
+
+    def __init__(self, handle: SceneHandle, index: int) -> None:
+        self._handle = handle
+        self.index = index
+
+    def _info(self) -> Any:
+        info = _native.ElementInfo()
+        with self._handle as scene:
+            call(library.plait_scene_element, scene, self.index, byref(info))
+        return info
+
+    def _place(self, **change: Any) -> None:
+        with self._handle as scene:
+            now = {"position": self.position, "rotation": self.rotation, "scale": self.scale}
+            call(library.plait_scene_place, scene, self.index, byref(_placement(**{**now, **change})))
+
+    @property
+    def kind(self) -> str:
+        return os.fsdecode(self._info().kind)
+
+    @property
+    def count(self) -> int:
+        """Splats, triangles or the like, when it was added."""
+        return int(self._info().count)
+
+    @property
+    def bounds(self) -> tuple[Numbers, Numbers] | None:
+        """The low and the high corner in the world."""
+        info = self._info()
+        return (tuple(info.bounds.min), tuple(info.bounds.max)) if info.bounded else None
+
+    @property
+    def position(self) -> Numbers:
+        return tuple(self._info().placement.position)
+
+    @position.setter
+    def position(self, position: Numbers) -> None:
+        self._place(position=position)
+
+    @property
+    def rotation(self) -> Numbers:
+        """A quaternion: x, y, z, w."""
+        return tuple(self._info().placement.rotation)
+
+    @rotation.setter
+    def rotation(self, rotation: Numbers) -> None:
+        self._place(rotation=rotation)
+
+    @property
+    def scale(self) -> float | Numbers:
+        return tuple(self._info().placement.scale)
+
+    @scale.setter
+    def scale(self, scale: float | Numbers) -> None:
+        self._place(scale=scale)
+
+    @property
+    def visible(self) -> bool:
+        return bool(self._info().visible)
+
+    @visible.setter
+    def visible(self, visible: bool) -> None:
+        with self._handle as scene:
+            call(library.plait_scene_show, scene, self.index, c_bool(visible))
+
+    def set_code(self, code: Any) -> None:
+        """Numbers for its renderer, such as an avatar's expression."""
+        numbers = np.ascontiguousarray(code.tolist() if hasattr(code, "tolist") else code, np.float32)
+        with self._handle as scene:
+            call(library.plait_scene_set_code, scene, self.index, c_void_p(numbers.ctypes.data), numbers.size)
+
+
+class Scene:
+    """Elements, a camera and a background.
+
+    With `plugins`, elements may name shared libraries, which runs them. With `adaptive`, splat files get the levels of
+    detail that a quality below 1 needs.
+    """
+
+    def __init__(self, *, plugins: bool = False, adaptive: bool = False) -> None:
+        self._handle = SceneHandle(plugins, adaptive)
+        self._names: dict[Any, str] = {}
+        self._last_engine: tuple[Any, Any] = (None, None)
+
+    @classmethod
+    def load(cls, *paths: Path, plugins: bool = False, adaptive: bool = False) -> "Scene":
+        """From scene files and assets."""
+        scene = cls(plugins=plugins, adaptive=adaptive)
+        for path in paths:
+            call(library.plait_scene_add_file, scene._handle.pointer, _native.encode(path))
+        return scene
+
+    @classmethod
+    def demo(cls) -> "Scene":
+        """A procedural scene that needs no files."""
+        scene = cls()
+        call(library.plait_scene_add_demo, scene._handle.pointer)
+        return scene
+
+    @property
+    def elements(self) -> list[Element]:
+        with self._handle as scene:
+            return [Element(self._handle, index) for index in range(library.plait_scene_element_count(scene))]
+
+    def add(
+        self,
+        source: Source | None = None,
+        *,
+        renderer: Path | None = None,
+        options: Mapping[str, Any] | None = None,
+        up: Literal["+y", "-y", "+z"] | None = None,
+        crop: Sequence[Numbers] | None = None,
+        scale: float | Numbers = 1.0,
+        rotation: Numbers = (0, 0, 0, 1),
+        position: Numbers = (0, 0, 0),
+        layer: str | None = None,
+        quality: float | None = None,
+    ) -> Element:
+        """Adds an asset file, a Renderer, a plain render function or Splats. The keywords are the scene file's."""
+        desc = _native.ElementDesc(
+            renderer=_native.encode(renderer),
+            options=json.dumps(dict(options or {}), default=os.fspath).encode(),
+            layer=_native.encode(layer),
+            up=_native.up_axis(up),
+            placement=_placement(position, rotation, scale),
+            crop=None if crop is None else pointer(_native.box(crop, "crop")),
+            quality=quality or 0.0,
+        )
+        with self._handle as scene:
+            if source is None or isinstance(source, str | os.PathLike):
+                desc.file = _native.encode(source)
+            else:
+                desc.renderer = _native.encode(self._names.get(source) or self._register(source))
+            return Element(self._handle, call(library.plait_scene_add, scene, byref(desc)))
+
+    def _register(self, source: Renderer | Splats | Callable[[View], Any]) -> str:
+        handle = self._handle
+        if isinstance(source, Splats):
+            name = f"Splats#{len(self._names)}"
+            handle.kept.append((source, name.encode()))
+            call(library.plait_scene_add_splats, handle.pointer, handle.kept[-1][1], source._pointer)
+        elif isinstance(source, Renderer) or callable(source):
+            renderer = source if isinstance(source, Renderer) else Renderer(source)
+            name = f"{getattr(renderer.draw, '__name__', type(renderer.draw).__name__)}#{len(self._names)}"
+            binding = Binding(renderer, name, handle.calls)
+            call(library.plait_scene_add_tensor_renderer, handle.pointer, byref(binding.callbacks))
+            handle.kept.append(binding)
+        else:
+            raise TypeError(f"expected a path, a Renderer, a function or Splats, not {type(source).__name__}")
+        self._names[source] = name
+        return name
+
+    def set_camera(
+        self,
+        position: Numbers,
+        look_at: Numbers = (0, 0, 0),
+        *,
+        up: Numbers = (0, 1, 0),
+        fov_y: float = 60.0,
+        tangents: Numbers = (0, 0, 0, 0),
+        near: float = 0.05,
+    ) -> None:
+        """`fov_y` is in degrees; `tangents` (left, right, down, up) take its place. Without a camera, all is framed."""
+        vectors = [_native.floats(vector, 3, "each of position, look_at and up") for vector in (position, look_at, up)]
+        camera = _native.CameraDesc(*vectors, fov_y, _native.floats(tangents, 4, "tangents"), near)
+        with self._handle as scene:
+            call(library.plait_scene_set_camera, scene, byref(camera))
+
+    def set_background(self, red: float, green: float, blue: float, alpha: float = 1.0) -> None:
+        with self._handle as scene:
+            library.plait_scene_set_background(scene, _native.floats((red, green, blue, alpha), 4, "the background"))
+
+    def reload_plugins(self) -> int:
+        """Loads again each plug-in whose file has changed, and returns how many there were."""
+        with self._handle as scene:
+            return int(call(library.plait_scene_reload_plugins, scene))
+
+
+def check(subject: Element | Renderer | Callable[[View], Any], *, devices: str = "auto") -> list[str]:
+    """Each contract that a renderer breaks, and how to mend it. An element is seen from its scene's camera."""
+    element = subject if isinstance(subject, Element) else Scene().add(subject)
+    findings: list[str] = []
+    notes = _native.Notes(_native.Receive(lambda _, text: findings.append(text.decode())))
+    with element._handle as scene:
+        arguments = (scene, element.index, _native.encode(devices), byref(notes))
+        element._handle.call_drawing(library.plait_check_element, *arguments)
+    return findings

@@ -1,0 +1,28 @@
+/* Brackets a call of foreign code on a GPU. That code may work on the default stream, and may select its GPU afresh,
+ * which swaps a partition's context for the whole GPU's. On the CPU these do nothing. */
+#pragma once
+
+#include "base/error.h"
+
+#include <plait/renderer.h>
+
+typedef struct fence {
+    void *context; /* the device's */
+    void *set_context;
+    void *device_event;
+    void *default_event;
+} fence;
+
+#ifdef PLAIT_HAS_CUDA
+/* With PLAIT_DEFAULT_STREAM among the flags, the default stream follows the device's, and then the other way round. */
+bool fence_begin(fence *self, const plait_device *device, unsigned flags, plait_error *error);
+bool fence_end(fence *self, const plait_device *device, unsigned flags, plait_error *error);
+/* For after a call that failed, or that did no work. */
+void fence_restore(const fence *self);
+void fence_free(fence *self);
+#else
+#define fence_begin(...) true
+#define fence_end(...) true
+#define fence_restore(self) ((void)(self))
+#define fence_free(self) ((void)(self))
+#endif

@@ -1,0 +1,72 @@
+#include "adapt/fence.h"
+
+#include "device/cuda_check.h"
+
+#include <cuda.h>
+
+enum {
+    DRIVER_API_VERSION = 12050
+};
+
+static bool find_function(const char *name, void *pointer, plait_error *error)
+{
+    return cuda_check(cudaGetDriverEntryPointByVersion(name, pointer, DRIVER_API_VERSION, cudaEnableDefault, NULL),
+                      "starting", error);
+}
+
+static bool remember_context(fence *self, plait_error *error)
+{
+    __typeof__(cuCtxGetCurrent) *get_context;
+    return find_function("cuCtxGetCurrent", &get_context, error) &&
+           find_function("cuCtxSetCurrent", &self->set_context, error) &&
+           (get_context((CUcontext *)&self->context) == CUDA_SUCCESS || fail(error, "CUDA has no context"));
+}
+
+/* An event belongs to the context that is current when it is first recorded. */
+static bool record(void **event, cudaStream_t stream, plait_error *error)
+{
+    return (*event || cuda_check(cudaEventCreateWithFlags((cudaEvent_t *)event, cudaEventDisableTiming),
+                                 "creating an event", error)) &&
+           cuda_check(cudaEventRecord(*event, stream), "ordering streams", error);
+}
+
+/* Each partition has a default stream of its own, but a caching allocator such as PyTorch's takes them all for one, and
+ * would hand memory that is in use on one to another. So such code runs on the whole GPU's. */
+static bool select_whole_gpu(const plait_device *device, plait_error *error)
+{
+    return cuda_check(cudaSetDevice(device->cuda_ordinal), "selecting a GPU", error);
+}
+
+bool fence_begin(fence *self, const plait_device *device, unsigned flags, plait_error *error)
+{
+    if (device->kind == PLAIT_DEVICE_CPU)
+        return true;
+    if (!self->context && !remember_context(self, error))
+        return false;
+    return !(flags & PLAIT_DEFAULT_STREAM) ||
+           (record(&self->device_event, device->stream, error) && select_whole_gpu(device, error) &&
+            cuda_check(cudaStreamWaitEvent(cudaStreamLegacy, self->device_event, 0), "ordering streams", error));
+}
+
+void fence_restore(const fence *self)
+{
+    if (self->context)
+        ((__typeof__(cuCtxSetCurrent) *)self->set_context)(self->context);
+}
+
+bool fence_end(fence *self, const plait_device *device, unsigned flags, plait_error *error)
+{
+    bool follows = device->kind != PLAIT_DEVICE_CPU && flags & PLAIT_DEFAULT_STREAM;
+    bool done = !follows || (select_whole_gpu(device, error) && record(&self->default_event, cudaStreamLegacy, error));
+    fence_restore(self);
+    return done && (!follows ||
+                    cuda_check(cudaStreamWaitEvent(device->stream, self->default_event, 0), "ordering streams", error));
+}
+
+void fence_free(fence *self)
+{
+    if (self->device_event)
+        cudaEventDestroy(self->device_event);
+    if (self->default_event)
+        cudaEventDestroy(self->default_event);
+}

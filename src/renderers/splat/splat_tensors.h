@@ -1,0 +1,65 @@
+/* Splats in another library's tensors, and packing them into a model where they are. */
+#pragma once
+
+#include "formats/splat_cloud.h"
+#include "formats/tensor.h"
+#include "renderers/splat/splat_model.h"
+
+typedef struct splat_tensors {
+    tensor means;
+    tensor rotations;
+    tensor scales;
+    tensor opacities;
+    tensor harmonics;
+    bool plain_colors;
+    uint32_t count;
+    int degree;
+} splat_tensors;
+
+/* With any values, as a file's are. */
+PLAIT_INLINE splat splat_tensors_shape(const splat_tensors *source, int64_t index)
+{
+    splat item;
+    for (int axis = 0; axis < 3; axis++) {
+        item.position[axis] = tensor_read(&source->means, index, 0, axis);
+        item.scale[axis] = tensor_read(&source->scales, index, 0, axis);
+    }
+    for (int part = 0; part < 4; part++)
+        item.rotation[part] = tensor_read(&source->rotations, index, 0, part);
+    item.opacity = tensor_read(&source->opacities, index, 0, 0);
+    return item;
+}
+
+/* `value` counts through the terms' red, green and blue. */
+PLAIT_INLINE float splat_tensors_harmonic(const splat_tensors *source, int64_t index, int value)
+{
+    float number = tensor_read(&source->harmonics, index, value / 3, value % 3);
+    return source->plain_colors ? harmonic_from_color(number) : number;
+}
+
+/* A model that is packed again and again. Its chunks' bounds are always on the host. */
+typedef struct splat_snapshot {
+    splat_model model;
+    int gpu;          /* where the planes are, or TENSOR_ON_HOST */
+    size_t gpu_bytes; /* allocated there */
+    uint64_t version;
+} splat_snapshot;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+bool splat_tensors_open(const plait_splat_tensors *given, splat_tensors *source, plait_error *error);
+/* Replaces what the snapshot held. */
+bool splat_snapshot_take(splat_snapshot *self, const splat_tensors *source, void *stream, plait_error *error);
+void splat_snapshot_clear(splat_snapshot *self);
+
+/* For the two above. The first fills the planes and the chunks of a model whose counts are set. */
+bool splat_snapshot_pack_on_gpu(splat_snapshot *self, const splat_tensors *source, void *stream, plait_error *error);
+void splat_snapshot_free_on_gpu(splat_snapshot *self);
+/* From a GPU to anywhere, and waits. */
+bool splat_copy_from_gpu(void *to, const void *from, size_t bytes, void *stream, plait_error *error);
+
+#ifdef __cplusplus
+}
+#endif

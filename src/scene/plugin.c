@@ -1,0 +1,214 @@
+#include "scene/plugin.h"
+
+#include "base/file.h"
+#include "scene/asset.h"
+#include "scene/registry.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MOST_BYTES ((size_t)4 << 30)
+
+/* The loader crashes on a library that is still being written. The table of sections comes last. */
+static bool is_cut_off(const char *bytes, size_t size)
+{
+    ElfW(Ehdr) header;
+    if (size < sizeof header)
+        return true;
+    memcpy(&header, bytes, sizeof header);
+    return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+           (header.e_shoff > size || (size_t)header.e_shnum * header.e_shentsize > size - header.e_shoff);
+}
+
+/* Under its own name, the loader would hand back the earlier version, and `cp` over the file would crash the program.
+ */
+static void *open_copy(const char *bytes, size_t size)
+{
+    const char *folder = getenv("TMPDIR");
+    char *path = format_text(NULL, "%s/plait-plugin-XXXXXX", folder ? folder : "/tmp");
+    int descriptor = path ? mkstemp(path) : -1;
+    void *library = NULL;
+    if (descriptor >= 0) {
+        if (write(descriptor, bytes, size) == (ssize_t)size)
+            library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+        close(descriptor);
+        unlink(path);
+    }
+    free(path);
+    return library;
+}
+
+static void *open_library(const char *path, plait_error *error)
+{
+    size_t size;
+    char *bytes = file_read_all(path, MOST_BYTES, &size, error);
+    if (!bytes)
+        return NULL;
+    bool whole = !is_cut_off(bytes, size);
+    void *library = whole ? open_copy(bytes, size) : NULL;
+    free(bytes);
+    if (library)
+        return library;
+    /* A copy can't find libraries that lie beside the plug-in. Once they are loaded, later copies can. */
+    void *earlier = whole ? dlopen(path, RTLD_NOW | RTLD_NOLOAD) : NULL;
+    if (earlier)
+        dlclose(earlier);
+    library = whole && !earlier ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    if (!library)
+        error_set(error, false, "can't load the plug-in: %s",
+                  !whole    ? "the file is cut off"
+                  : earlier ? "a second version of it does not load; restart"
+                            : dlerror());
+    return library;
+}
+
+static scene_renderer *load(plait_scene *scene, const char *path, const struct stat *status, plait_error *error)
+{
+    plugin *self = allocate(1, sizeof *self, error);
+    if (!self)
+        return NULL;
+    self->seen = *status;
+    self->path = copy_text(path, error);
+    self->library = self->path ? open_library(path, error) : NULL;
+    __typeof__(plait_plugin) *entry = self->library ? dlsym(self->library, "plait_plugin") : NULL;
+    const plait_renderer *renderer = entry ? entry() : NULL;
+    if (self->library && !renderer)
+        error_set(error, false, "it is no plug-in: it must include <plait/renderer.h> and define plait_plugin()");
+    scene_renderer *kept = renderer ? registry_keep(scene, renderer, error) : NULL;
+    if (!kept) {
+        plugin_close(self);
+        if (error)
+            error->bad_argument = false;
+        return NULL;
+    }
+    self->first_index = kept->index;
+    kept->plugin = self;
+    return kept;
+}
+
+void plugin_close(plugin *self)
+{
+    if (!self)
+        return;
+    if (self->library)
+        dlclose(self->library);
+    free(self->path);
+    free(self);
+}
+
+static const scene_renderer *find_or_load(plait_scene *scene, const char *path, plait_error *error)
+{
+    for (size_t index = 0; index < scene->renderers.count; index++) {
+        const scene_renderer *renderer = scene->renderers.items[index];
+        if (renderer->plugin && !renderer->retired && strcmp(renderer->plugin->path, path) == 0)
+            return renderer;
+    }
+    struct stat status;
+    if (!scene->plugins)
+        error_set(error, false,
+                  "a plug-in runs code, so it is loaded only with --plugins (from a program: the scene's `plugins`)");
+    else if (stat(path, &status) != 0)
+        error_set(error, false, "can't open it: %s", strerror(errno));
+    else
+        return load(scene, path, &status, error);
+    return NULL;
+}
+
+const scene_renderer *plugin_find(plait_scene *scene, const char *folder, const char *name, plait_error *error)
+{
+    char *here = getcwd(NULL, 0);
+    char *given = path_join(folder, name, error);
+    char *path = given ? path_join(here ? here : ".", given, error) : NULL;
+    const scene_renderer *renderer = path ? find_or_load(scene, path, error) : NULL;
+    if (!renderer)
+        error_prefix(error, "%s", given ? given : name);
+    free(here);
+    free(given);
+    free(path);
+    return renderer;
+}
+
+typedef struct binding {
+    const scene_asset *asset;
+    void *state;
+} binding;
+
+/* All of them, or none. */
+static bool move_elements(plait_scene *scene, const scene_renderer *old, const scene_renderer *new, plait_error *error)
+{
+    if ((old->callbacks.flags ^ new->callbacks.flags) & PLAIT_MERGES)
+        return fail(error, "PLAIT_MERGES has changed, which needs a restart");
+    binding *bindings = allocate(scene->elements.count, sizeof *bindings, error);
+    if (!bindings)
+        return false;
+    bool done = true;
+    for (size_t index = 0; done && index < scene->elements.count; index++) {
+        binding *next = &bindings[index];
+        if (scene->elements.items[index].asset->renderer != old)
+            continue;
+        next->asset = asset_acquire_again(scene, scene->elements.items[index].asset, new, error);
+        next->state = next->asset ? allocate(1, next->asset->loaded.state_bytes, error) : NULL;
+        done = next->state != NULL;
+    }
+    for (size_t index = 0; index < scene->elements.count; index++)
+        if (done && bindings[index].state)
+            scene_element_rebind(&scene->elements.items[index], bindings[index].asset, bindings[index].state);
+        else
+            free(bindings[index].state);
+    for (size_t index = 0; done && index < scene->layers.count; index++)
+        if (scene->layers.items[index]->renderer == old)
+            scene->layers.items[index]->renderer = new;
+    free(bindings);
+    return done;
+}
+
+static bool reload(plait_scene *scene, scene_renderer *old, plait_error *error)
+{
+    scene_renderer *new = load(scene, old->plugin->path, &old->plugin->seen, error);
+    if (!new)
+        return false;
+    new->plugin->first_index = old->plugin->first_index;
+    bool done = move_elements(scene, old, new, error);
+    (done ? old : new)->retired = true;
+    return done;
+}
+
+/* A file that is missing is about to be written. */
+static bool has_changed(const scene_renderer *renderer, struct stat *now)
+{
+    if (!renderer->plugin || renderer->retired || stat(renderer->plugin->path, now) != 0)
+        return false;
+    const struct stat *before = &renderer->plugin->seen;
+    return now->st_ino != before->st_ino || now->st_size != before->st_size ||
+           now->st_mtim.tv_sec != before->st_mtim.tv_sec || now->st_mtim.tv_nsec != before->st_mtim.tv_nsec;
+}
+
+bool plait_scene_plugins_changed(const plait_scene *scene)
+{
+    struct stat now;
+    for (size_t index = 0; index < scene->renderers.count; index++)
+        if (has_changed(scene->renderers.items[index], &now))
+            return true;
+    return false;
+}
+
+int plait_scene_reload_plugins(plait_scene *scene, plait_error *error)
+{
+    int reloaded = 0;
+    for (size_t index = 0, count = scene->renderers.count; index < count; index++) {
+        scene_renderer *renderer = scene->renderers.items[index];
+        struct stat now;
+        if (!has_changed(renderer, &now))
+            continue;
+        renderer->plugin->seen = now;
+        if (!reload(scene, renderer, error)) {
+            error_prefix(error, "%s", renderer->plugin->path);
+            return -1;
+        }
+        reloaded++;
+    }
+    return reloaded;
+}

@@ -1,0 +1,19 @@
+/* Renderers in shared libraries. */
+#pragma once
+
+#include "scene/scene.h"
+
+#include <sys/stat.h>
+
+/* One version of one file. Earlier versions stay loaded, because engines still hold what they made. */
+typedef struct plugin {
+    void *library;
+    char *path;       /* absolute, but with its links unresolved: a build may point them elsewhere */
+    struct stat seen; /* the file when it was last tried */
+    int first_index;  /* of the renderer that its first version had */
+} plugin;
+
+/* Loads it unless the scene has it. */
+const scene_renderer *plugin_find(plait_scene *scene, const char *folder, const char *name, plait_error *error);
+/* Takes NULL. */
+void plugin_close(plugin *self);

@@ -1,0 +1,8 @@
+set(CMAKE_SHARED_MODULE_PREFIX "")
+add_library(ball MODULE ball.c)
+target_link_libraries(ball PRIVATE plait::renderer)
+if(CMAKE_CUDA_COMPILER)
+  add_library(ball_cuda MODULE ball.cu)
+  target_link_libraries(ball_cuda PRIVATE plait::renderer)
+endif()
+add_dependencies(test_foreign ball)

@@ -1,0 +1,138 @@
+import gc
+import io
+import math
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import program
+from support.samples import blob, centroid, random_blobs, write_ply, write_scene
+
+import plait
+
+
+@pytest.fixture
+def scene():
+    return plait.Scene.load(write_scene("scene.json", {"file": write_ply("blob.ply", [blob()])}))
+
+
+def test_an_array_is_what_the_program_writes():
+    write_scene("scene.json", {"file": write_ply("cloud.ply", random_blobs(200))})
+    scene = plait.Scene.load("scene.json")
+    image = plait.render(scene, size=(640, 480), devices="cpu/2")
+    np.testing.assert_array_equal(image, program.render("scene.json", size="640x480", devices="cpu/2"))
+
+
+def test_elements_move_and_hide(scene, device):
+    [element] = scene.elements
+    element.position = (0.5, 0.25, 0)
+    element.scale = 0.25
+    assert (element.kind, element.count, element.position) == ("splats", 1, (0.5, 0.25, 0))
+    assert centroid(plait.render(scene, (128, 128), devices=device)) == pytest.approx((80, 56), abs=0.1)
+    element.visible = False
+    scene.set_background(1, 0, 0)
+    assert (plait.render(scene, (8, 8), devices=device) == [1, 0, 0, 1, 0]).all()
+
+
+def test_pictures_save_and_show(scene):
+    picture = plait.render(scene, (96, 64), stereo=True, devices="cpu")
+    program.run("render", "scene.json", "--size", "96x64", "--stereo", "--devices", "cpu", "-o", "out.png")
+    np.testing.assert_array_equal(Image.open(io.BytesIO(picture._repr_png_())), Image.open("out.png"))
+    picture[10:, ::2].save(Path("part é.npy"))
+    np.testing.assert_array_equal(np.load("part é.npy"), picture[10:, ::2])
+    assert picture[..., 3]._repr_png_() is None
+    assert isinstance(picture.max(), np.float32)
+
+
+def test_a_frame_ends_with_the_next(scene):
+    with plait.Engine(scene, "cpu") as engine:
+        first, second = engine.render((8, 8)), engine.render((16, 8))
+        second.save("second.npy")
+        with pytest.raises(plait.Error, match="gone"):
+            first.read()
+    assert np.load("second.npy").shape == (8, 16, 5)
+    with pytest.raises(plait.Error, match="gone"):
+        second.read()
+    with pytest.raises(plait.Error, match="closed"):
+        engine.render()
+
+
+def test_an_engine_keeps_its_scene():
+    engine = plait.Engine(plait.Scene.load(write_ply("blob.ply", [blob()])), "cpu")
+    gc.collect()
+    assert engine.render((32, 32)).read()[16, 16, 3] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("action", "cause"),
+    [
+        (lambda scene: scene.add("absent.ply"), "absent.ply: can't open"),
+        (lambda scene: scene.add("blob.ply", options={"srot": 1}), '"sort"'),
+        (lambda scene: scene.add("blob.ply", up="z"), "up must be"),
+        (lambda scene: scene.add("blob.ply", position=(1, 2)), "3 numbers"),
+        (lambda scene: scene.add("blob.ply", scale=0), "can't be 0"),
+        (lambda scene: scene.add(renderer="./ball.so"), "runs code"),
+        (lambda scene: scene.set_camera((0, 0, 0)), "same as its position"),
+        (lambda scene: plait.render(scene, (2**32 + 8, 8)), "impossible"),
+        (lambda scene: plait.render(scene, (0, 8)), "impossible"),
+        (lambda scene: plait.render(scene, devices="tpu"), "not a list of devices"),
+    ],
+)
+def test_errors_leave_the_scene_usable(scene, action, cause):
+    with pytest.raises(plait.Error, match=cause):
+        action(scene)
+    assert plait.render(scene, (32, 32))[16, 16, 3] > 0.5
+
+
+def test_notes_are_logged(caplog):
+    plait.Scene.load(write_ply("nan.ply", [blob(), blob((math.nan, 0, 0))]))
+    assert "dropped 1 splat" in caplog.text
+
+
+def test_devices():
+    assert [each.name for each in plait.devices()] == program.device_names()
+
+
+def test_other_threads_run_during_a_frame():
+    scene = plait.Scene()
+    drawing, answered = threading.Event(), threading.Event()
+
+    def draw(view):
+        drawing.set()
+        return np.full((view.height, view.width, 3), answered.wait(10), np.float32)
+
+    scene.add(draw)
+    helper = threading.Thread(target=lambda: drawing.wait(10) and answered.set())
+    helper.start()
+    assert plait.render(scene, (4, 4), devices="cpu")[0, 0, 0] == 1
+    helper.join()
+
+
+def test_python_exits_with_an_engine_open():
+    script = "import plait, numpy; s = plait.Scene(); s.add(lambda v: numpy.ones((8, 8, 3))); plait.render(s, (8, 8))"
+    assert not subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, timeout=60).stderr
+
+
+def test_a_plugin_is_loaded_again_when_it_changes():
+    def blue():
+        return plait.render(scene, (33, 33), devices="cpu/2", precision="full")[16, 16, 2]
+
+    scene = plait.Scene(plugins=True)
+    scene.add(renderer=program.compile_ball("ball.so"))
+    assert (scene.reload_plugins(), blue()) == (0, 0.25)
+
+    program.compile_ball("ball.so", "-DBALL_BLUE=0.5f")
+    assert (blue(), scene.reload_plugins(), blue(), scene.reload_plugins()) == (0.25, 1, 0.5, 0)
+
+    Path("ball.so").write_bytes(Path("ball.so").read_bytes()[:5000])
+    with pytest.raises(plait.Error, match=r"ball\.so: .*cut off"):
+        scene.reload_plugins()
+    assert (scene.reload_plugins(), blue()) == (0, 0.5)
+
+    shutil.copyfile(program.compile_ball("next.so", "-DBALL_BLUE=1.0f"), "ball.so")
+    assert (scene.reload_plugins(), blue()) == (1, 1)
