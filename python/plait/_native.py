@@ -227,8 +227,8 @@ def up_axis(name: str | None) -> int:
 
 def size(pair: Any) -> tuple[int, int]:
     """ctypes would wrap a larger number round silently."""
-    width, height = (int(side) for side in pair)
-    if max(abs(width), abs(height)) >= 2**31:
+    width, height = map(int, pair)
+    if not (-(2**31) < width < 2**31 and -(2**31) < height < 2**31):
         raise ArgumentError(f"a size of {width}x{height} is impossible")
     return width, height
 
