@@ -1,7 +1,8 @@
 /* How well one GPU's partitions are kept busy, at 2048 x 2048 in stereo under a moving head. Partitions share memory,
  * the L2 cache and one PCIe link, so these are not figures for several GPUs.
  *
- *     partitions SCENE... */
+ *     partitions SCENE...    each split on 16 partitions
+ *     partitions             a heavy synthetic renderer */
 #include "bench_support.h"
 
 enum {
@@ -11,7 +12,7 @@ enum {
 
 static void print_row(const char *name, measurement seen)
 {
-    printf("  %-28s %8.3f ms, 99th %8.3f; slowest over mean %.2f / %.2f; %5.1f MB sent; %.3f ms besides rendering\n",
+    printf("  %-32s %8.3f ms, 99th %8.3f; slowest over mean %.2f / %.2f; %5.1f MB sent; %.3f ms besides rendering\n",
            name, seen.frame_ms.median, seen.frame_ms.p99, seen.imbalance.mean, seen.imbalance.p99,
            seen.wire_bytes / 1e6, seen.engine_ms.median);
 }
@@ -19,12 +20,13 @@ static void print_row(const char *name, measurement seen)
 static void compare_splits(const char *path)
 {
     enum {
-        WARM_UP = 60,
-        FRAMES = 300
+        WARM_UP = 40,
+        FRAMES = 150
     };
     plait_scene *scene = load_scene(path, false);
     printf("%s\n", path);
     print_row("the whole GPU", measure((plait_engine_desc){scene, "cuda:0"}, SIZE, 10, FRAMES));
+    print_row("one partition of 8", measure((plait_engine_desc){scene, "cuda:0/8+"}, SIZE, 2, FRAMES / 15));
     plait_engine_desc desc = {scene, "cuda:0/16", "even"};
     print_row("16 partitions, even", measure(desc, SIZE, 10, FRAMES));
     measurement best = {.imbalance.mean = INFINITY};
@@ -37,10 +39,12 @@ static void compare_splits(const char *path)
     print_row("feedback, best gain", best);
     desc.split = "auto";
     print_row("auto", measure(desc, SIZE, WARM_UP, FRAMES));
+    desc.tuning = PLAIT_IGNORE_LINKS;
+    print_row("auto, balancing rendering alone", measure(desc, SIZE, WARM_UP, FRAMES));
     desc.tuning = PLAIT_COPIES_WAIT;
     print_row("auto, copies wait", measure(desc, SIZE, WARM_UP, FRAMES));
-    desc.tuning = PLAIT_NEVER_PACK;
-    print_row("auto, never packed", measure(desc, SIZE, WARM_UP, FRAMES));
+    desc.tuning = PLAIT_ALWAYS_PACK;
+    print_row("auto, always packed", measure(desc, SIZE, WARM_UP, FRAMES));
     plait_scene_destroy(scene);
 }
 
@@ -99,7 +103,9 @@ int main(int count, char **arguments)
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
     for (int index = 1; index < count; index++)
         compare_splits(arguments[index]);
-    measure_heavy();
-    measure_eye_streams();
+    if (count == 1) {
+        measure_heavy();
+        measure_eye_streams();
+    }
     return 0;
 }

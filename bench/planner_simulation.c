@@ -7,6 +7,9 @@
 #include "engine/engine.h"
 #include "schedule/simulator.h"
 
+/* On one device: a scene that would need some 30 of them. */
+#define FRAME_MS 400.0
+
 enum {
     SIZE = 2048,
     GROUPS = SIZE / PLAIT_ROW_GROUP,
@@ -14,30 +17,33 @@ enum {
     FRAMES = 160,
 };
 
-/* The renderer's own counts of work, which other programs on the machine can't disturb, scaled to 100 ms a frame. */
+/* The renderer's own counts of work, which other programs on the machine can't disturb, in strips. */
 static recording record(const char *path)
 {
-    static float costs[FRAMES][2][GROUPS];
+    static float costs[FRAMES][MOST_STRIPS][2][GROUPS];
     plait_scene *scene = load_scene(path, false);
     viewing run = start_viewing((plait_engine_desc){scene, "cpu/2"}, SIZE);
+    run.engine->strip_count = MOST_STRIPS;
     double total = 0.0;
     memset(costs, 0, sizeof costs);
     for (int frame = 0; frame < FRAMES; frame++) {
         next_frame(&run, 0.0);
         for (size_t index = 0; index < run.engine->timings.count; index++) {
             const job_timing *timing = &run.engine->timings.items[index];
+            int strip = run.engine->flights.items[0]->parts.items[timing->job.part].id % MOST_STRIPS;
             for (int cell = 2 * timing->job.first_group; cell < 2 * timing->job.end_group; cell++) {
                 float work = timing->row_work[cell % 2] ? timing->row_work[cell % 2][cell / 2] : 0.0f;
-                costs[frame][cell % 2][cell / 2] += work;
+                costs[frame][strip][cell % 2][cell / 2] += work;
                 total += work;
             }
         }
     }
-    for (int cell = 0; cell < FRAMES * 2 * GROUPS; cell++)
-        costs[cell / (2 * GROUPS)][cell / GROUPS % 2][cell % GROUPS] *= (float)(100.0 * FRAMES / total);
+    float *values = (float *)costs;
+    for (size_t index = 0; index < sizeof costs / sizeof *values; index++)
+        values[index] *= (float)(FRAME_MS * FRAMES / total);
     plait_engine_destroy(run.engine);
     plait_scene_destroy(scene);
-    return (recording){FRAMES, GROUPS, &costs[0][0][0]};
+    return (recording){FRAMES, GROUPS, MOST_STRIPS, values};
 }
 
 static summary replay(const recording *costs, int device_count, split_kind split, float gain, bool gives_counts)
@@ -46,7 +52,7 @@ static summary replay(const recording *costs, int device_count, split_kind split
     static plan_device devices[PLAIT_MAX_DEVICES];
     for (int index = 0; index < device_count; index++)
         devices[index] = (plan_device){PLAIT_DEVICE_CUDA, 1, INFINITY};
-    simulation machine = {devices, device_count, .fixed_ms = 0.02f, .noise = 0.01f, .gives_counts = gives_counts};
+    simulation machine = {devices, device_count, .fixed_ms = 0.05f, .noise = 0.01f, .gives_counts = gives_counts};
     planner self = {.split = split, .feedback_gain = gain};
     float imbalances[FRAMES];
     require(simulate(&self, costs, &machine, imbalances, &error), &error);

@@ -54,6 +54,11 @@ static bool copy(const device *self, void *to, const void *from, size_t bytes, p
     return true;
 }
 
+static bool copy_rows(const device *self, row_copy rows, plait_error *error)
+{
+    return copy(self, rows.to, rows.from, rows.width * rows.height, error);
+}
+
 static void keep_note(void *user, const char *text)
 {
     (void)user;
@@ -71,6 +76,7 @@ static bool open_link(bool peers_corrupt, bool host_corrupts, link_kind *kind, p
     backend.release = release;
     backend.reach_peer = reach_peer;
     backend.copy = copy;
+    backend.copy_rows = copy_rows;
     device *display = device_create(&backend, PLAIT_DEVICE_CUDA, "display", 1, error);
     device *sender = device_create(&backend, PLAIT_DEVICE_CUDA, "sender", 1, error);
     device_link link;

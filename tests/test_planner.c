@@ -181,7 +181,7 @@ static recording swaying_costs(void)
             costs[frame][cell % 2][group] = 0.05f + 2.0f * expf(-powf((row - 150.0f) / 9.0f, 2.0f)) +
                                             0.6f * expf(-powf((row - 200.0f) / 40.0f, 2.0f));
         }
-    return (recording){FRAMES, GROUPS, &costs[0][0][0]};
+    return (recording){FRAMES, GROUPS, 1, &costs[0][0][0]};
 }
 
 static float mean_imbalance(split_kind split, simulation machine, int first, int end)

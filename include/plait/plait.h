@@ -145,9 +145,10 @@ PLAIT_API int plait_list_devices(plait_device_info *devices, int capacity, const
 typedef enum plait_tuning {
     PLAIT_NEVER_PACK = 1 << 0,
     PLAIT_ALWAYS_PACK = 1 << 1,
-    PLAIT_NEVER_THIN = 1 << 2,  /* send every layer, even what the sender could composite or knows to be hidden */
-    PLAIT_NEVER_CUT = 1 << 3,   /* changes the picture */
-    PLAIT_COPIES_WAIT = 1 << 4, /* send nothing until the display device has drawn its share */
+    PLAIT_NEVER_THIN = 1 << 2,   /* send every layer, even what the sender could composite or knows to be hidden */
+    PLAIT_NEVER_CUT = 1 << 3,    /* changes the picture */
+    PLAIT_COPIES_WAIT = 1 << 4,  /* send nothing until the display device has drawn its share */
+    PLAIT_IGNORE_LINKS = 1 << 5, /* balance the rendering alone, as if sending took no time */
 } plait_tuning;
 
 typedef struct plait_engine_desc {

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define MOST_KEPT_BYTES ((size_t)64 << 20)
+
 static void *public_allocate(const plait_device *public, size_t bytes, plait_error *error)
 {
     return ((const device *)public)->backend->allocate(bytes, error);
@@ -83,22 +85,29 @@ bool buffer_reserve(device_buffer *buffer, size_t bytes, plait_error *error)
         return true;
     /* Something that has grown once, such as a band that moves, is likely to grow again. */
     size_t wanted = buffer->memory ? bytes + bytes / 2 : bytes;
-    buffer_release(buffer);
+    if (buffer->memory && !device_is_cpu(buffer->owner) && buffer->bytes <= MOST_KEPT_BYTES &&
+        buffer->outgrown_count < COUNT_OF(buffer->outgrown))
+        buffer->outgrown[buffer->outgrown_count++] = buffer->memory;
+    else
+        buffer_release(buffer);
     const device_backend *backend = buffer->owner->backend;
-    if (!backend->enter(buffer->owner, error))
-        return false;
-    buffer->memory = (buffer->on_host ? backend->allocate_host : backend->allocate)(wanted, error);
+    bool entered = backend->enter(buffer->owner, error);
+    buffer->memory = entered ? (buffer->on_host ? backend->allocate_host : backend->allocate)(wanted, error) : NULL;
     buffer->bytes = buffer->memory ? wanted : 0;
-    backend->leave(buffer->owner);
+    if (entered)
+        backend->leave(buffer->owner);
     return buffer->memory != NULL;
 }
 
 void buffer_release(device_buffer *buffer)
 {
-    if (buffer->memory && buffer->owner->backend->enter(buffer->owner, NULL)) {
+    if ((buffer->memory || buffer->outgrown_count) && buffer->owner->backend->enter(buffer->owner, NULL)) {
         const device_backend *backend = buffer->owner->backend;
+        void (*release)(void *) = buffer->on_host ? backend->release_host : backend->release;
         backend->finish(buffer->owner, NULL);
-        (buffer->on_host ? backend->release_host : backend->release)(buffer->memory);
+        release(buffer->memory);
+        while (buffer->outgrown_count > 0)
+            release(buffer->outgrown[--buffer->outgrown_count]);
         backend->leave(buffer->owner);
     }
     buffer->memory = NULL;

@@ -23,6 +23,15 @@ typedef struct device_mark {
     double time_ms;
 } device_mark;
 
+typedef struct row_copy {
+    void *to;
+    size_t to_pitch; /* all in bytes */
+    const void *from;
+    size_t from_pitch;
+    size_t width;
+    size_t height;
+} row_copy;
+
 /* All but `enter` and `open_lane` need the device entered. */
 typedef struct device_backend {
     bool (*enter)(const device *self, plait_error *error); /* on this thread, until `leave`; calls nest */
@@ -39,6 +48,7 @@ typedef struct device_backend {
     bool (*reach_peer)(const device *self, const device *other);
 
     bool (*copy)(const device *self, void *to, const void *from, size_t bytes, plait_error *error);
+    bool (*copy_rows)(const device *self, row_copy rows, plait_error *error);
     bool (*fill)(const device *self, void *memory, int byte, size_t bytes, plait_error *error);
     bool (*finish)(const device *self, plait_error *error);
 
@@ -82,6 +92,9 @@ typedef struct device_buffer {
     size_t bytes;
     const device *owner;
     bool on_host;
+    /* Freeing waits for everything on a GPU, a slow renderer included, so small outgrown blocks are kept. */
+    char *outgrown[12];
+    int outgrown_count;
 } device_buffer;
 
 /* These enter the owner themselves. */

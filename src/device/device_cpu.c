@@ -41,6 +41,13 @@ static bool copy(const device *self UNUSED, void *to, const void *from, size_t b
     return true;
 }
 
+static bool copy_rows(const device *self UNUSED, row_copy rows, plait_error *error UNUSED)
+{
+    for (size_t row = 0; row < rows.height; row++)
+        memcpy((char *)rows.to + row * rows.to_pitch, (const char *)rows.from + row * rows.from_pitch, rows.width);
+    return true;
+}
+
 static bool fill(const device *self UNUSED, void *memory, int byte, size_t bytes, plait_error *error UNUSED)
 {
     memset(memory, byte, bytes);
@@ -83,6 +90,7 @@ const device_backend cpu_backend = {
     .release_host = free,
     .reach_peer = reach_peer,
     .copy = copy,
+    .copy_rows = copy_rows,
     .fill = fill,
     .finish = succeed,
     .set_mark = set_mark,

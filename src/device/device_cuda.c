@@ -1,5 +1,6 @@
 #include "device/device_cuda.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 bool driver_check(const cuda_context *context, CUresult status, const char *doing, plait_error *error)
@@ -113,14 +114,28 @@ static bool copy(const device *self, void *to, const void *from, size_t bytes, p
     return cuda_check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, self->public.stream), "copying", error);
 }
 
+static bool copy_rows(const device *self, row_copy rows, plait_error *error)
+{
+    if (rows.width == rows.to_pitch && rows.width == rows.from_pitch)
+        return copy(self, rows.to, rows.from, rows.width * rows.height, error);
+    return cuda_check(cudaMemcpy2DAsync(rows.to, rows.to_pitch, rows.from, rows.from_pitch, rows.width, rows.height,
+                                        cudaMemcpyDefault, self->public.stream),
+                      "copying", error);
+}
+
 static bool fill(const device *self, void *memory, int byte, size_t bytes, plait_error *error)
 {
     return cuda_check(cudaMemsetAsync(memory, byte, bytes, self->public.stream), "filling memory", error);
 }
 
+/* CUDA's own waits spin without yielding. With as many workers as cores, one of them then keeps another from launching
+ * for a whole time slice. */
 static bool finish(const device *self, plait_error *error)
 {
-    return cuda_check(cudaStreamSynchronize(self->public.stream), "running kernels", error);
+    cudaError_t status;
+    while ((status = cudaStreamQuery(self->public.stream)) == cudaErrorNotReady)
+        sched_yield();
+    return cuda_check(status, "running kernels", error);
 }
 
 static bool set_mark(const device *self, device_mark *mark, plait_error *error)
@@ -135,7 +150,10 @@ static bool set_mark(const device *self, device_mark *mark, plait_error *error)
 
 static bool await_mark(const device_mark *mark, plait_error *error)
 {
-    return cuda_check(cudaEventSynchronize(mark->event), "running kernels", error);
+    cudaError_t status;
+    while ((status = cudaEventQuery(mark->event)) == cudaErrorNotReady)
+        sched_yield();
+    return cuda_check(status, "running kernels", error);
 }
 
 static bool follow_mark(const device *self, const device_mark *mark, plait_error *error)
@@ -168,6 +186,7 @@ const device_backend cuda_backend = {
     .release_host = release_host,
     .reach_peer = reach_peer,
     .copy = copy,
+    .copy_rows = copy_rows,
     .fill = fill,
     .finish = finish,
     .set_mark = set_mark,

@@ -46,27 +46,35 @@ static double take_turn(modelled_bus *bus, size_t bytes)
     return end_ms;
 }
 
-bool link_fetch(device_link *link, const link_buffers *buffers, size_t offset, size_t bytes, plait_error *error)
+static bool fetch(device_link *link, row_copy rows, bool copies, plait_error *error)
 {
     const device *receiver = link->receiver;
     if (link->bus)
-        link->arrival_ms = take_turn(link->bus, bytes);
-    if (!needs_fetch(link) || bytes == 0)
+        link->arrival_ms = take_turn(link->bus, rows.width * rows.height);
+    if (!copies || rows.width == 0)
         return true;
     if (!receiver->backend->enter(receiver, error))
         return false;
-    bool done = receiver->backend->copy(receiver, buffers->arrival.memory + offset, buffers->mailbox.memory + offset,
-                                        bytes, error);
+    bool done = receiver->backend->copy_rows(receiver, rows, error);
     receiver->backend->leave(receiver);
     return done;
+}
+
+bool link_fetch(device_link *link, const link_buffers *buffers, size_t offset, size_t bytes, plait_error *error)
+{
+    row_copy rows = {(char *)link_arrival(buffers) + offset, bytes, buffers->mailbox.memory + offset, bytes, bytes, 1};
+    return fetch(link, rows, needs_fetch(link), error);
+}
+
+bool link_fetch_rows(device_link *link, row_copy rows, plait_error *error)
+{
+    return fetch(link, rows, true, error);
 }
 
 bool link_finish(const device_link *link, plait_error *error)
 {
     const device *receiver = link->receiver;
     sleep_until_ms(link->arrival_ms);
-    if (!needs_fetch(link))
-        return true;
     if (!receiver->backend->enter(receiver, error))
         return false;
     bool done = receiver->backend->finish(receiver, error);

@@ -45,4 +45,6 @@ void link_release(link_buffers *buffers);
 const char *link_arrival(const link_buffers *buffers);
 /* Starts bringing in a part of the mailbox that is complete. */
 bool link_fetch(device_link *link, const link_buffers *buffers, size_t offset, size_t bytes, plait_error *error);
+/* The same for rows that go straight to their place in the display's memory. */
+bool link_fetch_rows(device_link *link, row_copy rows, plait_error *error);
 bool link_finish(const device_link *link, plait_error *error);

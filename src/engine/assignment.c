@@ -12,6 +12,7 @@ void assignment_begin(assignment *self, const view_sets *views)
     self->pieces.count = self->shipments.count = 0;
     self->packs = self->wants_counts = self->copies_elements = self->failed = self->device_failed = self->cold = false;
     self->send_after = NULL;
+    self->sent_into_frame = -1;
     /* Only a band's own counts get room, so leave some before the first for its view's earlier rows to point into. */
     self->work_count = PLAIT_MAX_VIEW_SIZE / PLAIT_ROW_GROUP;
 }
@@ -55,7 +56,8 @@ static bool add_view(assignment *self, const frame_layout *layout, layer_job *ne
     const layer_view *whole = &layout->layers.items[next->layer].views[view];
     task_view *part = &next->views[view];
     plait_rect groups = rect_from_edges(0, next->job.first_group, 1, next->job.end_group);
-    plait_rect band = {0, groups.y * PLAIT_ROW_GROUP, PLAIT_MAX_VIEW_SIZE, groups.height * PLAIT_ROW_GROUP};
+    plait_rect band = {next->first_column, groups.y * PLAIT_ROW_GROUP, next->end_column - next->first_column,
+                       groups.height * PLAIT_ROW_GROUP};
     part->kept = rect_intersect(whole->rect, band);
     if (rect_is_empty(part->kept))
         return true;

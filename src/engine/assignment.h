@@ -30,6 +30,8 @@ typedef struct layer_job {
     view_set set;
     float quality;
     bool into_frame; /* it is drawn straight into the composited picture */
+    int first_column;
+    int end_column;
     const scene_layer *source;
     size_t first_element;
     int element_count;
@@ -67,6 +69,7 @@ typedef struct assignment {
     view_sets views;
     plait_image frame[PLAIT_MAX_VIEWS];
     bool packs;
+    int sent_into_frame; /* the layer that is copied straight into the composited picture, or -1 */
     bool wants_counts;
     bool copies_elements;
     worker *send_after; /* if set, nothing is sent until that has ended */
@@ -95,7 +98,7 @@ typedef struct assignment {
 } assignment;
 
 void assignment_begin(assignment *self, const view_sets *views);
-/* `next` has its members up to into_frame set. */
+/* `next` has its members up to end_column set. */
 bool assignment_add(assignment *self, const plait_scene *scene, const frame_layout *layout, layer_job next,
                     plait_error *error);
 void assignment_free(assignment *self);

@@ -94,6 +94,7 @@ static bool start(plait_engine *engine, const plait_engine_desc *desc, plait_err
 {
     if (!check_settings(engine, desc, error) || !device_list_open(desc->devices, &desc->notes, &engine->devices, error))
         return false;
+    engine->strip_count = engine->planner.split == SPLIT_AUTO ? strips_for_devices(engine->devices.count) : 1;
     /* The other devices are idle while a frame is composited, so a CPU takes every core for it. */
     const device *first = engine->devices.items[0];
     engine->painter.display = engine->display =

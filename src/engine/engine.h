@@ -66,6 +66,7 @@ struct plait_engine {
     ARRAY(uint8_t) layer_sets; /* a bit for each view set that a layer is laid out in */
     frame_layout layouts[SET_COUNT];
     layer_count_list layer_counts;
+    int strip_count;
     planner planner;
     plan plan;
     ARRAY(job_timing) timings;
@@ -100,8 +101,9 @@ bool engine_has_errand(const plait_engine *engine, const worker *runner);
 /* Updates the elements, once for each frame. */
 bool engine_update_layers(plait_engine *engine, plait_error *error);
 bool engine_lay_out(plait_engine *engine, const view_sets *views, plait_error *error);
-/* What there is to draw of a layer; `views` is 0 if nothing. */
-plan_part engine_part(const plait_engine *engine, const view_sets *views, int layer, view_set set);
+/* What there is to draw of a layer in one of `strip_count` strips; `views` is 0 if nothing. */
+plan_part engine_part(const plait_engine *engine, const view_sets *views, int layer, view_set set, int strip,
+                      int strip_count);
 plan_device engine_plan_device(const plait_engine *engine, int device);
 /* The flight's views must be set and laid out. With `into_frame`, it will be shown as it is, and only once. */
 bool flight_start(plait_engine *engine, flight *next, bool into_frame, plait_error *error);

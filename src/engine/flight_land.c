@@ -114,8 +114,8 @@ bool flight_land(plait_engine *engine, flight *ended, plait_error *error)
             return false;
     }
     for (size_t index = 0; index < ended->parts.count; index++) {
-        int layer = ended->parts.items[index].id / SET_COUNT;
-        if (index == 0 || ended->parts.items[index - 1].id / SET_COUNT != layer)
+        int layer = ended->parts.items[index].owner / SET_COUNT;
+        if (index == 0 || ended->parts.items[index - 1].owner / SET_COUNT != layer)
             engine->layer_reports.items[layer].update_count++;
     }
     return planner_learn(&engine->planner, &ended->request, engine->timings.items, engine->timings.count, error);

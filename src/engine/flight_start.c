@@ -61,20 +61,30 @@ bool engine_lay_out(plait_engine *engine, const view_sets *views, plait_error *e
     return true;
 }
 
-plan_part engine_part(const plait_engine *engine, const view_sets *views, int layer, view_set set)
+plan_part engine_part(const plait_engine *engine, const view_sets *views, int layer, view_set set, int strip,
+                      int strip_count)
 {
     const scene_layer *source = engine->scene->layers.items[layer];
-    plan_part part = {.id = layer * SET_COUNT + (int)set, .flags = source->renderer->callbacks.flags};
+    int owner = layer * SET_COUNT + (int)set;
+    int tile_columns = plait_tile_count(views->setups[set].cameras[0].view.width);
+    plan_part part = {.id = owner * engine->strip_count + strip,
+                      .flags = source->renderer->callbacks.flags,
+                      .owner = owner,
+                      .first_column = tile_columns * strip / strip_count * PLAIT_TILE,
+                      .end_column = strip + 1 < strip_count ? tile_columns * (strip + 1) / strip_count * PLAIT_TILE
+                                                            : PLAIT_MAX_VIEW_SIZE};
+    plait_rect columns = rect_from_edges(part.first_column, 0, part.end_column, PLAIT_MAX_VIEW_SIZE);
     plait_rect rows = {0};
     for (int view = 0; engine->layer_sets.items[layer] >> set & 1 && view < views->setups[set].view_count; view++) {
         const layer_view *seen = &engine->layouts[set].layers.items[layer].views[view];
-        if (rect_is_empty(seen->rect))
+        plait_rect rect = rect_intersect(seen->rect, columns);
+        if (rect_is_empty(rect))
             continue;
         part.views |= 1u << view;
         part.view_groups =
             max_int(part.view_groups, divide_up(views->setups[set].cameras[view].view.height, PLAIT_ROW_GROUP));
-        part.group_pixels += (float)(rect_area(seen->rect) + rect_area(seen->cut_rect));
-        rows = rect_union(rows, rect_in_tiles(seen->rect, PLAIT_ROW_GROUP));
+        part.group_pixels += (float)(rect_area(rect) + rect_area(rect_intersect(seen->cut_rect, columns)));
+        rows = rect_union(rows, rect_in_tiles(rect, PLAIT_ROW_GROUP));
     }
     part.first_group = rows.y;
     part.end_group = rows.y + rows.height;
@@ -96,7 +106,9 @@ plan_device engine_plan_device(const plait_engine *engine, int index)
     return (plan_device){.kind = own->public.kind,
                          .units = device_is_cpu(own) ? own->threads->count : own->public.multiprocessors,
                          .memory_bytes = (double)own->memory_bytes,
-                         .link_bytes_per_ms = worker_sends(runner) ? runner->link.bytes_per_ms : 0.0,
+                         .link_bytes_per_ms = worker_sends(runner) && !(engine->tuning & PLAIT_IGNORE_LINKS)
+                                                  ? runner->link.bytes_per_ms
+                                                  : 0.0,
                          .unavailable = engine->device_reports[index].dropped || engine_has_errand(engine, runner)};
 }
 
@@ -127,25 +139,41 @@ static bool find_device_for(plait_engine *engine, flight *next, const plan_part 
         return true;
     if (!needs_cpu || !engine->devices.automatic)
         return fail(error, "%s: its renderer runs only on %s, and none is among the devices",
-                    engine->scene->layers.items[part->id / SET_COUNT]->label, needs_cpu ? "the CPU" : "a CUDA GPU");
+                    engine->scene->layers.items[part->owner / SET_COUNT]->label, needs_cpu ? "the CPU" : "a CUDA GPU");
     *found = true;
     return engine_add_cpu(engine, error) &&
            array_push(&next->devices, engine_plan_device(engine, engine->device_count - 1), error);
+}
+
+static bool add_parts(plait_engine *engine, flight *next, int layer, view_set set, plait_error *error)
+{
+    plan_part part = engine_part(engine, &next->views, layer, set, 0, 1);
+    bool found;
+    if (!part.views)
+        return true;
+    if (!find_device_for(engine, next, &part, &found, error))
+        return false;
+    if (!found)
+        return slow_layer_begin(engine, layer, error);
+    float pixels = part.group_pixels * (float)(part.end_group - part.first_group);
+    bool is_large = 4.0f * pixels > (float)rect_area(view_extent(&next->views.setups[set].cameras[0]));
+    int strip_count = is_large && !(part.flags & PLAIT_WHOLE_VIEWS) ? engine->strip_count : 1;
+    for (int strip = 0; strip < strip_count; strip++) {
+        if (strip_count > 1)
+            part = engine_part(engine, &next->views, layer, set, strip, strip_count);
+        if (part.views && !array_push(&next->parts, part, error))
+            return false;
+    }
+    return true;
 }
 
 static bool list_parts(plait_engine *engine, flight *next, plait_error *error)
 {
     next->parts.count = 0;
     for (int layer = 0; layer < (int)engine->layers.count; layer++)
-        for (view_set set = SET_FULL; set < SET_COUNT && !engine->layers.items[layer].slow; set++) {
-            plan_part part = engine_part(engine, &next->views, layer, set);
-            bool found;
-            if (!part.views)
-                continue;
-            if (!find_device_for(engine, next, &part, &found, error) ||
-                !(found ? array_push(&next->parts, part, error) : slow_layer_begin(engine, layer, error)))
+        for (view_set set = SET_FULL; set < SET_COUNT && !engine->layers.items[layer].slow; set++)
+            if (!add_parts(engine, next, layer, set, error))
                 return false;
-        }
     plait_format format = engine->setup.format;
     bool never_packs = format == PLAIT_FORMAT_FLOAT || engine->tuning & PLAIT_NEVER_PACK;
     next->request = (plan_request){next->devices.items,
@@ -161,15 +189,15 @@ static bool list_parts(plait_engine *engine, flight *next, plait_error *error)
 }
 
 /* One layer can be drawn straight into the frame, which saves copying it wherever it is alone. */
-static int largest_part(const flight *next)
+static int largest_owner(const flight *next)
 {
     int largest = -1;
     float most_pixels = 0.0f;
     for (int index = 0; index < (int)next->parts.count; index++) {
         const plan_part *part = &next->parts.items[index];
         float pixels = part->group_pixels * (float)(part->end_group - part->first_group);
-        if (part->id % SET_COUNT == SET_FULL && pixels > most_pixels) {
-            largest = index;
+        if (part->owner % SET_COUNT == SET_FULL && pixels > most_pixels) {
+            largest = part->owner;
             most_pixels = pixels;
         }
     }
@@ -214,18 +242,24 @@ static bool prepare_thinning(plait_engine *engine, flight *next, plait_error *er
 static bool assign_jobs(plait_engine *engine, flight *next, bool into_frame, plait_error *error)
 {
     bool enlisted[PLAIT_MAX_DEVICES] = {0};
-    int in_frame = into_frame ? largest_part(next) : -1;
+    int in_frame = into_frame ? largest_owner(next) : -1;
     for (const plan_job *job = engine->plan.jobs.items; job < engine->plan.jobs.items + engine->plan.jobs.count;
          job++) {
         assignment *work = enlist(engine, next, job->device, enlisted, error);
-        int id = next->parts.items[job->part].id;
-        float locked_quality = engine->layers.items[id / SET_COUNT].locked_quality;
-        layer_job item = {*job, id / SET_COUNT, (view_set)(id % SET_COUNT),
+        const plan_part *part = &next->parts.items[job->part];
+        float locked_quality = engine->layers.items[part->owner / SET_COUNT].locked_quality;
+        layer_job item = {*job,
+                          part->owner / SET_COUNT,
+                          (view_set)(part->owner % SET_COUNT),
                           locked_quality > 0.0f ? locked_quality : next->views.setting.quality,
-                          job->part == in_frame && !worker_sends(engine->main_workers[job->device])};
+                          part->owner == in_frame && !worker_sends(engine->main_workers[job->device]),
+                          part->first_column,
+                          part->end_column};
         if (!work)
             return false;
         work->copies_elements = !into_frame;
+        if (part->owner == in_frame && !device_is_cpu(engine->display))
+            work->sent_into_frame = item.layer;
         if (!assignment_add(work, engine->scene, &engine->layouts[item.set], item, error))
             return false;
     }

@@ -20,7 +20,7 @@ static flight *running_flight(const plait_engine *engine)
 static bool has_other_layers(const flight *some, int layer)
 {
     for (size_t index = 0; index < some->parts.count; index++)
-        if (some->parts.items[index].id / SET_COUNT != layer)
+        if (some->parts.items[index].owner / SET_COUNT != layer)
             return true;
     return false;
 }
@@ -30,11 +30,13 @@ static bool has_other_layers(const flight *some, int layer)
 static bool find_slow_layers(plait_engine *engine, const flight *ended, double budget_ms, bool *any, plait_error *error)
 {
     for (const plan_part *part = ended->parts.items; part < ended->parts.items + ended->parts.count; part++) {
-        int layer = part->id / SET_COUNT;
+        int layer = part->owner / SET_COUNT;
         if (planner_floor_ms(&engine->planner, &ended->request, part) < SLOW_SHARE * budget_ms ||
             (engine->device_count == 1 && !has_other_layers(ended, layer)))
             continue;
         *any = true;
+        /* Whatever the governor gave up was on this layer's account. */
+        engine->governor = (governor){0};
         if (!slow_layer_begin(engine, layer, error))
             return false;
     }

@@ -122,7 +122,7 @@ static void reserve_devices(plait_engine *engine, double budget_ms)
     }
     request.devices = devices;
     for (int index = 0; index < request.part_count; index++)
-        if (engine->layers.items[request.parts[index].id / SET_COUNT].slow)
+        if (engine->layers.items[request.parts[index].owner / SET_COUNT].slow)
             return;
     while (engine->first_reserved < request.device_count &&
            planner_shared_ms(&engine->planner, &request, engine->first_reserved) > FLIGHT_SHARE * budget_ms)
@@ -158,13 +158,13 @@ static bool find_runner(plait_engine *engine, const plan_part *part, worker **id
     if (*count > 0 || !display_can)
         return true;
     *count = 1;
-    return engine->layers.items[part->id / SET_COUNT].running_count > 0 || engine_spare_worker(engine, idle, error);
+    return engine->layers.items[part->owner / SET_COUNT].running_count > 0 || engine_spare_worker(engine, idle, error);
 }
 
 static bool start_errand(plait_engine *engine, const view_sets *views, int layer, plait_error *error)
 {
     layer_state *state = &engine->layers.items[layer];
-    plan_part part = engine_part(engine, views, layer, SET_FULL);
+    plan_part part = engine_part(engine, views, layer, SET_FULL, 0, 1);
     worker *runner;
     int runner_count;
     /* Until one has come back, another might only hang a second device. */
@@ -183,6 +183,7 @@ static bool start_errand(plait_engine *engine, const view_sets *views, int layer
                       layer,
                       SET_FULL,
                       state->locked_quality > 0.0f ? state->locked_quality : 1.0f};
+    item.end_column = part.end_column;
     errand started = {runner, layer, true, clock_ms()};
     if (!assignment_add(work, engine->scene, &engine->layouts[SET_FULL], item, error) ||
         !array_push(&engine->errands, started, error))

@@ -79,12 +79,67 @@ static bool thin(worker *self, layer_piece *pieces, size_t count, plait_error *e
     return compositor_run(&self->thinner, &desc, error);
 }
 
+static bool fetch_parcel(worker *self, shipment *next, layer_piece *pieces, size_t count, plait_error *error)
+{
+    const link_buffers *sent = &self->work->sent;
+    const char *parcel = sent->mailbox.memory + next->mailbox_offset;
+    parcel_header header;
+    if (self->link.kind != LINK_PEER)
+        memcpy(&header, parcel, sizeof header);
+    else if (!device_copy_now(self->link.receiver, &header, parcel, sizeof header, error))
+        return false;
+    next->bytes = header.word_count * sizeof(uint32_t);
+    if (next->bytes > parcel_room(pieces, count))
+        return fail(error, "a packed layer arrived damaged");
+    pieces_point_to_parcel(pieces, count, link_arrival(sent) + next->mailbox_offset, header.word_count);
+    return link_fetch(&self->link, sent, next->mailbox_offset, next->bytes, error);
+}
+
+/* The copy engine does this for nothing, where the display's compositing would have to. */
+static bool fetch_into_frame(worker *self, layer_piece *piece, plait_image in_mailbox, plait_error *error)
+{
+    plait_rect rect = piece->place.rect;
+    piece->image = self->work->frame[piece->place.view];
+    plait_image from = image_part(in_mailbox, rect);
+    plait_image to = image_part(piece->image, rect);
+    for (int plane = 0; plane < 2; plane++) {
+        size_t bytes = plane ? plait_depth_bytes(to.format) : plait_color_bytes(to.format);
+        row_copy rows = {plane ? to.depth : to.color, (size_t)to.pitch * bytes,   plane ? from.depth : from.color,
+                         (size_t)from.pitch * bytes,  (size_t)rect.width * bytes, (size_t)rect.height};
+        if (!link_fetch_rows(&self->link, rows, error))
+            return false;
+    }
+    return true;
+}
+
+static bool fetch_images(worker *self, layer_piece *pieces, size_t count, plait_error *error)
+{
+    const assignment *work = self->work;
+    size_t last_offset = SIZE_MAX;
+    for (layer_piece *piece = pieces; piece < pieces + count; piece++) {
+        /* Raw images lie in the mailbox as they do in the device's own memory. */
+        plait_image image = piece->image;
+        size_t offset = (size_t)((const char *)image.color - worker_images(self));
+        if (piece->order == 2 * work->sent_into_frame && piece->view_set == SET_FULL) {
+            if (!fetch_into_frame(self, piece, image_at(work->sent.mailbox.memory + offset, image.rect, image.format),
+                                  error))
+                return false;
+            continue;
+        }
+        piece->image = image_at(link_arrival(&work->sent) + offset, image.rect, image.format);
+        if (offset != last_offset &&
+            !link_fetch(&self->link, &work->sent, offset, image_bytes(image.rect, image.format), error))
+            return false;
+        last_offset = offset;
+    }
+    return true;
+}
+
 /* Once the shipment is in the mailbox: points its pieces at where it will arrive, and starts it on the last hop. */
 static bool forward(worker *self, size_t index, plait_error *error)
 {
     assignment *work = self->work;
     shipment *next = &work->shipments.items[index];
-    const char *arrival = link_arrival(&work->sent) + next->mailbox_offset;
     size_t count = next->end_piece - next->first_piece;
     next->pack_start_ms = worker_time_ms(self, &self->shipment_marks.items[index].start);
     next->pack_end_ms = worker_time_ms(self, &self->shipment_marks.items[index].end);
@@ -93,22 +148,7 @@ static bool forward(worker *self, size_t index, plait_error *error)
         return true;
     }
     layer_piece *pieces = &work->pieces.items[next->first_piece];
-    if (work->packs) {
-        parcel_header header;
-        const char *parcel = work->sent.mailbox.memory + next->mailbox_offset;
-        if (self->link.kind != LINK_PEER)
-            memcpy(&header, parcel, sizeof header);
-        else if (!device_copy_now(self->link.receiver, &header, parcel, sizeof header, error))
-            return false;
-        next->bytes = header.word_count * sizeof(uint32_t);
-        if (next->bytes > parcel_room(pieces, count))
-            return fail(error, "a packed layer arrived damaged");
-        pieces_point_to_parcel(pieces, count, arrival, header.word_count);
-    }
-    for (layer_piece *piece = pieces; !work->packs && piece < pieces + count; piece++)
-        piece->image = image_at(arrival + ((const char *)piece->image.color - worker_images(self) - next->image_offset),
-                                piece->image.rect, piece->image.format);
-    bool done = link_fetch(&self->link, &work->sent, next->mailbox_offset, next->bytes, error);
+    bool done = work->packs ? fetch_parcel(self, next, pieces, count, error) : fetch_images(self, pieces, count, error);
     next->arrival_ms = self->link.arrival_ms;
     return done;
 }

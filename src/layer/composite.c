@@ -33,15 +33,19 @@ static bool list_cell(compositor *self, const composite_desc *desc, composite_ce
     const plait_image *output = &desc->outputs[cell.view];
     plait_rect area = rect_intersect(tile_rect(cell.column, cell.row, CELL_PIXELS), output->rect);
     const uint32_t *items = self->grid.items.items;
-    bool overlaps = cell.first_item < cell.end_item &&
-                    desc->pieces[items[cell.first_item]].order != desc->pieces[items[cell.end_item - 1]].order;
-    if (overlaps || desc->background[3] > 0.0f)
-        return array_push(&self->cells[1], cell, error);
+    int layer_count = 0;
+    for (uint32_t item = cell.first_item; item < cell.end_item && layer_count <= COMPOSITE_SLOTS; item++)
+        layer_count +=
+            item == cell.first_item || desc->pieces[items[item]].order != desc->pieces[items[item - 1]].order;
+    if (layer_count > 1 || desc->background[3] > 0.0f)
+        return array_push(
+            &self->cells[layer_count > COMPOSITE_SLOTS || desc->layer_counts ? CELL_BLEND_DEEP : CELL_BLEND], cell,
+            error);
     size_t missing = rect_area(area);
     for (uint32_t item = cell.first_item; item < cell.end_item; item++)
         if (desc->pieces[items[item]].image.color == output->color)
             missing -= rect_area(rect_intersect(desc->pieces[items[item]].place.rect, area));
-    return missing == 0 || desc->layer_counts || array_push(&self->cells[0], cell, error);
+    return missing == 0 || desc->layer_counts || array_push(&self->cells[CELL_COPY], cell, error);
 }
 
 static bool list_cells(compositor *self, const composite_desc *desc, plait_error *error)
@@ -52,7 +56,8 @@ static bool list_cells(compositor *self, const composite_desc *desc, plait_error
     if (!cell_grid_build(&self->grid, extents, desc->view_count, desc->pieces, desc->piece_count, sizeof *desc->pieces,
                          error))
         return false;
-    self->cells[0].count = self->cells[1].count = 0;
+    for (int work = 0; work < COUNT_OF(self->cells); work++)
+        self->cells[work].count = 0;
     const uint32_t *starts = self->grid.starts.items;
     for (int view = 0; view < desc->view_count; view++)
         for (int row = 0; row * CELL_PIXELS < extents[view].height; row++)
@@ -99,13 +104,14 @@ bool compositor_run(compositor *self, const composite_desc *desc, plait_error *e
         qsort(desc->pieces, desc->piece_count, sizeof *desc->pieces, compare_order);
     if (!reserve_flag(self, error) || !list_cells(self, desc, error))
         return false;
-    if (self->cells[0].count + self->cells[1].count == 0)
+    if (self->cells[0].count + self->cells[1].count + self->cells[2].count == 0)
         return true;
     size_t first_tiles[PLAIT_MAX_VIEWS + 1] = {0};
     for (int view = 0; desc->layer_counts && view < desc->view_count; view++)
         first_tiles[view + 1] = first_tiles[view] + rect_area(rect_in_tiles(desc->outputs[view].rect, PLAIT_TILE));
     host_list lists[] = {{self->cells[0].items, self->cells[0].count * sizeof(composite_cell)},
                          {self->cells[1].items, self->cells[1].count * sizeof(composite_cell)},
+                         {self->cells[2].items, self->cells[2].count * sizeof(composite_cell)},
                          {self->grid.items.items, self->grid.items.count * sizeof(uint32_t)},
                          {desc->pieces, desc->piece_count * sizeof *desc->pieces},
                          {desc->layer_counts, first_tiles[desc->view_count] * sizeof(uint16_t)}};
@@ -113,14 +119,14 @@ bool compositor_run(compositor *self, const composite_desc *desc, plait_error *e
         return false;
 
     composite_task task = {
-        .cell_items = lists[2].items, .pieces = lists[3].items, .damaged = (uint32_t *)self->damaged.memory};
+        .cell_items = lists[3].items, .pieces = lists[4].items, .damaged = (uint32_t *)self->damaged.memory};
     memcpy(task.background, desc->background, sizeof task.background);
     for (int view = 0; view < desc->view_count; view++) {
         task.outputs[view] = desc->outputs[view];
-        task.layer_counts[view] = desc->layer_counts ? (const uint16_t *)lists[4].items + first_tiles[view] : NULL;
+        task.layer_counts[view] = desc->layer_counts ? (const uint16_t *)lists[5].items + first_tiles[view] : NULL;
     }
-    for (int list = 0; list < 2; list++) {
-        task.work = list == 0 ? CELL_COPY : desc->layer_counts ? CELL_THIN : CELL_BLEND;
+    for (int list = 0; list < COUNT_OF(self->cells); list++) {
+        task.work = desc->layer_counts ? CELL_THIN : (cell_work)list;
         task.cells = lists[list].items;
         task.cell_count = (int)self->cells[list].count;
         run_task(self->device, &task);
@@ -140,8 +146,8 @@ bool compositor_check(compositor *self, plait_error *error)
 void compositor_free(compositor *self)
 {
     cell_grid_free(&self->grid);
-    free(self->cells[0].items);
-    free(self->cells[1].items);
+    for (int work = 0; work < COUNT_OF(self->cells); work++)
+        free(self->cells[work].items);
     list_upload_free(&self->lists);
     buffer_release(&self->damaged);
 }

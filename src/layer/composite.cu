@@ -26,25 +26,28 @@ DEVICE_INLINE void for_pixels(const composite_tile &tile, plait_rect area, const
             visit(pixel, (size_t)index);
 }
 
+/* A lane looks at each piece, so that their latencies overlap. */
 template <typename Visit>
 DEVICE_INLINE void for_pieces(const composite_task &task, const composite_tile &tile, Visit visit)
 {
-    for (uint32_t item = tile.first_item; item < tile.end_item; item++) {
-        const layer_piece *piece = &task.pieces[task.cell_items[item]];
-        if (piece_touches(piece, &tile))
-            visit(piece);
+    for (uint32_t first = tile.first_item; first < tile.end_item; first += WARP) {
+        uint32_t index = task.cell_items[min(first + lane_index(), tile.end_item - 1)];
+        const layer_piece *piece = &task.pieces[index];
+        bool touches = first + lane_index() < tile.end_item && piece_touches(piece, &tile);
+        if (touches && piece->parcel && parcel_table_words(piece_entry(piece, tile.square)) < piece->parcel_words)
+            asm volatile(
+                "prefetch.global.L1 [%0];" ::"l"(&parcel_table(piece->parcel)[piece_entry(piece, tile.square)]));
+        for (unsigned lanes = __ballot_sync(ALL_LANES, touches); lanes; lanes &= lanes - 1)
+            visit(&task.pieces[__shfl_sync(ALL_LANES, index, __ffs(lanes) - 1)]);
     }
 }
 
-/* Returns false, for the whole block, if the piece is known to have nothing here. */
+/* Overwrites the samples that the piece has, with their bits as they are. Returns false, for the whole block, if it is
+ * known to have nothing here. */
 template <plait_format FORMAT>
-DEVICE_INLINE bool load_samples(const composite_task &task, const composite_tile &tile, const layer_piece *piece,
+DEVICE_INLINE bool read_samples(const composite_task &task, const composite_tile &tile, const layer_piece *piece,
                                 composite_shared<FORMAT> *shared, sample (&samples)[THREAD_PIXELS])
 {
-    plait_image image = piece->image;
-#pragma unroll
-    for (int pixel = 0; pixel < THREAD_PIXELS; pixel++)
-        samples[pixel] = {NO_SAMPLE};
     if constexpr (FORMAT != PLAIT_FORMAT_FLOAT) {
         if (piece->parcel) {
             wire_pixel pixels[THREAD_PIXELS];
@@ -53,28 +56,39 @@ DEVICE_INLINE bool load_samples(const composite_task &task, const composite_tile
                 *task.damaged = 1;
             if (contents != TILE_FILLED)
                 return false;
-            for_pixels(tile, piece_area(piece, &tile), image, [&](int pixel, size_t) {
-                uint16_t depth = pixels[pixel].depth;
-                samples[pixel] = sample_load(pixels[pixel].color, &depth, FORMAT, 0);
+            for_pixels(tile, piece_area(piece, &tile), plait_image{}, [&](int pixel, size_t) {
+                samples[pixel] = {(int32_t)pixels[pixel].depth, {pixels[pixel].color[0], pixels[pixel].color[1]}};
             });
             return true;
         }
     }
+    plait_image image = piece->image;
+    __builtin_assume(__isGlobal(image.color));
+    __builtin_assume(__isGlobal(image.depth));
     for_pixels(tile, piece_area(piece, &tile), image,
-               [&](int pixel, size_t index) { samples[pixel] = sample_load(image.color, image.depth, FORMAT, index); });
+               [&](int pixel, size_t index) { samples[pixel] = sample_read(image.color, image.depth, FORMAT, index); });
     return true;
 }
 
 /* After equal keys, because layers arrive in order. Only the first `used` slots can hold anything yet. */
-DEVICE_INLINE void insert_sample(sample (&slots)[COMPOSITE_SLOTS], sample next, int used)
+DEVICE_INLINE void insert_samples(sample (&slots)[THREAD_PIXELS][COMPOSITE_SLOTS], const sample (&next)[THREAD_PIXELS],
+                                  int used)
 {
 #pragma unroll
-    for (int slot = COMPOSITE_SLOTS - 1; slot >= 0; slot--)
-        if (slot <= used && next.key < slots[slot].key)
-            slots[slot] = slot > 0 && next.key < slots[max(slot - 1, 0)].key ? slots[max(slot - 1, 0)] : next;
+    for (int slot = COMPOSITE_SLOTS - 1; slot >= 0; slot--) {
+        if (slot > used)
+            continue;
+#pragma unroll
+        for (int pixel = 0; pixel < THREAD_PIXELS; pixel++) {
+            sample before = slots[pixel][max(slot - 1, 0)];
+            if (next[pixel].key < slots[pixel][slot].key)
+                slots[pixel][slot] = slot > 0 && next[pixel].key < before.key ? before : next[pixel];
+        }
+    }
 }
 
-template <plait_format FORMAT>
+/* Unless it is DEEP, no pixel has more samples than slots, and one pass is known to be enough. */
+template <plait_format FORMAT, bool DEEP>
 DEVICE_INLINE void blend_tile(const composite_task &task, const composite_tile &tile, composite_shared<FORMAT> *shared,
                               const plait_image &output)
 {
@@ -90,30 +104,38 @@ DEVICE_INLINE void blend_tile(const composite_task &task, const composite_tile &
 #pragma unroll
         for (int slot = 0; slot < THREAD_PIXELS * COMPOSITE_SLOTS; slot++)
             slots[slot / COMPOSITE_SLOTS][slot % COMPOSITE_SLOTS].key = NO_SAMPLE;
-        int used = 0;
+        int used = 0; /* by the warp's pixels */
         for_pieces(task, tile, [&](const layer_piece *piece) {
-            sample samples[THREAD_PIXELS];
-            if (!load_samples<FORMAT>(task, tile, piece, shared, samples))
+            sample samples[THREAD_PIXELS] = {};
+            if (!read_samples<FORMAT>(task, tile, piece, shared, samples))
                 return;
+            int32_t nearest = NO_SAMPLE;
 #pragma unroll
             for (int pixel = 0; pixel < THREAD_PIXELS; pixel++) {
-                samples[pixel].key = resume_key(samples[pixel].key, points[pixel], &ties_met[pixel]);
-                insert_sample(slots[pixel], samples[pixel], used);
+                samples[pixel] = sample_for_sorting(samples[pixel], FORMAT);
+                if (DEEP)
+                    samples[pixel].key = resume_key(samples[pixel].key, points[pixel], &ties_met[pixel]);
+                nearest = min(nearest, samples[pixel].key);
             }
-            used++;
+            if (__all_sync(ALL_LANES, nearest == NO_SAMPLE))
+                return;
+            insert_samples(slots, samples, used++);
         });
         unfinished = false;
 #pragma unroll
-        for (int slot = 0; slot < COMPOSITE_SLOTS && slot < used; slot++)
+        for (int slot = 0; slot < COMPOSITE_SLOTS; slot++) {
+            if (slot >= used)
+                break;
 #pragma unroll
             for (int pixel = 0; pixel < THREAD_PIXELS; pixel++) {
                 sums[pixel] = sum_add(sums[pixel], slots[pixel][slot], FORMAT);
                 points[pixel] = resume_after(points[pixel], slots[pixel][slot].key);
             }
+        }
 #pragma unroll
         for (int pixel = 0; pixel < THREAD_PIXELS; pixel++)
             unfinished |= points[pixel].key != NO_SAMPLE && sums[pixel].transmittance > COMPOSITE_OPAQUE;
-        unfinished = used > COMPOSITE_SLOTS && __syncthreads_or(unfinished);
+        unfinished = DEEP && __syncthreads_or(unfinished && used > COMPOSITE_SLOTS);
     }
     for_pixels(tile, tile.area, output, [&](int pixel, size_t index) {
         plait_write_pixel(output.color, output.depth, FORMAT, index, sum_finish(sums[pixel], task.background));
@@ -123,18 +145,11 @@ DEVICE_INLINE void blend_tile(const composite_task &task, const composite_tile &
 template <plait_format FORMAT>
 DEVICE_INLINE void copy_tile(const composite_task &task, const composite_tile &tile, composite_shared<FORMAT> *shared)
 {
-    sample joined[THREAD_PIXELS] = {};
-    for_pieces(task, tile, [&](const layer_piece *piece) {
-        sample samples[THREAD_PIXELS];
-        if (!load_samples<FORMAT>(task, tile, piece, shared, samples))
-            return;
-#pragma unroll
-        for (int pixel = 0; pixel < THREAD_PIXELS; pixel++)
-            joined[pixel] = samples[pixel].key != NO_SAMPLE ? samples[pixel] : joined[pixel];
-    });
+    sample samples[THREAD_PIXELS] = {};
+    for_pieces(task, tile, [&](const layer_piece *piece) { read_samples<FORMAT>(task, tile, piece, shared, samples); });
     const plait_image &output = task.outputs[tile.view];
     for_pixels(tile, tile.area, output, [&](int pixel, size_t index) {
-        sample_store(output.color, output.depth, FORMAT, index, joined[pixel]);
+        sample_write(output.color, output.depth, FORMAT, index, samples[pixel]);
     });
 }
 
@@ -151,7 +166,7 @@ DEVICE_INLINE void thin_tile(const composite_task &task, composite_tile tile, co
         limits[pixel] = merges ? -1 : NO_SAMPLE;
     if (merges) {
         tile.area = piece_area(census.first, &tile);
-        blend_tile<FORMAT>(task, tile, shared, census.first->image);
+        blend_tile<FORMAT, true>(task, tile, shared, census.first->image);
     }
     for_pieces(task, tile, [&](const layer_piece *piece) {
         const plait_image &image = piece->image;
@@ -169,11 +184,14 @@ DEVICE_INLINE void thin_tile(const composite_task &task, composite_tile tile, co
     });
 }
 
+constexpr int resident_blocks(plait_format format, cell_work work)
+{
+    return work == CELL_COPY ? 5 : work == CELL_BLEND ? 4 - format : format == PLAIT_FORMAT_BYTE ? 2 : 1;
+}
+
 /* The kinds of work need very different numbers of registers, so each is a kernel. */
 template <plait_format FORMAT, cell_work WORK>
-static __global__ void __launch_bounds__(DECODE_THREADS, WORK == CELL_COPY             ? 5
-                                                         : FORMAT == PLAIT_FORMAT_BYTE ? 2
-                                                                                       : 1)
+static __global__ void __launch_bounds__(DECODE_THREADS, resident_blocks(FORMAT, WORK))
     composite(const __grid_constant__ composite_task task)
 {
     __shared__ composite_shared<FORMAT> shared;
@@ -183,8 +201,8 @@ static __global__ void __launch_bounds__(DECODE_THREADS, WORK == CELL_COPY      
         return;
     if (WORK == CELL_COPY)
         copy_tile<FORMAT>(task, tile, &shared);
-    else if (WORK == CELL_BLEND)
-        blend_tile<FORMAT>(task, tile, &shared, task.outputs[tile.view]);
+    else if (WORK != CELL_THIN)
+        blend_tile<FORMAT, WORK == CELL_BLEND_DEEP>(task, tile, &shared, task.outputs[tile.view]);
     else
         thin_tile<FORMAT>(task, tile, &shared);
 }
@@ -192,9 +210,10 @@ static __global__ void __launch_bounds__(DECODE_THREADS, WORK == CELL_COPY      
 template <plait_format FORMAT>
 static void launch(const composite_task *task, cudaStream_t stream)
 {
-    auto kernel = task->work == CELL_COPY    ? composite<FORMAT, CELL_COPY>
-                  : task->work == CELL_BLEND ? composite<FORMAT, CELL_BLEND>
-                                             : composite<FORMAT, CELL_THIN>;
+    auto kernel = task->work == CELL_COPY         ? composite<FORMAT, CELL_COPY>
+                  : task->work == CELL_BLEND      ? composite<FORMAT, CELL_BLEND>
+                  : task->work == CELL_BLEND_DEEP ? composite<FORMAT, CELL_BLEND_DEEP>
+                                                  : composite<FORMAT, CELL_THIN>;
     kernel<<<task->cell_count * CELL_TILES * CELL_TILES, DECODE_THREADS, 0, stream>>>(*task);
 }
 

@@ -8,7 +8,7 @@
 typedef struct compositor {
     const device *device;
     cell_grid grid;
-    ARRAY(composite_cell) cells[2]; /* those that are copied, and the rest */
+    ARRAY(composite_cell) cells[CELL_THIN]; /* by their work; those to be thinned are with the deep */
     list_upload lists;
     device_buffer damaged;
 } compositor;

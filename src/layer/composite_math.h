@@ -15,8 +15,9 @@
 #define CELL_TILES (CELL_PIXELS / PLAIT_TILE)
 
 typedef enum cell_work {
-    CELL_COPY, /* no pieces overlap and nothing goes behind them, so their bits pass through */
-    CELL_BLEND,
+    CELL_COPY,  /* no pieces overlap and nothing goes behind them, so their bits pass through */
+    CELL_BLEND, /* no more layers than slots */
+    CELL_BLEND_DEEP,
     CELL_THIN,
 } cell_work;
 
@@ -104,29 +105,37 @@ PLAIT_INLINE int color_words(plait_format format)
     return 1 << format;
 }
 
-PLAIT_INLINE sample sample_load(const void *color, const void *depth, plait_format format, size_t index)
+/* With the depth's bits as they are. */
+PLAIT_INLINE sample sample_read(const void *color, const void *depth, plait_format format, size_t index)
 {
-    sample loaded = {NO_SAMPLE, {0, 0, 0, 0}};
-    uint32_t any = 0;
-    for (int word = 0; word < color_words(format); word++) {
+    sample loaded = {0, {0, 0, 0, 0}};
+    for (int word = 0; word < color_words(format); word++)
         loaded.color[word] = ((const uint32_t *)color)[index * (size_t)color_words(format) + (size_t)word];
-        any |= loaded.color[word];
-    }
-    int32_t key = format == PLAIT_FORMAT_FLOAT ? (int32_t)(((const uint32_t *)depth)[index] & 0x7fffffffu)
-                                               : ((const uint16_t *)depth)[index] & 0x7fff;
-    loaded.key = any ? key : NO_SAMPLE;
+    loaded.key =
+        format == PLAIT_FORMAT_FLOAT ? (int32_t)((const uint32_t *)depth)[index] : ((const uint16_t *)depth)[index];
     return loaded;
 }
 
-PLAIT_INLINE void sample_store(void *color, void *depth, plait_format format, size_t index, sample stored)
+PLAIT_INLINE void sample_write(void *color, void *depth, plait_format format, size_t index, sample stored)
 {
     for (int word = 0; word < color_words(format); word++)
         ((uint32_t *)color)[index * (size_t)color_words(format) + (size_t)word] = stored.color[word];
-    uint32_t bits = stored.key == NO_SAMPLE ? 0 : (uint32_t)stored.key;
     if (format == PLAIT_FORMAT_FLOAT)
-        ((uint32_t *)depth)[index] = bits;
+        ((uint32_t *)depth)[index] = (uint32_t)stored.key;
     else
-        ((uint16_t *)depth)[index] = (uint16_t)bits;
+        ((uint16_t *)depth)[index] = (uint16_t)stored.key;
+}
+
+PLAIT_INLINE sample sample_for_sorting(sample read, plait_format format)
+{
+    int32_t key = read.key & (format == PLAIT_FORMAT_FLOAT ? 0x7fffffff : 0x7fff);
+    read.key = read.color[0] | read.color[1] | read.color[2] | read.color[3] ? key : NO_SAMPLE;
+    return read;
+}
+
+PLAIT_INLINE sample sample_load(const void *color, const void *depth, plait_format format, size_t index)
+{
+    return sample_for_sorting(sample_read(color, depth, format, index), format);
 }
 
 /* Its key if nothing shows through it, or else NO_SAMPLE. */
@@ -137,10 +146,10 @@ PLAIT_INLINE int32_t hiding_key(sample front, plait_format format)
 
 PLAIT_INLINE void clear_if_hidden(void *color, void *depth, plait_format format, size_t index, int32_t limit)
 {
-    sample empty = {NO_SAMPLE, {0, 0, 0, 0}};
+    sample empty = {0, {0, 0, 0, 0}};
     int32_t key = sample_load(color, depth, format, index).key;
     if (key > limit && key != NO_SAMPLE)
-        sample_store(color, depth, format, index, empty);
+        sample_write(color, depth, format, index, empty);
 }
 
 /* Where a pixel's last pass stopped: the depth, and how many samples at that depth are done. */

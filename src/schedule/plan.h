@@ -26,7 +26,23 @@ typedef struct plan_part {
     float group_pixels; /* in one group of all its views */
     unsigned flags;     /* its renderer's */
     double device_bytes;
+
+    int owner;        /* the same for all the strips of one layer, which are listed together */
+    int first_column; /* these two are only passed on */
+    int end_column;
 } plan_part;
+
+#define MOST_STRIPS 16
+
+/* With many devices, groups of whole rows are too coarse to balance and too thin to draw well. A large layer is then
+ * planned as this many parts, side by side. */
+static inline int strips_for_devices(int device_count)
+{
+    int count = 1;
+    while (count < MOST_STRIPS && 12 * count < device_count)
+        count *= 2;
+    return count;
+}
 
 typedef enum plan_packing {
     PACK_WHERE_FASTER,
@@ -57,6 +73,8 @@ typedef struct plan_job {
 typedef struct plan {
     ARRAY(plan_job) jobs; /* each device runs its own in this order */
     bool packs[PLAIT_MAX_DEVICES];
+    /* A sender draws this share of each job's rows last, while the rest is on its way. 1 keeps jobs whole. */
+    float last_band_share;
 } plan;
 
 typedef struct job_timing {

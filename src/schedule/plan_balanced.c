@@ -11,17 +11,13 @@
 /* Waking a worker, and hearing back from it through a link. */
 #define HANDOFF_MS 0.04f
 #define LIMIT_PRECISION 0.004f
-/* A job moves, or the eyes part, only for this much gain: either loads something new, or loses what was shared. */
+/* A job moves only for this much gain, since it may have to be loaded there. */
 #define MOVE_GAIN 0.85f
 #define ALONE_BONUS 1.03f
 #define USABLE_MEMORY 0.8
-#ifndef TRY_STAGGER
-#define TRY_STAGGER (getenv("TRY_STAGGER") ? strtof(getenv("TRY_STAGGER"), NULL) : 1.0f)
-#endif
 
 typedef struct device_load {
     float busy_ms;
-    float bus_ms;
     double new_bytes;
     bool full;
 } device_load;
@@ -36,16 +32,24 @@ typedef struct pouring {
     cost_model *model;
     const plan_request *request;
     const bool *packs;
+    float last_band_share;
     bool ignores_memory;
-    float stagger;
     loads now;
 } pouring;
 
+static bool is_banded(const pouring *state, plan_job job)
+{
+    return state->last_band_share < 1.0f && state->request->devices[job.device].link_bytes_per_ms > 0.0 &&
+           !(state->request->parts[job.part].flags & PLAIT_WHOLE_VIEWS);
+}
+
+/* The part of the sending that is left when the rendering ends. */
 static float bus_ms(const pouring *state, plan_job job)
 {
     float speed = (float)state->request->devices[job.device].link_bytes_per_ms;
     if (speed == 0.0f)
         return 0.0f;
+    speed /= is_banded(state, job) ? state->last_band_share : 1.0f;
     return (state->packs[job.device] ? job_packed_bytes(state->model, state->request, job)
                                      : job_raw_bytes(state->request, job)) /
            speed;
@@ -54,6 +58,9 @@ static float bus_ms(const pouring *state, plan_job job)
 static float busy_ms(const pouring *state, plan_job job)
 {
     float render_ms = job_render_ms(state->model, state->request, job);
+    if (is_banded(state, job))
+        render_ms += cost_of_part(state->model, &state->request->parts[job.part])
+                         ->fixed_ms[state->request->devices[job.device].kind];
     if (!state->packs[job.device])
         return render_ms;
     return render_ms + job_raw_bytes(state->request, job) / state->model->devices[job.device].pack_bytes_per_ms;
@@ -65,8 +72,7 @@ static float arrival_ms(const pouring *state, plan_job job)
     float end_ms = state->now.devices[job.device].busy_ms + busy_ms(state, job);
     if (state->request->devices[job.device].link_bytes_per_ms == 0.0)
         return end_ms;
-    float own_ms = state->now.devices[job.device].bus_ms;
-    return end_ms + HANDOFF_MS + state->stagger * (state->now.bus_ms - own_ms) + own_ms + bus_ms(state, job);
+    return end_ms + HANDOFF_MS + state->now.bus_ms + bus_ms(state, job);
 }
 
 static bool can_take(const pouring *state, const plan_part *part, int device)
@@ -77,17 +83,22 @@ static bool can_take(const pouring *state, const plan_part *part, int device)
                                          used + part->device_bytes <= USABLE_MEMORY * where->memory_bytes);
 }
 
+static bool has_several_owners(const plan_request *request)
+{
+    return request->parts[0].owner != request->parts[request->part_count - 1].owner;
+}
+
 static void take(pouring *state, plan_job job)
 {
     const plan_part *part = &state->request->parts[job.part];
     device_load *load = &state->now.devices[job.device];
     float sending_ms = bus_ms(state, job);
     load->busy_ms += busy_ms(state, job);
-    load->bus_ms += sending_ms;
     load->new_bytes += is_loaded(cost_of_part(state->model, part), job.device) ? 0.0 : part->device_bytes;
     state->now.bus_ms += sending_ms;
-    /* Unpacking is about as fast as packing, and a raw layer passes through several times faster. */
-    if (sending_ms > 0.0f)
+    /* Unpacking is about as fast as packing, and a raw layer passes through several times faster, or goes
+     * straight into the frame if it is the only one. */
+    if (sending_ms > 0.0f && (state->packs[job.device] || has_several_owners(state->request)))
         state->now.unpack_ms += (state->packs[job.device] ? 1.0f : 0.25f) * job_raw_bytes(state->request, job) /
                                 state->model->devices[0].pack_bytes_per_ms;
 }
@@ -102,7 +113,7 @@ static int compare_costs(const void *a, const void *b)
                                                : (int)first->job.views - (int)second->job.views;
 }
 
-static bool list_jobs(balancer *self, const pouring *state, bool keep_whole, bool by_eyes, plait_error *error)
+static bool list_jobs(balancer *self, const pouring *state, bool keep_whole, plait_error *error)
 {
     self->whole_jobs.count = self->divisible_jobs.count = 0;
     /* Parts that only one kind of device runs go first, while those have room. */
@@ -113,7 +124,7 @@ static bool list_jobs(balancer *self, const pouring *state, bool keep_whole, boo
         if (((part->flags & both) == both) != (index >= state->request->part_count))
             continue;
         bool whole = keep_whole || part->flags & PLAIT_WHOLE_VIEWS;
-        bool parted = !keep_whole && !(part->flags & PLAIT_ALL_VIEWS) && (whole || by_eyes);
+        bool parted = !keep_whole && !(part->flags & PLAIT_ALL_VIEWS) && whole;
         for (int side = 0; side <= parted; side++) {
             plan_job job = {number, 0, parted ? part->views & SIDE_VIEWS(side) : part->views, part->first_group,
                             part->end_group};
@@ -218,11 +229,10 @@ static float least_limit_ms(balancer *self, pouring *state, const loads *start, 
 }
 
 /* Sets *frame_ms to when the frame would be composited. */
-static bool make_plan(balancer *self, pouring *state, bool keep_whole, bool by_eyes, plan *made, float *frame_ms,
-                      plait_error *error)
+static bool make_plan(balancer *self, pouring *state, bool keep_whole, plan *made, float *frame_ms, plait_error *error)
 {
     int device_count = state->request->device_count;
-    if (!list_jobs(self, state, keep_whole, by_eyes, error) ||
+    if (!list_jobs(self, state, keep_whole, error) ||
         !array_reserve(&made->jobs, self->whole_jobs.count + self->divisible_jobs.count + (size_t)device_count, error))
         return false;
     made->jobs.count = 0;
@@ -268,34 +278,16 @@ static float plan_alone(pouring *state, plan *made)
     return state->now.devices[0].busy_ms;
 }
 
-/* Eyes part only where there are so many devices that whole groups of rows are too coarse. */
-static bool rows_are_coarse(const plan_request *request)
-{
-    int groups = 0;
-    for (int index = 0; index < request->part_count; index++)
-        groups += request->parts[index].end_group - request->parts[index].first_group;
-    return groups < 6 * request->device_count;
-}
-
 bool plan_balanced(balancer *self, cost_model *model, const plan_request *request, bool keep_whole, plan *made,
                    plait_error *error)
 {
-    pouring state = {model, request, made->packs, .stagger = TRY_STAGGER};
+    pouring state = {model, request, made->packs, made->last_band_share};
     float frame_ms = INFINITY;
     /* If nothing is thought to fit, try anyway: the estimates may be high, and an allocation that fails says so. */
     for (int attempt = 0; attempt < 2 && !isfinite(frame_ms); attempt++) {
         state.ignores_memory = attempt > 0;
-        if (!make_plan(self, &state, keep_whole, false, made, &frame_ms, error))
+        if (!make_plan(self, &state, keep_whole, made, &frame_ms, error))
             return false;
-    }
-    float other_ms = INFINITY;
-    if (!keep_whole && rows_are_coarse(request) &&
-        !make_plan(self, &state, false, true, &self->other, &other_ms, error))
-        return false;
-    self->by_eyes = other_ms < (self->by_eyes ? 1.0f : MOVE_GAIN) * frame_ms;
-    if (self->by_eyes) {
-        swap_jobs(made, &self->other);
-        frame_ms = other_ms;
     }
     if (!array_reserve(&self->other.jobs, (size_t)request->part_count, error))
         return false;

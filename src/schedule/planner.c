@@ -5,9 +5,7 @@
 
 #define DEFAULT_FEEDBACK_GAIN 0.3f
 
-enum {
-    MOST_BANDS = 4
-};
+#define LEAST_LAST_BAND 0.2f
 
 const char *const split_names[] = {"auto", "even", "feedback", "elements", "views", "frames", NULL};
 
@@ -44,18 +42,35 @@ bool planner_choose_packing(planner *self, const plan_request *request, bool *pa
     return true;
 }
 
-/* Into how many bands to cut a job, so that each is sent while the next is drawn: k bands cost k fixed times, and leave
- * 1/k of the sending at the end. */
-static int overlapping_bands(const planner *self, const plan_request *request, const plan *made, plan_job job)
+/* Cutting each sender's jobs in two costs their fixed times again, and hides the first band's sending behind the
+ * second's rendering. Senders take turns on the bus, so on average half of it is theirs to wait for. */
+static float choose_last_band(const planner *self, const plan_request *request, const plan *made)
 {
-    const plan_device *where = &request->devices[job.device];
-    const part_cost *cost = cost_of_part(&self->model, &request->parts[job.part]);
-    if (where->link_bytes_per_ms == 0.0 || cost->probe_count[where->kind] == 0)
-        return 1;
-    float bytes = made->packs[job.device] ? job_packed_bytes(&self->model, request, job) : job_raw_bytes(request, job);
-    float hidden_ms = fminf(bytes / (float)where->link_bytes_per_ms, job_render_ms(&self->model, request, job));
-    float bands = sqrtf(hidden_ms / fmaxf(cost->fixed_ms[where->kind], 0.05f));
-    return min_int((int)plait_clamp(bands, 1.0f, MOST_BANDS), job.end_group - job.first_group);
+    int sender = 0;
+    int sender_count = 0;
+    for (int device = request->device_count - 1; device > 0; device--)
+        if (request->devices[device].link_bytes_per_ms > 0.0 && !request->devices[device].unavailable) {
+            sender = device;
+            sender_count++;
+        }
+    float bus_ms = 0.0f;
+    float fixed_ms = 0.0f;
+    for (int index = 0; sender_count > 0 && index < request->part_count; index++) {
+        plan_job job = whole_part(request, index, sender);
+        const part_cost *cost = cost_of_part(&self->model, &request->parts[index]);
+        if (cost->probe_count[request->devices[sender].kind] == 0)
+            return 1.0f;
+        bus_ms += (made->packs[sender] ? job_packed_bytes(&self->model, request, job) : job_raw_bytes(request, job)) /
+                  (float)request->devices[sender].link_bytes_per_ms;
+        fixed_ms += cost->fixed_ms[request->devices[sender].kind];
+    }
+    if (bus_ms == 0.0f)
+        return 1.0f;
+    bus_ms *= (float)sender_count / (float)(sender_count + 1);
+    fixed_ms /= (float)min_int(request->part_count, request->device_count);
+    float share = fmaxf(bus_ms / planner_shared_ms(self, request, request->device_count), LEAST_LAST_BAND);
+    /* A launch that ends also leaves the device half idle for a while, which no probe sees. */
+    return 0.5f * (1.0f - share) * bus_ms > 2.0f * fixed_ms ? share : 1.0f;
 }
 
 static bool refine(planner *self, const plan_request *request, plan *made, plait_error *error)
@@ -77,16 +92,12 @@ static bool refine(planner *self, const plan_request *request, plan *made, plait
             probe.is_probe = true;
             last_probed = job->part;
         }
-        int rows = rest.end_group - rest.first_group;
-        int bands = divisible && rows > 0 ? overlapping_bands(self, request, made, rest) : 1;
-        for (int band = 0; band < bands; band++) {
-            plan_job piece = rest;
-            piece.first_group = rest.first_group + rows * band / bands;
-            piece.end_group = rest.first_group + rows * (band + 1) / bands;
-            if (!plan_add(made, piece, error))
-                return false;
-        }
-        if (!plan_add(made, probe, error))
+        plan_job last = rest;
+        bool banded = divisible && request->devices[job->device].link_bytes_per_ms > 0.0;
+        int last_rows =
+            (int)ceilf((banded ? made->last_band_share : 1.0f) * (float)(rest.end_group - rest.first_group));
+        rest.end_group = last.first_group = rest.end_group - last_rows;
+        if (!plan_add(made, rest, error) || !plan_add(made, last, error) || !plan_add(made, probe, error))
             return false;
     }
     return true;
@@ -107,6 +118,7 @@ bool planner_plan(planner *self, const plan_request *request, plan *made, plait_
     made->jobs.count = 0;
     if (!planner_choose_packing(self, request, made->packs, error))
         return false;
+    made->last_band_share = self->split == SPLIT_AUTO ? choose_last_band(self, request, made) : 1.0f;
     switch (self->split) {
     case SPLIT_EVEN:
         return plan_by_shares(request, NULL, made, error);

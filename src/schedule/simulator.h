@@ -7,7 +7,8 @@
 typedef struct recording {
     int frame_count;
     int group_count;
-    const float *costs; /* by frame, side and group; in milliseconds on a device of one unit */
+    int strip_count;    /* a power of two, and the most that it can be planned in */
+    const float *costs; /* by frame, strip, side and group; in milliseconds on a device of one unit */
 } recording;
 
 typedef struct simulation {
