@@ -29,14 +29,15 @@ find_package(PkgConfig)
 pkg_check_modules(LIBRARIES IMPORTED_TARGET jansson libdeflate libzstd libzip msgpack spng libwebp)
 find_path(CGLM_INCLUDE cglm/cglm.h)
 find_path(DLPACK_INCLUDE dlpack/dlpack.h)
-if(NOT LIBRARIES_FOUND OR NOT CGLM_INCLUDE OR NOT DLPACK_INCLUDE)
+find_library(TINYEXR_LIBRARY tinyexr)
+if(NOT LIBRARIES_FOUND OR NOT TINYEXR_LIBRARY OR NOT CGLM_INCLUDE OR NOT DLPACK_INCLUDE)
   plait_fail_for_missing("system libraries that were not found")
 endif()
 
 # What every part of the library is compiled with.
 add_library(plait_settings INTERFACE)
 target_include_directories(plait_settings INTERFACE include src ${CGLM_INCLUDE} ${DLPACK_INCLUDE})
-target_link_libraries(plait_settings INTERFACE PkgConfig::LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(plait_settings INTERFACE PkgConfig::LIBRARIES ${TINYEXR_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 
 include(cmake/cuda.cmake)
 include(cmake/simd.cmake)

@@ -86,7 +86,8 @@ typedef struct plait_element_info {
     plait_placement placement;
     bool visible;
     bool bounded;
-    plait_box bounds; /* in the world */
+    plait_box bounds;    /* in the world */
+    int picture_size[2]; /* of a layer from a file; otherwise 0 */
 } plait_element_info;
 
 PLAIT_API plait_scene *plait_scene_create(const plait_scene_desc *desc, plait_error *error);
@@ -255,7 +256,7 @@ PLAIT_API bool plait_render(plait_engine *engine, const plait_frame_desc *desc, 
 
 /* Fills height x width x 5 floats: premultiplied red, green and blue, alpha, and depth (0 where empty). */
 PLAIT_API bool plait_frame_read(const plait_frame *frame, float *pixels, plait_error *error);
-/* .png or .npy, by the path's ending. The file appears whole or not at all. */
+/* .png, .exr or .npy, by the path's ending. The file appears whole or not at all. */
 PLAIT_API bool plait_frame_write(const plait_frame *frame, const char *path, plait_error *error);
 /* Whether plait_frame_write could write there: lets a program fail before it loads and renders. */
 PLAIT_API bool plait_check_output(const char *path, plait_error *error);

@@ -100,6 +100,7 @@ typedef struct plait_asset {
     plait_box core;      /* the part worth framing, without strays; all zero means `bounds` */
     size_t device_bytes; /* roughly what `attach` will allocate */
     size_t state_bytes;  /* of each element's `state` */
+    int picture_size[2]; /* the only width and height that it can be drawn at, if there is one */
 } plait_asset;
 
 /* ---- Rendering ---- */

@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+#include <string.h>
+#include <strings.h>
+
 typedef struct input_file {
     int descriptor;
     size_t size;
@@ -19,9 +22,14 @@ bool file_read(const input_file *file, size_t offset, void *buffer, size_t bytes
 void *file_read_all(const char *path, size_t limit_bytes, size_t *size, plait_error *error);
 
 bool path_is_folder(const char *path);
-/* Ignores letter case. */
-bool path_ends_with(const char *path, const char *ending);
 const char *path_base_name(const char *path);
 /* These two allocate. An absolute `name`, or an empty or NULL folder, gives `name`. */
 char *path_join(const char *folder, const char *name, plait_error *error);
 char *path_folder(const char *path, plait_error *error);
+
+/* Ignores letter case. */
+static inline bool path_ends_with(const char *path, const char *ending)
+{
+    size_t length = strlen(path);
+    return length >= strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0;
+}

@@ -57,6 +57,7 @@ extern const command demo_command;
 extern const command render_command;
 extern const command bench_command;
 extern const command info_command;
+extern const command composite_command;
 extern const command check_command;
 extern const command devices_command;
 

@@ -12,7 +12,7 @@ typedef struct option_spec {
 } option_spec;
 
 static const option_spec specs[] = {
-    {OPTION_OUTPUT, "--output", "FILE", "or -o: a .png or .npy; with --frames, a name such as out_%04d.png"},
+    {OPTION_OUTPUT, "--output", "FILE", "or -o: a .png, .exr or .npy; with --frames, a name such as out_%04d.png"},
     {OPTION_SIZE, "--size", "WxH", "pixels for each eye (1024x1024)"},
     {OPTION_STEREO, "--stereo", NULL, "two eyes side by side, left first"},
     {OPTION_TIME, "--time", "SECONDS", "the scene's time in the first frame (0)"},

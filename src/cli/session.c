@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "cli/cli.h"
 
 static bool add_inputs(plait_scene *scene, const options *given, plait_error *error)
@@ -33,6 +34,8 @@ bool session_open(session *self, const options *given, plait_error *error)
     /* The engine first, so that a slip in its options does not wait for a large file. */
     plait_engine_desc desc = given->engine;
     desc.scene = self->scene;
+    if (desc.format == PLAIT_FORMAT_BYTE && given->output && path_ends_with(given->output, ".exr"))
+        desc.format = PLAIT_FORMAT_HALF;
     self->trace = given->trace ? plait_trace_open(given->trace, error) : NULL;
     if (given->trace && !self->trace)
         return false;

@@ -77,7 +77,7 @@ static bool enlarge(painter *self, const painting *what, const float *background
         pixel_pass pass = {PASS_ENLARGE, output->images[view],
                            .enlarge = {self->reduced[SET_PERIPHERY].images[view], self->reduced[SET_INSET].images[view],
                                        views->inset_places[view]}};
-        pixel_pass_run(self->display, &pass);
+        pixel_pass_run(&self->display->public, &pass);
     }
     return true;
 }

@@ -238,7 +238,7 @@ bool worker_draw(worker *self, size_t index, size_t *offset, plait_error *error)
                                      : next->source->renderer->callbacks.render(&job, error)))
         return false;
     for (int item = 0; item < later.count; item++)
-        pixel_pass_run(self->device, &later.items[item]);
+        pixel_pass_run(job.device, &later.items[item]);
     next->cold |= made_count != self->residents.made_count + self->eye_residents.made_count;
     return true;
 }

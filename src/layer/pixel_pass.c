@@ -1,5 +1,6 @@
 #include "layer/pixel_pass.h"
 
+#include "device/device.h"
 #include "layer/layer_kernels.h"
 
 enum {
@@ -20,11 +21,11 @@ static void run_rows(void *context, int index, int thread)
         SIMD_PICK(pixel_pass_row, work->simd)(work->pass, extent.y + row);
 }
 
-void pixel_pass_run(const device *own, const pixel_pass *pass)
+void pixel_pass_run(const plait_device *own, const pixel_pass *pass)
 {
-    if (device_is_cpu(own))
+    if (own->kind == PLAIT_DEVICE_CPU)
         plait_parallel_for(own->threads, divide_up(pass_extent(pass).height, TASK_ROWS), run_rows,
-                           &(cpu_pass){pass, own->public.simd});
+                           &(cpu_pass){pass, own->simd});
     else
-        ON_CUDA(launch_pixel_pass(pass, own->public.stream));
+        ON_CUDA(launch_pixel_pass(pass, own->stream));
 }

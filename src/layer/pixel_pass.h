@@ -42,10 +42,9 @@ PLAIT_INLINE void run_pass_pixel(const pixel_pass *pass, pass_kind kind, plait_f
 
 #ifndef __CUDACC__
 #include "base/simd.h"
-#include "device/device.h"
 
 /* Enqueues on the device, which must be entered. */
-void pixel_pass_run(const device *own, const pixel_pass *pass);
+void pixel_pass_run(const plait_device *own, const pixel_pass *pass);
 
 SIMD_DECLARE(void, pixel_pass_row, const pixel_pass *pass, int y);
 #endif

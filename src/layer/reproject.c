@@ -28,8 +28,8 @@ bool reproject(device_buffer *scratch, const plait_image *old, const plait_camer
                        .reproject = {*old, (uint32_t *)scratch->memory, .near = camera->view.near}};
     pixels_to_pixels(old_camera, camera, pass.reproject.forward);
     pixels_to_pixels(camera, old_camera, pass.reproject.backward);
-    pixel_pass_run(own, &pass);
+    pixel_pass_run(&own->public, &pass);
     pass.kind = PASS_REPROJECT;
-    pixel_pass_run(own, &pass);
+    pixel_pass_run(&own->public, &pass);
     return true;
 }

@@ -1,4 +1,4 @@
-/* Frames to .png and .npy. */
+/* Frames to .png, .exr and .npy. */
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/whole_file.h"
@@ -8,6 +8,7 @@
 
 #include <spng.h>
 #include <stdlib.h>
+#include <tinyexr.h>
 
 /* `row` has room for one row of floats. */
 typedef bool picture_writer(const plait_frame *frame, float *row, FILE *stream, plait_error *error);
@@ -68,13 +69,68 @@ static bool write_npy(const plait_frame *frame, float *row, FILE *stream, plait_
     return true;
 }
 
+/* The inverse of what PLAIT_LINEAR_LIGHT does. */
+static float to_linear(float value, float alpha)
+{
+    return alpha > 0.0f ? plait_srgb_decode(value / alpha) * alpha : plait_srgb_decode(value);
+}
+
+static bool write_exr(const plait_frame *frame, float *row, FILE *stream, plait_error *error)
+{
+    /* The format wants its channels in the order of their names. */
+    EXRChannelInfo channels[] = {{"A"}, {"B"}, {"G"}, {"R"}, {"Z"}};
+    size_t width = (size_t)frame->width;
+    size_t plane = width * (size_t)frame->height;
+    float *planes = allocate_bulk(plane, sizeof(plait_pixel), error);
+    if (!planes)
+        return false;
+    for (size_t y = 0; y < (size_t)frame->height; y++) {
+        frame_read_row(frame, (int)y, row);
+        for (size_t x = 0; x < width; x++) {
+            const float *pixel = &row[5 * x];
+            const float values[] = {pixel[3], to_linear(pixel[2], pixel[3]), to_linear(pixel[1], pixel[3]),
+                                    to_linear(pixel[0], pixel[3]), pixel[4]};
+            for (size_t channel = 0; channel < 5; channel++)
+                planes[channel * plane + y * width + x] = values[channel];
+        }
+    }
+    unsigned char *images[5];
+    int types[5];
+    int stored_types[5];
+    for (size_t channel = 0; channel < 5; channel++) {
+        images[channel] = (unsigned char *)(planes + channel * plane);
+        types[channel] = TINYEXR_PIXELTYPE_FLOAT;
+        stored_types[channel] = frame->images[0].format == PLAIT_FORMAT_FLOAT ? types[channel] : TINYEXR_PIXELTYPE_HALF;
+    }
+    EXRImage image = {.images = images, .width = frame->width, .height = frame->height, .num_channels = 5};
+    EXRHeader header = {.channels = channels,
+                        .pixel_types = types,
+                        .requested_pixel_types = stored_types,
+                        .num_channels = 5,
+                        .compression_type = TINYEXR_COMPRESSIONTYPE_ZIP};
+    unsigned char *bytes = NULL;
+    const char *message = NULL;
+    size_t size = SaveEXRImageToMemory(&image, &header, &bytes, &message);
+    if (size == 0 || message)
+        error_set(error, false, "can't encode it: %s", message ? message : "no reason was given");
+    else
+        fwrite(bytes, 1, size, stream);
+    bool done = size > 0 && !message;
+    FreeEXRErrorMessage(message);
+    free(bytes);
+    free(planes);
+    return done;
+}
+
 static picture_writer *find_writer(const char *path, plait_error *error)
 {
     if (path_ends_with(path, ".png"))
         return write_png;
+    if (path_ends_with(path, ".exr"))
+        return write_exr;
     if (path_ends_with(path, ".npy"))
         return write_npy;
-    error_set(error, true, "an output's name must end in .png or .npy");
+    error_set(error, true, "an output's name must end in .png, .exr or .npy");
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 /* The one place that knows the built-in renderers by name. */
 #include "renderers/nerf/nerf_renderer.h"
+#include "renderers/picture/picture_renderer.h"
 #include "renderers/splat/splat_renderer.h"
 #include "renderers/splat/splat_shapes.h"
 #include "scene/registry.h"
@@ -11,6 +12,7 @@ bool registry_add_built_in(plait_scene *scene, plait_error *error)
         splat_renderer,
         splat_shape_renderer(),
         nerf_renderer,
+        picture_renderer,
     };
     for (int index = 0; index < COUNT_OF(renderers); index++)
         if (!plait_scene_add_renderer(scene, &renderers[index], error))

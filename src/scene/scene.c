@@ -259,6 +259,7 @@ bool plait_scene_element(const plait_scene *scene, int index, plait_element_info
                                  .count = asset->loaded.count,
                                  .up = element->up,
                                  .placement = element->placement,
+                                 .picture_size = {asset->loaded.picture_size[0], asset->loaded.picture_size[1]},
                                  .visible = element->visible};
     info->bounded = scene_element_box(element, false, &info->bounds);
     return true;

@@ -1,0 +1,27 @@
+/* Layers that other programs made: .npy as plait writes it, and OpenEXR. */
+#pragma once
+
+#include "base/error.h"
+
+#include <plait/pixel.h>
+
+typedef struct layer_file {
+    int width;
+    int height;
+    bool linear; /* the colour is linear light; it is premultiplied either way */
+    /* Planes as in a plait_image of floats, `width` pixels to a row, in one block. Free `color`. */
+    float *color;
+    float *depth;
+} layer_file;
+
+/* On failure there is nothing to free, and the error gives the cause without the path. */
+bool npy_layer_read(const char *path, layer_file *layer, plait_error *error);
+bool exr_layer_read(const char *path, layer_file *layer, plait_error *error);
+
+/* For readers: checks the size and makes an empty layer. */
+bool layer_file_allocate(layer_file *layer, long long width, long long height, plait_error *error);
+
+static inline void layer_file_set(const layer_file *layer, size_t index, plait_pixel pixel)
+{
+    plait_write_pixel(layer->color, layer->depth, PLAIT_FORMAT_FLOAT, index, pixel);
+}

@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+
+import pytest
+from support.program import run, run_json
+from support.samples import random_blobs, write_ply, write_scene
+
+SMALL = ("--size", "160x128", "--stereo", "--frames", "6")
+
+
+@pytest.fixture
+def scene():
+    blobs = write_ply("blobs.ply", random_blobs(400))
+    return write_scene("scene.json", {"file": blobs, "layer": 'a "quoted" </name>'}, {"file": blobs, "quality": 1})
+
+
+def test_the_trace_has_every_kind_of_span_on_its_device(scene):
+    arguments = ("--devices", "cpu/2", "--split", "even", "--link-speed", "0.02", "--trace", "trace.json")
+    report = run_json("bench", scene, *SMALL, *arguments)
+    assert 0 < report["wire_bytes"] < report["raw_bytes"] / 4
+    assert report["frame_ms"]["median"] >= report["wire_bytes"] / 0.02e6 * 0.8
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    devices = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
+    spans = {(devices[event["pid"]], event["name"]) for event in events if event["ph"] == "X"}
+    assert spans >= {("cpu.0", "render"), ("cpu.0", "composite"), ("cpu.0", "idle")}
+    assert spans >= {("cpu.1", "render"), ("cpu.1", "pack"), ("cpu.1", "copy"), ("cpu.1", "idle")}
+    assert all(event["dur"] >= 0 for event in events if event["ph"] == "X")
+    assert 'a "quoted" </name>' in {event["args"]["layer"] for event in events if event["name"] == "render"}
+
+
+def test_bench_names_what_bounds_the_frame(scene):
+    arguments = ("--size", "64x64", "--frames", "1", "--devices", "cpu/2", "--split", "even", "--precision", "full")
+    text = run("bench", scene, *arguments, "--link-speed", "0.001").stdout
+    assert ">>>" in text
+    assert "It is bound by" in text
+
+
+def test_the_governor_reports_what_it_gave_up(scene):
+    idle = run_json("bench", scene, *SMALL, "--devices", "cpu", "--fps", "4")
+    assert idle["frames"] == 6
+    assert idle["psnr"] > 60 or idle["quality"] < 1
+    pressed = run_json("bench", "blobs.ply", *SMALL, "--devices", "cpu", "--fps", "100000")
+    assert pressed["late_frames"] > 0
+    assert 10 < pressed["psnr"] < 60
+    assert pressed["resolution"] < 1
+
+
+def test_alternate_frames_use_each_device(scene):
+    report = run_json("bench", scene, *SMALL, "--devices", "cpu/3", "--split", "frames")
+    assert all(device["busy_ms"] > 0 for device in report["devices"])
