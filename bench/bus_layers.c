@@ -116,9 +116,9 @@ int main(int count, char **arguments)
     require(count >= 3, &(plait_error){"usage: bus_layers ROOM_SCENE CAPTURE [DEVICES]"});
     const char *devices = count > 3 ? arguments[3] : "cuda:0/2";
     float scale = find_scale(arguments[1], arguments[2], devices);
-    const int counts[] = {0, 64, 96, 128, 192, 256};
-    for (int index = 0; index < COUNT_OF(counts); index++)
-        measure_bus(arguments[1], arguments[2], devices, scale, counts[index]);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    for (int captures = 0; captures <= 192; captures += 64)
+        measure_bus(arguments[1], arguments[2], devices, scale, captures);
     measure_many("auto", 100, 0.03f);
     measure_many("auto", 1000, 0.03f);
     measure_many("auto", 1000, 0.1f);

@@ -147,6 +147,24 @@ static void test_long_thin_splats(void **state)
     splat_cloud_free(&cloud);
 }
 
+static void test_bounds_hold_large_splats_at_any_angle(void **state)
+{
+    const char *devices = device_under_test(state);
+    uint64_t seed = 4;
+    for (int number = 0; number < 40; number++) {
+        splat_cloud cloud = random_cloud(12, 0, 0.3f, (uint64_t)number);
+        for (size_t index = 0; index < cloud.count; index++)
+            cloud.splats[index].opacity = 1.0f;
+        trial made = basic_trial(&cloud, 1);
+        test_views(500, 300, 1, made.views);
+        float size = random_between(&seed, 0.25f, 0.5f);
+        made.elements[0].placement = (plait_placement){
+            {random_between(&seed, -2.6f, 2.6f), 0.5f, 0.0f}, {0.3f, 0.1f, 0.0f, 0.9f}, {size, size, size}};
+        assert_agrees(devices, &made);
+        splat_cloud_free(&cloud);
+    }
+}
+
 static void test_cuts_put_one_layer_inside_another(void **state)
 {
     const char *devices = device_under_test(state);
@@ -223,6 +241,7 @@ int main(void)
         DEVICE_TESTS(test_off_centre_and_canted_eyes_inside_the_cloud),
         DEVICE_TESTS(test_equal_depths_sort_by_element_then_index),
         DEVICE_TESTS(test_long_thin_splats),
+        DEVICE_TESTS(test_bounds_hold_large_splats_at_any_angle),
         DEVICE_TESTS(test_cuts_put_one_layer_inside_another),
         DEVICE_TESTS(test_views_that_see_nothing),
         DEVICE_TESTS(test_more_than_two_billion_pairs_of_splat_and_tile),

@@ -239,6 +239,9 @@ typedef struct plait_renderer {
     bool (*grow)(const plait_device *device, void *workspace, uint64_t overflow, plait_error *error);
 
     int fixed_size[2]; /* the only width and height that it can draw, if not zero; plait resamples */
+
+    /* After `bounds`, for each view: may shrink the box to what this camera needs. */
+    void (*view_bounds)(const plait_element *element, const plait_camera *camera, plait_box *box);
 } plait_renderer;
 
 /* Starts the initialiser of a plait_renderer. */

@@ -161,6 +161,19 @@ PLAIT_INLINE void affine_multiply(const float second[3][4], const float first[3]
         }
 }
 
+/* Gershgorin's bound on the largest singular value, which is exact for a rotation after a scale along the axes. */
+PLAIT_INLINE float affine_stretch(const float matrix[3][4])
+{
+    float largest = 0.0f;
+    for (int a = 0; a < 3; a++) {
+        float sum = 0.0f;
+        for (int b = 0; b < 3; b++)
+            sum += fabsf(matrix[0][a] * matrix[0][b] + matrix[1][a] * matrix[1][b] + matrix[2][a] * matrix[2][b]);
+        largest = plait_max(largest, sum);
+    }
+    return sqrtf(largest);
+}
+
 PLAIT_INLINE plait_box affine_box(const float matrix[3][4], const plait_box *box)
 {
     plait_box result = box_empty();

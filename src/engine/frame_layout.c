@@ -88,7 +88,10 @@ static bool lay_out_element(frame_layout *layout, const scene_element *element, 
         const plait_camera *camera = &setup->cameras[view];
         float to_camera[3][4];
         affine_multiply(camera->to_camera, element->public.to_world, to_camera);
-        plait_box seen = project_box(camera, to_camera, &bounds);
+        plait_box seen = bounds;
+        if (renderer->view_bounds)
+            renderer->view_bounds(&element->public, camera, &seen);
+        seen = project_box(camera, to_camera, &seen);
         plait_rect rect = covered_tiles(camera, &seen);
         if (rect_is_empty(rect))
             continue;

@@ -160,6 +160,7 @@ bool plait_scene_add_splats(plait_scene *scene, const char *name, plait_splats *
 {
     static const char *const no_options[] = {NULL};
     plait_renderer renderer = splat_renderer;
+    renderer.view_bounds = NULL;
     renderer.name = name;
     /* Two streams would refresh one copy at once. */
     renderer.flags &= ~PLAIT_CONCURRENT_EYES;

@@ -2,6 +2,7 @@
 
 #include "base/geometry.h"
 #include "base/memory.h"
+#include "renderers/splat/splat_extent.h"
 #include "renderers/splat/splat_hierarchy.h"
 #include "renderers/splat/splat_order.h"
 #include "renderers/splat/splat_pack.h"
@@ -142,7 +143,7 @@ static bool pack_model(splat_model *model, const splat_list *leaves, const splat
     pack_list(model, leaves, 0, threads);
     pack_list(model, merged, chunks_for(leaves), threads);
     splat_model_gather_bounds(model, chunks_for(leaves));
-    return true;
+    return splat_cloud_extent(leaves->cloud, threads, &model->bounds, error);
 }
 
 splat_model *splat_model_build(const splat_cloud *cloud, bool adaptive, const plait_threads *threads,

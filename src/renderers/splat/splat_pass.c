@@ -5,8 +5,6 @@
 #include <float.h>
 
 #define CLASSIC_VARIANCE 0.3f
-/* The Jacobian's slopes are clamped this far outside the view, as a share of its width. */
-#define SLOPE_MARGIN 0.15f
 /* The added variance shows for at most 2.1 pixels; the rest is room for rounding. */
 #define CULL_MARGIN_PIXELS 3.0f
 #define ERROR_UNIT_PIXELS 0.08f
@@ -28,8 +26,8 @@ static bool are_parallel(const plait_camera *left, const plait_camera *right)
 
 static void slope_range(float low, float high, float range[2])
 {
-    range[0] = low - SLOPE_MARGIN * (high - low);
-    range[1] = high + SLOPE_MARGIN * (high - low);
+    range[0] = low - SPLAT_SLOPE_MARGIN * (high - low);
+    range[1] = high + SPLAT_SLOPE_MARGIN * (high - low);
 }
 
 /* Keeps what projects to the `sign` side of `pixel` along `axis`, for an eye at `offset`. */
@@ -93,19 +91,6 @@ static void prepare_rows(splat_pass *pass, const plait_camera *camera, plait_rec
     pass->cull[4] = (splat_cull_plane){.plane = {0.0f, 0.0f, 1.0f, -0.99f * pass->near}};
 }
 
-/* Gershgorin's bound on the largest singular value, which is exact for a rotation after a scale along the axes. */
-static float largest_stretch(const float matrix[3][4])
-{
-    float largest = 0.0f;
-    for (int a = 0; a < 3; a++) {
-        float sum = 0.0f;
-        for (int b = 0; b < 3; b++)
-            sum += fabsf(matrix[0][a] * matrix[0][b] + matrix[1][a] * matrix[1][b] + matrix[2][a] * matrix[2][b]);
-        largest = plait_max(largest, sum);
-    }
-    return sqrtf(largest);
-}
-
 /* The error that the quality allows, as an angle. It is 0 at full quality and then grows geometrically, so that equal
  * steps in quality save like shares of the cost. */
 static float allowed_angle(const plait_job *job)
@@ -121,7 +106,7 @@ static void prepare_instance(const plait_job *job, const plait_element *element,
 {
     const splat_model *model = element->attachment;
     bool antialiased = model->antialias_variance > 0.0f;
-    *instance = (splat_instance){.stretch = largest_stretch(element->to_world),
+    *instance = (splat_instance){.stretch = affine_stretch(element->to_world),
                                  .crop = element->crop,
                                  .variance = antialiased ? model->antialias_variance : CLASSIC_VARIANCE,
                                  .antialiased = antialiased ? 1.0f : 0.0f,

@@ -7,6 +7,8 @@
 #include "renderers/splat/splat_model.h"
 
 #define SPLAT_KEY_BYTES 3
+/* The Jacobian's slopes are clamped this far outside the view, as a share of its width. */
+#define SPLAT_SLOPE_MARGIN 0.15f
 #define SPLAT_CULL_PLANES 5
 
 typedef struct splat_eye {

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "renderers/splat/splat_cpu.h"
 #include "renderers/splat/splat_cuda.h"
+#include "renderers/splat/splat_extent.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -209,6 +210,7 @@ const plait_renderer splat_renderer = {
     .attach = attach,
     .detach = detach,
     .bounds = bounds,
+    .view_bounds = splat_view_bounds,
     .render = render,
 #ifdef PLAIT_HAS_CUDA
     .grow = grow,
