@@ -19,6 +19,7 @@ file(RELATIVE_PATH pkgconfig_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
 set_target_properties(plait_program PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 install(TARGETS plait_program)
 install(TARGETS plait plait_renderer EXPORT plait LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS ${viewer_modules} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/plait TYPE INCLUDE)
 
 install(EXPORT plait NAMESPACE plait:: FILE plait-config.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/plait)

@@ -65,6 +65,7 @@ typedef struct plait_element_desc {
     plait_placement placement;
     const plait_box *crop; /* in the upright file's space */
     float quality; /* above 0 and up to 1: locks its layer there, at full resolution, whatever the governor does */
+    float fps;     /* at which numbered files, named as in "frame_%04d.ply", take turns; 30 */
 } plait_element_desc;
 
 typedef struct plait_camera_desc {
@@ -115,6 +116,8 @@ PLAIT_API int plait_scene_element_count(const plait_scene *scene);
 PLAIT_API bool plait_scene_element(const plait_scene *scene, int element, plait_element_info *info, plait_error *error);
 PLAIT_API bool plait_scene_place(plait_scene *scene, int element, const plait_placement *placement, plait_error *error);
 PLAIT_API bool plait_scene_show(plait_scene *scene, int element, bool visible, plait_error *error);
+/* To a box in the upright file's space, or with NULL to nothing. */
+PLAIT_API bool plait_scene_crop(plait_scene *scene, int element, const plait_box *crop, plait_error *error);
 /* Copies numbers for the element's renderer, such as an avatar's expression. */
 PLAIT_API bool plait_scene_set_code(plait_scene *scene, int element, const float *code, int length, plait_error *error);
 
@@ -122,10 +125,38 @@ PLAIT_API bool plait_scene_set_camera(plait_scene *scene, const plait_camera_des
 /* sRGB-encoded red, green and blue, and an alpha that they are not multiplied by. */
 PLAIT_API void plait_scene_set_background(plait_scene *scene, const float color[4]);
 
+/* As a scene file, with paths that are right from there. The file appears whole or not at all. */
+PLAIT_API bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *error);
+
 /* One view, or two parallel eyes, at the scene's camera. Without a camera they frame the elements. */
 PLAIT_API void plait_scene_views(const plait_scene *scene, int width, int height, int view_count, plait_view *views);
 /* Moves views as a seated head would have moved after `seconds`: a few centimetres and some degrees. */
 PLAIT_API void plait_views_sway(plait_view *views, int view_count, double seconds);
+
+/* ---- Camera paths ---- */
+
+typedef struct plait_path plait_path;
+
+PLAIT_API plait_path *plait_path_create(plait_error *error);
+/* One turn about what the scene's camera looks at. */
+PLAIT_API plait_path *plait_path_orbit(const plait_scene *scene, int width, int height, double seconds,
+                                       plait_error *error);
+/* From plait_path_write; or a transforms.json or a nerfstudio path, which are in the first element's file's axes. */
+PLAIT_API plait_path *plait_path_load(const plait_scene *scene, const char *file, plait_error *error);
+/* Takes NULL. */
+PLAIT_API void plait_path_destroy(plait_path *path);
+
+/* A keyframe, or a head's pose from its eyes. Times must increase. */
+PLAIT_API bool plait_path_add(plait_path *path, const plait_view *views, int view_count, double seconds,
+                              plait_error *error);
+PLAIT_API bool plait_path_write(const plait_path *path, const char *file, plait_error *error);
+
+PLAIT_API int plait_path_count(const plait_path *path);
+/* 0 for a data set's cameras, which have no times and are never blended. */
+PLAIT_API double plait_path_seconds(const plait_path *path);
+/* At a share from 0 to 1 of a path that has a pose. Another shape keeps the vertical field; a size of 0 is its own. */
+PLAIT_API void plait_path_views(const plait_path *path, double share, int width, int height, int view_count,
+                                plait_view *views);
 
 /* ---- Devices ---- */
 
@@ -178,6 +209,9 @@ typedef struct plait_frame_desc {
     bool pipelined;
     float foveation; /* up to 1: draws the periphery at a lower resolution, or lower than the governor's */
     float gaze[PLAIT_MAX_VIEWS][2]; /* tangents to the right of and above each view's axis */
+    /* A live frame of a view that holds still: it is drawn in full, and shows when it is done, in a later call if need
+     * be. The governor takes no notice of it. */
+    bool refine;
 } plait_frame_desc;
 
 typedef struct plait_device_report {
@@ -260,6 +294,22 @@ PLAIT_API bool plait_frame_read(const plait_frame *frame, float *pixels, plait_e
 PLAIT_API bool plait_frame_write(const plait_frame *frame, const char *path, plait_error *error);
 /* Whether plait_frame_write could write there: lets a program fail before it loads and renders. */
 PLAIT_API bool plait_check_output(const char *path, plait_error *error);
+
+/* ---- Films ---- */
+
+typedef struct plait_film plait_film;
+
+typedef struct plait_film_desc {
+    const char *path; /* an .mp4, which needs the ffmpeg program; or pictures, numbered from 0 as in "out_%04d.png" */
+    int frame_count;  /* at most; with 0 it is one picture, and the path is taken as it is */
+    double fps;       /* 30 */
+    int supersample;  /* frames are this many times as wide and as high as the film */
+} plait_film_desc;
+
+PLAIT_API plait_film *plait_film_open(const plait_film_desc *desc, plait_error *error);
+PLAIT_API bool plait_film_add(plait_film *film, const plait_frame *frame, plait_error *error);
+/* A video appears now, unless `keep` is false. Takes NULL. */
+PLAIT_API bool plait_film_close(plait_film *film, bool keep, plait_error *error);
 
 /* ---- Traces ---- */
 

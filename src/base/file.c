@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -91,4 +92,16 @@ char *path_folder(const char *path, plait_error *error)
     if (folder)
         folder[path_base_name(path) - path] = '\0';
     return folder;
+}
+
+/* The pattern is the user's text, so it never reaches printf as a format. */
+bool path_numbered(const char *pattern, int number, char path[PATH_MAX])
+{
+    for (const char *mark = strchr(pattern, '%'); mark; mark = strchr(mark + 1, '%')) {
+        size_t digits = strspn(mark + 1, "0123456789");
+        if (mark[1 + digits] == 'd' && digits <= 2)
+            return snprintf(path, PATH_MAX, "%.*s%0*d%s", (int)(mark - pattern), pattern,
+                            (int)strtol(mark + 1, NULL, 10), number, mark + digits + 2) < PATH_MAX;
+    }
+    return false;
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
 
@@ -23,6 +24,8 @@ void *file_read_all(const char *path, size_t limit_bytes, size_t *size, plait_er
 
 bool path_is_folder(const char *path);
 const char *path_base_name(const char *path);
+/* Fills in a "%d" or "%04d". False if there is none, or the result is too long. */
+bool path_numbered(const char *pattern, int number, char path[PATH_MAX]);
 /* These two allocate. An absolute `name`, or an empty or NULL folder, gives `name`. */
 char *path_join(const char *folder, const char *name, plait_error *error);
 char *path_folder(const char *path, plait_error *error);

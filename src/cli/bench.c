@@ -28,13 +28,25 @@ typedef struct bench {
     bench_results sums;
 } bench;
 
+/* A path plays there and back, so that it never jumps. A data set's cameras take a frame each. */
+static double path_share(const bench *self, double seconds)
+{
+    double length = plait_path_seconds(self->work.path);
+    double laps =
+        length > 0.0 ? seconds / length : (self->number - 1) / fmax(plait_path_count(self->work.path) - 1, 1.0);
+    return 1.0 - fabs(1.0 - fmod(laps, 2.0));
+}
+
 static bool render_step(bench *self, plait_error *error)
 {
     const options *given = self->given;
     double budget_ms = given->fps > 0.0 ? 1e3 / given->fps : 0.0;
     double seconds = self->number++ / (given->fps > 0.0 ? given->fps : HEADSET_FPS);
     memcpy(self->views, self->work.views, sizeof self->views);
-    if (!(given->given & OPTION_STILL))
+    if (self->work.path)
+        plait_path_views(self->work.path, path_share(self, seconds), given->width, given->height, self->work.view_count,
+                         self->views);
+    else if (!(given->given & OPTION_STILL))
         plait_views_sway(self->views, self->work.view_count, seconds);
     sleep_until_ms(self->next_ms);
     self->next_ms = fmax(self->next_ms, clock_ms() - 0.25 * budget_ms) + budget_ms;
@@ -182,7 +194,8 @@ const command bench_command = {
     .name = "bench",
     .arguments = "INPUT... [--json]",
     .summary = "time frames, with the camera swaying like a seated head",
-    .options = OPTIONS_FOR_RENDERING | OPTION_FRAMES | OPTION_FPS | OPTION_STILL | OPTION_QUALITY | OPTION_JSON,
+    .options = OPTIONS_FOR_RENDERING | OPTION_FRAMES | OPTION_FPS | OPTION_STILL | OPTION_CAMERAS | OPTION_QUALITY |
+               OPTION_JSON,
     .least_inputs = 1,
     .most_inputs = INT_MAX,
     .run = run,

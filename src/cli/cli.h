@@ -22,6 +22,16 @@ typedef enum option_flag {
     OPTION_LINK_SPEED = 1 << 18,
     OPTION_FOVEATE = 1 << 19,
     OPTION_PLUGINS = 1 << 20,
+    OPTION_PANEL = 1 << 21,
+    OPTION_WINDOW = 1 << 22,
+    OPTION_WEB = 1 << 23,
+    OPTION_XR = 1 << 24,
+    OPTION_PAUSED = 1 << 25,
+    OPTION_SAVE_AS = 1 << 26,
+    OPTION_RECORD = 1 << 27,
+    OPTION_ORBIT = 1 << 28,
+    OPTION_CAMERAS = 1 << 29,
+    OPTION_SUPERSAMPLE = 1 << 30,
     OPTIONS_FOR_RENDERING = OPTION_SIZE | OPTION_STEREO | OPTION_TIME | OPTION_DEVICES | OPTION_SPLIT |
                             OPTION_PRECISION | OPTION_TRACE | OPTION_LINK_SPEED | OPTION_FOVEATE | OPTION_PLUGINS,
 } option_flag;
@@ -39,6 +49,11 @@ typedef struct options {
     double quality;
     double foveation;
     const char *trace;
+    const char *web;
+    const char *scene_path;
+    const char *record;
+    const char *cameras;
+    int supersample;
     bool adaptive; /* the governor will run */
     plait_engine_desc engine;
 } options;
@@ -55,6 +70,7 @@ typedef struct command {
 
 extern const command demo_command;
 extern const command render_command;
+extern const command view_command;
 extern const command bench_command;
 extern const command info_command;
 extern const command composite_command;
@@ -72,6 +88,7 @@ typedef struct session {
     plait_view views[2];
     int view_count;
     plait_trace *trace;
+    plait_path *path; /* NULL unless the camera follows one */
 } session;
 
 /* With no inputs the scene is the demo. Close it even if this fails. */

@@ -11,7 +11,8 @@ enum exit_status {
 };
 
 static const command *const commands[] = {
-    &demo_command, &render_command, &bench_command, &info_command, &composite_command, &check_command, &devices_command,
+    &demo_command, &render_command,    &view_command,  &bench_command,
+    &info_command, &composite_command, &check_command, &devices_command,
 };
 
 enum {

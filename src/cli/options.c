@@ -12,12 +12,12 @@ typedef struct option_spec {
 } option_spec;
 
 static const option_spec specs[] = {
-    {OPTION_OUTPUT, "--output", "FILE", "or -o: a .png, .exr or .npy; with --frames, a name such as out_%04d.png"},
+    {OPTION_OUTPUT, "--output", "FILE", "or -o: a .png, .exr or .npy; with --frames, .mp4 or out_%04d.png"},
     {OPTION_SIZE, "--size", "WxH", "pixels for each eye (1024x1024)"},
     {OPTION_STEREO, "--stereo", NULL, "two eyes side by side, left first"},
     {OPTION_TIME, "--time", "SECONDS", "the scene's time in the first frame (0)"},
     {OPTION_FRAMES, "--frames", "N", "how many frames"},
-    {OPTION_FPS, "--fps", "N", "render: frames in a second of the scene's time; bench: the governor's target"},
+    {OPTION_FPS, "--fps", "N", "render: frames in a second of the scene's time; else the governor's target"},
     {OPTION_DEVICES, "--devices", "LIST", "auto, cpu, cpu/4, cuda:0,cuda:1, cuda:0/8, cuda:0/64+32+16 or cuda:0,cpu"},
     {OPTION_SPLIT, "--split", "HOW", "auto, even, feedback, elements, views or frames"},
     {OPTION_PRECISION, "--precision", "HOW", "auto, or full for 32-bit floats"},
@@ -25,6 +25,16 @@ static const option_spec specs[] = {
     {OPTION_FOVEATE, "--foveate", "AMOUNT", "draw the periphery at a lower resolution, from 0 to 1"},
     {OPTION_LINK_SPEED, "--link-speed", "GB_PER_S", "send all layers over one modelled bus of this speed"},
     {OPTION_TRACE, "--trace", "FILE", "write what each device did, for ui.perfetto.dev"},
+    {OPTION_WINDOW, "--window", NULL, "show it in a window"},
+    {OPTION_WEB, "--web", "[HOST:]PORT", "serve it to browsers; on loopback, unless HOST says otherwise"},
+    {OPTION_XR, "--xr", NULL, "show it in an OpenXR headset; --window or --web then mirrors it"},
+    {OPTION_PANEL, "--panel", NULL, "start with the headset's timing panel shown"},
+    {OPTION_PAUSED, "--paused", NULL, "start with the scene's time stopped"},
+    {OPTION_SAVE_AS, "--save-as", "FILE", "where the scene is saved (a new file beside the first input)"},
+    {OPTION_RECORD, "--record", "FILE", "write the camera's or the head's path there, for --cameras"},
+    {OPTION_ORBIT, "--orbit", NULL, "circle once about what the camera looks at"},
+    {OPTION_CAMERAS, "--cameras", "FILE", "follow a path from a viewer or from nerfstudio, or a transforms.json"},
+    {OPTION_SUPERSAMPLE, "--supersample", "N", "average N x N samples in each pixel"},
     {OPTION_STILL, "--still", NULL, "hold the camera still"},
     {OPTION_PLUGINS, "--plugins", NULL, "load the plug-ins that the inputs name, which runs their code"},
     {OPTION_JSON, "--json", NULL, "print JSON"},
@@ -38,7 +48,7 @@ void print_options(const command *chosen, FILE *stream)
 {
     for (const option_spec *spec = specs; spec < specs + SPEC_COUNT; spec++)
         if (chosen->options & spec->flag)
-            fprintf(stream, "  %-13s %-9s %s\n", spec->name, spec->value ? spec->value : "", spec->help);
+            fprintf(stream, "  %-13s %-11s %s\n", spec->name, spec->value ? spec->value : "", spec->help);
 }
 
 static bool parse_number(const char *text, double low, double high, double *number, plait_error *error)
@@ -102,6 +112,20 @@ static bool parse_value(option_flag flag, const char *text, options *parsed, pla
     case OPTION_TRACE:
         parsed->trace = text;
         return true;
+    case OPTION_WEB:
+        parsed->web = text;
+        return true;
+    case OPTION_SAVE_AS:
+        parsed->scene_path = text;
+        return true;
+    case OPTION_RECORD:
+        parsed->record = text;
+        return true;
+    case OPTION_CAMERAS:
+        parsed->cameras = text;
+        return true;
+    case OPTION_SUPERSAMPLE:
+        return parse_count(text, 16, &parsed->supersample, error);
     case OPTION_DEVICES:
         parsed->engine.devices = text;
         return true;
@@ -161,7 +185,8 @@ static bool parse_arguments(const command *chosen, int count, char **arguments, 
 
 bool parse_options(const command *chosen, int count, char **arguments, options *parsed, plait_error *error)
 {
-    *parsed = (options){.inputs = arguments, .width = 1024, .height = 1024, .engine.notes = printed_notes};
+    *parsed =
+        (options){.inputs = arguments, .width = 1024, .height = 1024, .supersample = 1, .engine.notes = printed_notes};
     bool done = parse_arguments(chosen, count, arguments, parsed, error);
     error->bad_argument = !done;
     return done;

@@ -43,7 +43,8 @@ bool session_open(session *self, const options *given, plait_error *error)
     if (!self->engine || !add_inputs(self->scene, given, error))
         return false;
     plait_scene_views(self->scene, given->width, given->height, self->view_count, self->views);
-    return true;
+    self->path = given->cameras ? plait_path_load(self->scene, given->cameras, error) : NULL;
+    return self->path || !given->cameras;
 }
 
 bool session_render(const session *self, const options *given, plait_frame_desc desc, plait_frame *frame,
@@ -63,6 +64,7 @@ bool session_render(const session *self, const options *given, plait_frame_desc 
 
 bool session_close(session *self, bool done, plait_error *error)
 {
+    plait_path_destroy(self->path);
     plait_engine_destroy(self->engine);
     plait_scene_destroy(self->scene);
     return plait_trace_close(self->trace, done, error) && done;

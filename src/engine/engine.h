@@ -19,6 +19,7 @@ typedef struct flight {
     double start_ms;
     double end_ms;
     bool cold;
+    bool refines;
     view_sets views;
     ARRAY(plan_device) devices;
     ARRAY(plan_part) parts;

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "engine/cuts.h"
+#include "scene/sequence.h"
 
 static bool update_layer(plait_engine *engine, size_t index, plait_error *error)
 {
@@ -12,9 +13,10 @@ static bool update_layer(plait_engine *engine, size_t index, plait_error *error)
     state->shown = false;
     state->locked_quality = 0.0f;
     for (size_t member = 0; member < layer->elements.count; member++) {
-        const scene_element *element = &engine->scene->elements.items[layer->elements.items[member]];
+        scene_element *element = &engine->scene->elements.items[layer->elements.items[member]];
         if (!element->visible)
             continue;
+        sequence_seek(element, engine->setup.time);
         state->shown = true;
         state->locked_quality = fmaxf(state->locked_quality, element->locked_quality);
         if (renderer->update && !renderer->update(&element->public, engine->setup.time, error))

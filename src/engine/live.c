@@ -63,6 +63,8 @@ static bool end_flight(plait_engine *engine, flight *ended, double budget_ms, bo
     if (!flight_land(engine, ended, error))
         return false;
     slow_layers_leave_flight(engine, ended);
+    if (ended->refines)
+        return true;
     if (!find_slow_layers(engine, ended, budget_ms, &any_slow, error))
         return false;
     if (!ended->cold && !any_slow && ended->parts.count > 0)
@@ -73,7 +75,7 @@ static bool end_flight(plait_engine *engine, flight *ended, double budget_ms, bo
 
 static int stuck_layer(const flight *running, const worker *runner, double budget_ms)
 {
-    double limit_ms = runner->loading ? LOADING_STUCK_MS : STUCK_BUDGETS * budget_ms;
+    double limit_ms = runner->loading || running->refines ? LOADING_STUCK_MS : STUCK_BUDGETS * budget_ms;
     int layer = runner->current_layer;
     return layer >= 0 && clock_ms() - running->start_ms > limit_ms && has_other_layers(running, layer) ? layer : -1;
 }
@@ -113,8 +115,8 @@ static bool start_work(plait_engine *engine, const plait_frame_desc *desc, bool 
     view_sets views;
     if (with_flight)
         slow_layers_release(engine);
-    if (!view_sets_derive(&views, &engine->setup, requested_setting(governor_read(&engine->governor), desc), desc->gaze,
-                          error) ||
+    governor_setting setting = governor_read(desc->refine ? &(governor){0} : &engine->governor);
+    if (!view_sets_derive(&views, &engine->setup, requested_setting(setting, desc), desc->gaze, error) ||
         !engine_lay_out(engine, &views, error) || !slow_layers_start(engine, &views, desc->budget_ms, error))
         return false;
     if (!with_flight)
@@ -125,6 +127,7 @@ static bool start_work(plait_engine *engine, const plait_frame_desc *desc, bool 
     if (!next)
         return false;
     next->slot = slot;
+    next->refines = desc->refine;
     next->views = views;
     return flight_start(engine, next, false, error);
 }

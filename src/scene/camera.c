@@ -2,6 +2,7 @@
 #include "scene/camera.h"
 
 #include "base/geometry.h"
+#include "base/rigid.h"
 
 #include <cglm/cglm.h>
 
@@ -123,18 +124,38 @@ void camera_views(plait_camera_desc camera, int width, int height, int view_coun
     camera_axes(&camera, axes);
     glm_mat3_quat(axes, rotation);
     memcpy(view.rotation, rotation, sizeof view.rotation);
+    glm_vec3_copy(camera.position, view.position);
+    view_to_eyes(&view, PLAIT_EYE_DISTANCE, view_count, views);
+}
+
+void view_to_eyes(const plait_view *middle, float eye_distance, int view_count, plait_view *views)
+{
+    vec3 right;
+    turn_vector(middle->rotation, GLM_XUP, right);
     for (int index = 0; index < view_count; index++) {
-        views[index] = view;
-        glm_vec3_copy(camera.position, views[index].position);
-        float offset = PLAIT_EYE_DISTANCE * ((float)index - 0.5f * (float)(view_count - 1));
-        glm_vec3_muladds(axes[0], offset, views[index].position);
+        views[index] = *middle;
+        glm_vec3_muladds(right, eye_distance * ((float)index - 0.5f * (float)(view_count - 1)), views[index].position);
     }
+}
+
+void view_reshape(plait_view *view, int width, int height)
+{
+    float middle = (view->tangents[0] + view->tangents[1]) / 2.0f;
+    float half = (view->tangents[1] - middle) * aspect_of(width, height) / aspect_of(view->width, view->height);
+    view->tangents[0] = middle - half;
+    view->tangents[1] = middle + half;
+    view->width = width;
+    view->height = height;
+}
+
+plait_camera_desc scene_camera(const plait_scene *scene, float aspect)
+{
+    return scene->has_camera ? scene->camera : frame_elements(scene, aspect);
 }
 
 void plait_scene_views(const plait_scene *scene, int width, int height, int view_count, plait_view *views)
 {
-    plait_camera_desc camera = scene->has_camera ? scene->camera : frame_elements(scene, aspect_of(width, height));
-    camera_views(camera, width, height, view_count, views);
+    camera_views(scene_camera(scene, aspect_of(width, height)), width, height, view_count, views);
 }
 
 static void view_rotation(const plait_view *view, versor rotation)

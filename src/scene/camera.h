@@ -6,8 +6,13 @@ bool camera_check(const plait_camera_desc *camera, plait_error *error);
 
 /* From the front and a little above, as near as shows all of the box. */
 plait_camera_desc camera_framing(plait_box box, float aspect);
+/* Its own, or else one that frames its elements. */
+plait_camera_desc scene_camera(const plait_scene *scene, float aspect);
 /* One view, or parallel eyes. */
 void camera_views(plait_camera_desc camera, int width, int height, int view_count, plait_view *views);
+void view_to_eyes(const plait_view *middle, float eye_distance, int view_count, plait_view *views);
+/* Keeps the vertical field and the shape of a pixel. */
+void view_reshape(plait_view *view, int width, int height);
 
 /* Checks a view, fills in its defaults and derives the rest. */
 bool camera_from_view(const plait_view *view, plait_camera *camera, plait_error *error);

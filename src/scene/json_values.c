@@ -1,5 +1,8 @@
 #include "scene/json_values.h"
 
+#include "base/geometry.h"
+#include "base/whole_file.h"
+
 #include <float.h>
 #include <math.h>
 #include <strings.h>
@@ -87,4 +90,42 @@ bool read_floats(const json_t *object, const char *key, int count, float *values
     const json_t *member = json_object_get(object, key);
     return !member || unpack_floats(member, count, values) ||
            fail(error, "\"%s\" must be a list of %d numbers", key, count);
+}
+
+json_t *parse_json(const char *text, size_t length, plait_error *error)
+{
+    /* Windows editors start UTF-8 with a byte order mark. */
+    size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_error_t syntax;
+    json_t *root = json_loadb(text + mark, length - mark, JSON_REJECT_DUPLICATES, &syntax);
+    if (!root)
+        error_set(error, false, "line %d, column %d: not valid JSON in UTF-8: %s", syntax.line, syntax.column,
+                  syntax.text);
+    return root;
+}
+
+json_t *pack_floats(const float *values, int count)
+{
+    json_t *list = json_array();
+    for (int index = 0; index < count; index++)
+        json_array_append_new(list, json_real(values[index]));
+    return list;
+}
+
+json_t *pack_box(const plait_box *box)
+{
+    return box_is_finite(box) ? json_pack("[oo]", pack_floats(box->min, 3), pack_floats(box->max, 3)) : json_null();
+}
+
+bool write_json_file(json_t *value, const char *path, plait_error *error)
+{
+    whole_file file;
+    bool done = (value || fail(error, "out of memory")) && whole_file_open(&file, path, error);
+    if (done) {
+        json_dumpf(value, file.stream, JSON_INDENT(2) | JSON_REAL_PRECISION(7));
+        fputc('\n', file.stream);
+        done = whole_file_close(&file, true, error);
+    }
+    json_decref(value);
+    return done || fail_in(error, "%s", path);
 }

@@ -18,3 +18,11 @@ bool read_floats(const json_t *object, const char *key, int count, float *values
 
 /* Whether `list` is exactly `count` numbers that floats can hold. */
 bool unpack_floats(const json_t *list, int count, float *values);
+
+json_t *pack_floats(const float *values, int count);
+/* [[min], [max]], or null unless it is finite. */
+json_t *pack_box(const plait_box *box);
+
+json_t *parse_json(const char *text, size_t length, plait_error *error);
+/* Takes the value. The error names the file. */
+bool write_json_file(json_t *value, const char *path, plait_error *error);

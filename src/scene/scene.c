@@ -6,6 +6,7 @@
 #include "scene/asset.h"
 #include "scene/plugin.h"
 #include "scene/registry.h"
+#include "scene/sequence.h"
 
 #include <cglm/cglm.h>
 #include <stdlib.h>
@@ -39,6 +40,8 @@ void scene_truncate(plait_scene *scene, size_t count)
         scene->layers.items[element->layer]->elements.count--;
         free(element->public.state);
         free(element->code.items);
+        free(element->pattern);
+        free(element->sequence.items);
     }
 }
 
@@ -130,18 +133,31 @@ static void set_placement(scene_element *element, const plait_placement *placeme
 }
 
 /* Standing upright only swaps and flips axes, so a box stays a box. */
-static plait_box crop_in_file(const plait_box *crop, plait_up up)
+static plait_box turn_box(const plait_box *from, plait_up up, bool to_upright)
 {
     plait_box box = box_infinite();
-    for (int axis = 0; crop && axis < 3; axis++)
-        for (int file = 0; file < 3; file++) {
-            float sign = upright(up)[axis][file];
+    for (int source = 0; from && source < 3; source++)
+        for (int target = 0; target < 3; target++) {
+            float sign = to_upright ? upright(up)[target][source] : upright(up)[source][target];
             if (sign != 0.0f) {
-                box.min[file] = sign > 0.0f ? crop->min[axis] : -crop->max[axis];
-                box.max[file] = sign > 0.0f ? crop->max[axis] : -crop->min[axis];
+                box.min[target] = sign > 0.0f ? from->min[source] : -from->max[source];
+                box.max[target] = sign > 0.0f ? from->max[source] : -from->min[source];
             }
         }
     return box;
+}
+
+plait_box scene_upright_box(const scene_element *element, const plait_box *box)
+{
+    return turn_box(box, element->up, true);
+}
+
+static bool check_crop(const plait_box *crop, plait_error *error)
+{
+    for (int axis = 0; crop && axis < 3; axis++)
+        if (!(crop->min[axis] <= crop->max[axis]))
+            return fail_argument(error, "the crop's first corner must be at or below its second on every axis");
+    return true;
 }
 
 static int new_layer(plait_scene *scene, const scene_asset *asset, const char *name, plait_error *error)
@@ -182,15 +198,13 @@ static bool check_element(const plait_scene *scene, const plait_element_desc *de
         return fail(error, "a scene holds at most %d elements", PLAIT_MAX_ELEMENTS);
     if ((unsigned)desc->up > PLAIT_UP_PLUS_Z)
         return fail_argument(error, "`up` is not a plait_up");
-    for (int axis = 0; desc->crop && axis < 3; axis++)
-        if (!(desc->crop->min[axis] <= desc->crop->max[axis]))
-            return fail_argument(error, "the crop's first corner must be at or below its second on every axis");
-    return scene_check_placement(&desc->placement, error);
+    return check_crop(desc->crop, error) && scene_check_placement(&desc->placement, error);
 }
 
 void scene_element_rebind(scene_element *element, const scene_asset *asset, void *state)
 {
-    free(element->public.state);
+    if (state != element->public.state)
+        free(element->public.state);
     element->asset = asset;
     element->public.asset = asset->loaded.data;
     element->public.bounds = asset->loaded.bounds;
@@ -199,13 +213,16 @@ void scene_element_rebind(scene_element *element, const scene_asset *asset, void
 
 int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
 {
-    const scene_asset *asset = check_element(scene, desc, error) ? asset_acquire(scene, desc, error) : NULL;
+    char name[PATH_MAX];
+    plait_element_desc first = *desc;
+    int number = sequence_find(&first, name);
+    const scene_asset *asset = check_element(scene, desc, error) ? asset_acquire(scene, &first, error) : NULL;
     int layer = asset ? find_layer(scene, asset, desc->layer ? desc->layer : "", error) : -1;
     int index = (int)scene->elements.count;
     if (layer < 0 || !array_reserve(&scene->elements, (size_t)index + 1, error))
         return -1;
     plait_up up = desc->up ? desc->up : asset->loaded.up ? asset->loaded.up : PLAIT_UP_PLUS_Y;
-    scene_element element = {.public = {.index = index, .crop = crop_in_file(desc->crop, up)},
+    scene_element element = {.public = {.index = index, .crop = turn_box(desc->crop, up, false)},
                              .layer = layer,
                              .up = up,
                              .locked_quality = plait_clamp(desc->quality, 0.0f, 1.0f),
@@ -217,7 +234,10 @@ int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_er
         return -1;
     }
     scene->elements.items[scene->elements.count++] = element;
-    return index;
+    if (number < 0 || sequence_load(scene, &scene->elements.items[index], desc, number, error))
+        return index;
+    scene_truncate(scene, (size_t)index);
+    return -1;
 }
 
 bool scene_element_box(const scene_element *element, bool core, plait_box *box)
@@ -280,6 +300,15 @@ bool plait_scene_show(plait_scene *scene, int index, bool visible, plait_error *
     if (element)
         element->visible = visible;
     return element != NULL;
+}
+
+bool plait_scene_crop(plait_scene *scene, int index, const plait_box *crop, plait_error *error)
+{
+    scene_element *element = find_element(scene, index, error);
+    if (!element || !check_crop(crop, error))
+        return false;
+    element->public.crop = turn_box(crop, element->up, false);
+    return true;
 }
 
 bool plait_scene_set_code(plait_scene *scene, int index, const float *code, int length, plait_error *error)

@@ -33,6 +33,9 @@ typedef struct scene_element {
     float locked_quality; /* 0 if it isn't */
     bool visible;
     ARRAY(float) code;
+    char *pattern; /* NULL, unless `asset` is one of `sequence` */
+    ARRAY(const scene_asset *) sequence;
+    float fps;
 } scene_element;
 
 /* Elements that are drawn together. Layers are in the order of their first elements. */
@@ -68,5 +71,8 @@ void scene_element_rebind(scene_element *element, const scene_asset *asset, void
 
 /* A box in the world around the element, or around what is worth framing of it. False if it is unknown. */
 bool scene_element_box(const scene_element *element, bool core, plait_box *box);
+
+/* From the file's axes to the upright file's. */
+plait_box scene_upright_box(const scene_element *element, const plait_box *box);
 
 bool scene_check_placement(const plait_placement *placement, plait_error *error);

@@ -6,6 +6,7 @@
 #include "scene/camera.h"
 #include "scene/json_values.h"
 #include "scene/registry.h"
+#include "scene/sequence.h"
 
 #include <cglm/cglm.h>
 #include <stdlib.h>
@@ -118,17 +119,19 @@ static bool read_crop(const json_t *list, plait_box *crop, plait_error *error)
 
 static bool read_element(plait_scene *scene, const json_t *object, const char *folder, bool load, plait_error *error)
 {
-    static const char *const keys[] = {"file",     "renderer", "options", "layer",   "up", "position",
-                                       "rotation", "scale",    "crop",    "quality", NULL};
+    static const char *const keys[] = {"file",  "renderer", "options", "layer",   "up",  "position", "rotation",
+                                       "scale", "crop",     "quality", "visible", "fps", NULL};
     static const char *const ups[] = {"+y", "-y", "+z", NULL};
     plait_element_desc desc = {.folder = folder};
     plait_box crop;
     int up = -1;
+    bool visible = true;
     if (!check_object(object, keys, error) || !read_text(object, "file", &desc.file, error) ||
         !read_text(object, "renderer", &desc.renderer, error) || !read_text(object, "layer", &desc.layer, error) ||
         !read_choice(object, "up", ups, &up, error) ||
         !read_float(object, "quality", 0.001, 1.0, &desc.quality, error) ||
-        !read_placement(object, &desc.placement, error))
+        !read_float(object, "fps", 0.001, 100000.0, &desc.fps, error) ||
+        !read_flag(object, "visible", &visible, error) || !read_placement(object, &desc.placement, error))
         return false;
     desc.up = (plait_up)(up + PLAIT_UP_PLUS_Y);
     desc.crop = json_object_get(object, "crop") ? &crop : NULL;
@@ -137,7 +140,11 @@ static bool read_element(plait_scene *scene, const json_t *object, const char *f
     const json_t *options = json_object_get(object, "options");
     char *options_text = options ? json_dumps(options, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
     desc.options = options_text;
-    bool done = load ? plait_scene_add(scene, &desc, error) >= 0 : asset_check(scene, &desc, error);
+    char name[PATH_MAX];
+    if (!load)
+        sequence_find(&desc, name);
+    int index = load ? plait_scene_add(scene, &desc, error) : -1;
+    bool done = load ? index >= 0 && plait_scene_show(scene, index, visible, error) : asset_check(scene, &desc, error);
     free(options_text);
     return done;
 }
@@ -154,12 +161,9 @@ static bool read_elements(plait_scene *scene, const json_t *list, const char *fo
 
 bool scene_add_text(plait_scene *scene, const char *text, size_t length, const char *folder, plait_error *error)
 {
-    /* Windows editors start UTF-8 with a byte order mark. */
-    size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    json_error_t syntax;
-    json_t *root = json_loadb(text + mark, length - mark, JSON_REJECT_DUPLICATES, &syntax);
+    json_t *root = parse_json(text, length, error);
     if (!root)
-        return fail(error, "line %d, column %d: not valid JSON in UTF-8: %s", syntax.line, syntax.column, syntax.text);
+        return false;
     settings read = {.lights = scene->lights};
     size_t count = scene->elements.count;
     const json_t *elements = json_object_get(root, "elements");

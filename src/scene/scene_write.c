@@ -1,0 +1,114 @@
+/* A scene back to a scene file. */
+#include "base/file.h"
+#include "base/json_text.h"
+#include "scene/json_values.h"
+#include "scene/plugin.h"
+#include "scene/scene.h"
+
+#include <errno.h>
+#include <limits.h>
+
+/* From `home`, an absolute folder that ends in a slash. The file's own name stays, since it may be a link or a pattern.
+ */
+static json_t *relative_path(const char *home, const char *path)
+{
+    char whole[2 * PATH_MAX];
+    char *folder = path_folder(path, NULL);
+    bool found = folder && realpath(folder[0] ? folder : ".", whole);
+    free(folder);
+    if (!found)
+        return json_text(path);
+    size_t length = strlen(whole);
+    snprintf(whole + length, sizeof whole - length, "%s%s", length > 1 ? "/" : "", path_base_name(path));
+    size_t shared = 0;
+    for (size_t index = 0; home[index] && home[index] == whole[index]; index++)
+        shared = home[index] == '/' ? index + 1 : shared;
+    if (shared <= 1)
+        return json_text(whole);
+    char relative[4 * PATH_MAX];
+    length = 0;
+    for (const char *slash = strchr(home + shared, '/'); slash; slash = strchr(slash + 1, '/'))
+        length += (size_t)snprintf(relative + length, sizeof relative - length, "../");
+    snprintf(relative + length, sizeof relative - length, "%s", whole + shared);
+    return json_text(relative);
+}
+
+/* Only a renderer knows which of its options are paths, so those that name a file are taken for them. */
+static json_t *moved_options(const scene_asset *asset, const char *home)
+{
+    json_t *options = json_loads(asset->options, 0, NULL);
+    const char *key;
+    json_t *value;
+    json_object_foreach(options, key, value)
+    {
+        char *path = json_string_length(value) ? path_join(asset->folder, json_string_value(value), NULL) : NULL;
+        struct stat file;
+        if (path && stat(path, &file) == 0 && S_ISREG(file.st_mode))
+            json_object_set_new(options, key, relative_path(home, path));
+        free(path);
+    }
+    if (json_object_size(options) > 0)
+        return options;
+    json_decref(options);
+    return NULL;
+}
+
+static json_t *element_json(const plait_scene *scene, const scene_element *element, const char *home)
+{
+    static const char *const ups[] = {"", "+y", "-y", "+z"};
+    const scene_asset *asset = element->asset;
+    const scene_renderer *renderer = asset->renderer;
+    const char *layer = scene->layers.items[element->layer]->name;
+    const char *file = element->pattern ? element->pattern : asset->path;
+    const float *scale = element->placement.scale;
+    plait_box crop = scene_upright_box(element, &element->public.crop);
+    json_t *box = pack_box(&crop);
+    return json_pack(
+        "{so* so so* so* ss so so so so* so* so* so*}", "file", file ? relative_path(home, file) : NULL, "renderer",
+        renderer->plugin ? relative_path(home, renderer->plugin->path) : json_text(renderer->callbacks.name), "options",
+        moved_options(asset, home), "layer", layer[0] ? json_text(layer) : NULL, "up", ups[element->up], "position",
+        pack_floats(element->placement.position, 3), "rotation", pack_floats(element->placement.rotation, 4), "scale",
+        scale[0] == scale[1] && scale[1] == scale[2] ? json_real(scale[0]) : pack_floats(scale, 3), "crop",
+        json_is_null(box) ? NULL : box, "visible", element->visible ? NULL : json_false(), "quality",
+        element->locked_quality > 0.0f ? json_real(element->locked_quality) : NULL, "fps",
+        element->pattern ? json_real(element->fps) : NULL);
+}
+
+static json_t *camera_json(const plait_camera_desc *camera)
+{
+    bool has_tangents = camera->tangents[0] != camera->tangents[1];
+    return json_pack("{so so so so* so* so*}", "position", pack_floats(camera->position, 3), "look_at",
+                     pack_floats(camera->look_at, 3), "up", pack_floats(camera->up, 3), "tangents",
+                     has_tangents ? pack_floats(camera->tangents, 4) : NULL, "fov_y",
+                     !has_tangents && camera->fov_y > 0.0f ? json_real(camera->fov_y) : NULL, "near",
+                     camera->near > 0.0f ? json_real(camera->near) : NULL);
+}
+
+bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *error)
+{
+    char home[PATH_MAX + 1];
+    char *folder = path_folder(path, error);
+    bool found = folder && (realpath(folder[0] ? folder : ".", home) ||
+                            fail(error, "%s: can't write it: %s", path, strerror(errno)));
+    free(folder);
+    if (!found)
+        return false;
+    if (home[1])
+        memcpy(home + strlen(home), "/", 2);
+    json_t *elements = json_array();
+    for (size_t index = 0; index < scene->elements.count; index++)
+        json_array_append_new(elements, element_json(scene, &scene->elements.items[index], home));
+    float background[4] = {0.0f, 0.0f, 0.0f, scene->background[3]};
+    for (int channel = 0; channel < 3 && background[3] > 0.0f; channel++)
+        background[channel] = plait_min(scene->background[channel] / background[3], 1.0f);
+    const plait_lights *lights = &scene->lights;
+    json_t *root =
+        json_pack("{so* so s{so so so} so}", "camera", scene->has_camera ? camera_json(&scene->camera) : NULL,
+                  "background", pack_floats(background, 4), "lights", "sun_direction",
+                  pack_floats(lights->sun_direction, 3), "sun_color", pack_floats(lights->sun_color, 3),
+                  "ambient_color", pack_floats(lights->ambient_color, 3), "elements", elements);
+    if (root && json_array_size(elements) == scene->elements.count)
+        return write_json_file(root, path, error);
+    json_decref(root);
+    return fail(error, "out of memory");
+}

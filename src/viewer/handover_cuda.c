@@ -1,0 +1,70 @@
+#include "viewer/handover_cuda.h"
+
+#include "device/cuda_check.h"
+
+#include <string.h>
+#include <unistd.h>
+
+int cuda_find_gpu(const uint8_t uuid[16])
+{
+    int count = 0;
+    struct cudaDeviceProp properties;
+    if (!cuda_check(cudaGetDeviceCount(&count), "", NULL))
+        return -1;
+    for (int ordinal = 0; ordinal < count; ordinal++)
+        if (cuda_check(cudaGetDeviceProperties(&properties, ordinal), "", NULL) &&
+            memcmp(properties.uuid.bytes, uuid, sizeof properties.uuid.bytes) == 0)
+            return ordinal;
+    return -1;
+}
+
+bool cuda_import(shared_memory *self, int ordinal, int memory, size_t bytes, int semaphore, plait_error *error)
+{
+    struct cudaExternalMemoryHandleDesc memory_desc = {.type = cudaExternalMemoryHandleTypeOpaqueFd,
+                                                       .handle.fd = memory,
+                                                       .size = bytes,
+                                                       .flags = cudaExternalMemoryDedicated};
+    struct cudaExternalSemaphoreHandleDesc semaphore_desc = {.type = cudaExternalSemaphoreHandleTypeOpaqueFd,
+                                                             .handle.fd = semaphore};
+    struct cudaExternalMemoryBufferDesc buffer = {.size = bytes};
+    self->ordinal = ordinal;
+    bool done = cuda_check(cudaSetDevice(ordinal), "selecting a GPU", error) &&
+                cuda_check(cudaImportExternalMemory((cudaExternalMemory_t *)&self->imported, &memory_desc),
+                           "importing Vulkan's memory", error) &&
+                cuda_check(cudaExternalMemoryGetMappedBuffer((void **)&self->memory, self->imported, &buffer),
+                           "mapping Vulkan's memory", error) &&
+                cuda_check(cudaImportExternalSemaphore((cudaExternalSemaphore_t *)&self->semaphore, &semaphore_desc),
+                           "importing Vulkan's semaphore", error);
+    /* CUDA owns those that it imported. */
+    if (!self->imported)
+        close(memory);
+    if (!self->semaphore)
+        close(semaphore);
+    return done;
+}
+
+bool cuda_stage(shared_memory *self, int ordinal, size_t bytes, plait_error *error)
+{
+    self->ordinal = ordinal;
+    return self->memory || (cuda_check(cudaSetDevice(ordinal), "selecting a GPU", error) &&
+                            cuda_check(cudaMalloc((void **)&self->memory, bytes), "allocating memory", error));
+}
+
+bool cuda_signal(const shared_memory *self, void *stream, plait_error *error)
+{
+    cudaExternalSemaphore_t semaphore = self->semaphore;
+    struct cudaExternalSemaphoreSignalParams parameters = {0};
+    return cuda_check(cudaSignalExternalSemaphoresAsync(&semaphore, &parameters, 1, stream), "signalling Vulkan",
+                      error);
+}
+
+void cuda_release_shared(shared_memory *self)
+{
+    if ((!self->memory && !self->imported) || cudaSetDevice(self->ordinal) != cudaSuccess)
+        return;
+    cudaFree(self->memory);
+    if (self->imported)
+        cudaDestroyExternalMemory(self->imported);
+    if (self->semaphore)
+        cudaDestroyExternalSemaphore(self->semaphore);
+}

@@ -1,0 +1,346 @@
+/* The viewer's life and its loop.
+ *
+ * While anything moves, frames are governed. Once the picture holds still it is drawn at full quality, and once that
+ * holds still too it is only drawn now and then, to see whether a renderer or the caller has changed something. */
+#include "viewer/viewer.h"
+
+#include "base/clock.h"
+#include "base/whole_file.h"
+#include "engine/engine.h"
+#include "viewer/handover.h"
+
+#include <stdlib.h>
+
+#define GPU_FPS 60.0
+#define CPU_FPS 20.0
+#define MIRROR_MS 33.0
+#define STILL_MS 200.0
+#define REST_MS 250.0
+#define REST_SHARE 0.15 /* of the time that a resting viewer may spend rendering */
+#define CHECK_MS 250.0
+#define LONGEST_WAIT_MS 100.0
+#define WINDOW_WAIT_MS 4.0 /* SDL's events can't wake the wait */
+
+enum {
+    RESTING_COUNT = 2,
+    MOVING_COUNT = -4,
+};
+
+static void receive_note(void *user, const char *text)
+{
+    plait_viewer *self = user;
+    pthread_mutex_lock(&self->lock);
+    snprintf(self->message, sizeof self->message, "%s", text);
+    self->message_count++;
+    pthread_mutex_unlock(&self->lock);
+    note(&self->user_notes, "%s", text);
+}
+
+static bool keep_text(plait_viewer *self, const char **text, plait_error *error)
+{
+    if (!*text)
+        return true;
+    char *copy = array_reserve(&self->texts, self->texts.count + 1, error) ? copy_text(*text, error) : NULL;
+    *text = self->texts.items ? self->texts.items[self->texts.count++] = copy : NULL;
+    return copy != NULL;
+}
+
+static bool start_engine(plait_viewer *self, plait_error *error)
+{
+    plait_engine_desc settings = self->settings;
+    char devices[PLAIT_MAX_DEVICES * 10];
+    settings.scene = self->scene;
+    if (self->fronts[FRONT_HEADSET] && (!settings.devices || strcmp(settings.devices, "auto") == 0) &&
+        list_devices_from(self->display_uuid, devices, sizeof devices))
+        settings.devices = devices;
+    self->engine = plait_engine_create(&settings, error);
+    return self->engine != NULL;
+}
+
+static void stop_engine(plait_viewer *self)
+{
+    viewer_release_picture(self);
+    plait_engine_destroy(self->engine);
+    self->engine = NULL;
+    self->has_frame = false;
+    self->spans.count = 0;
+}
+
+static bool can_write(const char *path, plait_error *error)
+{
+    whole_file file;
+    if (!whole_file_open(&file, path, error))
+        return fail_in(error, "%s", path);
+    whole_file_close(&file, false, NULL);
+    return true;
+}
+
+static bool start(plait_viewer *self, plait_error *error)
+{
+    plait_viewer_desc *desc = &self->desc;
+    if (desc->width < 0 || desc->height < 0 || !desc->width != !desc->height || desc->width > PLAIT_MAX_VIEW_SIZE ||
+        desc->height > PLAIT_MAX_VIEW_SIZE || !(desc->fps >= 0.0))
+        return fail_argument(error, "a viewer's size must be from 1 to %d, and its fps above 0", PLAIT_MAX_VIEW_SIZE);
+    if (!keep_text(self, &self->settings.devices, error) || !keep_text(self, &self->settings.split, error) ||
+        !keep_text(self, &desc->scene_path, error) || !keep_text(self, &desc->record_path, error))
+        return false;
+    if (desc->record_path && (!(self->recording = plait_path_create(error)) || !can_write(desc->record_path, error)))
+        return false;
+    /* The displays first, so that one which is missing does not wait for a large file. */
+    self->scene = self->settings.scene;
+    if (!viewer_open_fronts(self, error) || (!self->scene && !sources_open(self, error)) || !start_engine(self, error))
+        return false;
+    orbit_reset(&self->camera, self->scene, desc->width ? desc->width : DEFAULT_WIDTH,
+                desc->height ? desc->height : DEFAULT_HEIGHT);
+    self->fps_given = desc->fps > 0.0;
+    if (!self->fps_given)
+        desc->fps = device_is_cpu(self->engine->display) ? CPU_FPS : GPU_FPS;
+    self->started_ms = self->clock_ms = self->disturbed_ms = clock_ms();
+    return true;
+}
+
+plait_viewer *plait_viewer_create(const plait_viewer_desc *desc, plait_error *error)
+{
+    plait_viewer *self = allocate(1, sizeof *self, error);
+    if (!self)
+        return NULL;
+    self->desc = *desc;
+    if (desc->engine)
+        self->settings = *desc->engine;
+    self->user_notes = self->settings.notes;
+    self->settings.notes = self->notes = (plait_notes){receive_note, self};
+    self->time = desc->time;
+    self->paused = desc->paused;
+    self->solo = self->only_layer = -1;
+    self->revision = 1;
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->woken, NULL);
+    if (start(self, error))
+        return self;
+    plait_viewer_close(self, NULL);
+    return NULL;
+}
+
+bool plait_viewer_close(plait_viewer *self, plait_error *error)
+{
+    if (!self)
+        return true;
+    bool done = !self->recording || plait_path_count(self->recording) == 0 ||
+                plait_path_write(self->recording, self->desc.record_path, error);
+    viewer_close_fronts(self);
+    stop_engine(self);
+    sources_close(self);
+    plait_path_destroy(self->recording);
+    plait_path_destroy(self->keyframes);
+    for (size_t index = 0; index < self->texts.count; index++)
+        free(self->texts.items[index]);
+    void *lists[] = {self->texts.items, self->spans.items, self->visibility.items, self->scene_path,
+                     self->keyframe_path};
+    for (int index = 0; index < COUNT_OF(lists); index++)
+        free(lists[index]);
+    pthread_cond_destroy(&self->woken);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+    return done;
+}
+
+bool plait_viewer_is_open(const plait_viewer *self)
+{
+    return self && !self->closed;
+}
+
+const char *plait_viewer_url(const plait_viewer *self)
+{
+    return self->url[0] ? self->url : NULL;
+}
+
+void viewer_disturb(plait_viewer *self)
+{
+    self->disturbed_ms = clock_ms();
+    self->refining = false;
+    self->same_count = 0;
+    if (!self->fronts[FRONT_HEADSET])
+        self->due_ms = 0.0;
+}
+
+void plait_viewer_send(plait_viewer *self, const viewer_command *command)
+{
+    pthread_mutex_lock(&self->lock);
+    if (self->queued_count < MOST_QUEUED)
+        self->queue[self->queued_count++] = *command;
+    pthread_cond_signal(&self->woken);
+    pthread_mutex_unlock(&self->lock);
+}
+
+static void obey_commands(plait_viewer *self)
+{
+    viewer_command taken[MOST_QUEUED];
+    pthread_mutex_lock(&self->lock);
+    int count = self->queued_count;
+    memcpy(taken, self->queue, (size_t)count * sizeof *taken);
+    self->queued_count = 0;
+    pthread_mutex_unlock(&self->lock);
+    for (int index = 0; index < count; index++)
+        viewer_obey(self, &taken[index]);
+}
+
+static bool check_files(plait_viewer *self, plait_error *error)
+{
+    if (clock_ms() - self->checked_ms < CHECK_MS)
+        return true;
+    self->checked_ms = clock_ms();
+    plait_error cause;
+    if (plait_scene_plugins_changed(self->scene)) {
+        plait_engine_finish(self->engine);
+        note(&self->notes, "%s",
+             plait_scene_reload_plugins(self->scene, &cause) < 0 ? cause.message : "loaded a changed plug-in");
+        viewer_disturb(self);
+    }
+    plait_scene *next = self->sources ? sources_check(self) : NULL;
+    if (!next)
+        return true;
+    stop_engine(self);
+    plait_scene_destroy(self->scene);
+    self->scene = next;
+    self->solo = self->only_layer = -1;
+    self->revision++;
+    viewer_disturb(self);
+    return start_engine(self, error);
+}
+
+/* Solo is the viewer's own, so the scene has it only for the length of a call. */
+static bool render_chosen(plait_viewer *self, const plait_frame_desc *desc, plait_error *error)
+{
+    scene_element *elements = self->scene->elements.items;
+    size_t count = self->solo >= 0 || self->only_layer >= 0 ? self->scene->elements.count : 0;
+    if (!array_resize(&self->visibility, count, error))
+        return false;
+    for (size_t index = 0; index < count; index++) {
+        self->visibility.items[index] = elements[index].visible;
+        elements[index].visible = self->solo >= 0
+                                      ? (int)index == self->solo
+                                      : elements[index].visible && elements[index].layer == self->only_layer;
+    }
+    self->has_frame = plait_render(self->engine, desc, &self->frame, error);
+    for (size_t index = 0; index < count; index++)
+        elements[index].visible = self->visibility.items[index];
+    return self->has_frame;
+}
+
+bool plait_viewer_render(plait_viewer *self, plait_frame_desc desc, double now_ms, plait_error *error)
+{
+    self->time += self->paused ? 0.0 : (now_ms - self->clock_ms) / 1e3;
+    self->clock_ms = now_ms;
+    desc.time = self->time;
+    desc.quality = self->desc.quality;
+    desc.foveation = fmaxf(desc.foveation, self->desc.foveation);
+    if (!render_chosen(self, &desc, error))
+        return false;
+    const plait_frame *frame = &self->frame;
+    self->shown_view = desc.views[0];
+    if (self->desc.trace)
+        plait_trace_add(self->desc.trace, frame);
+    self->fresh_count += frame->fresh;
+    self->wire_bytes += (double)frame->wire_bytes;
+    self->budget_ms = desc.budget_ms;
+    self->closed |= self->desc.frames > 0 && self->fresh_count >= self->desc.frames;
+    if (frame->fresh) {
+        self->spans.count = 0;
+        if (!array_append(&self->spans, frame->spans, (size_t)frame->span_count, error))
+            return false;
+    }
+    return !self->recording ||
+           plait_path_add(self->recording, desc.views, desc.view_count, (now_ms - self->started_ms) / 1e3, error);
+}
+
+static bool is_watched(const plait_viewer *self)
+{
+    for (int kind = 0; kind < FRONT_COUNT; kind++)
+        if (self->fronts[kind] && self->fronts[kind]->is_watched && self->fronts[kind]->is_watched(self->states[kind]))
+            return true;
+    return false;
+}
+
+static bool show_frame(plait_viewer *self, plait_error *error)
+{
+    viewer_picture before = self->picture;
+    if (!viewer_make_picture(self, error))
+        return false;
+    bool same = self->picture.hash == before.hash;
+    if (self->frame.fresh || !same)
+        self->same_count = same ? max_int(self->same_count, 0) + 1 : min_int(self->same_count, 0) - 1;
+    self->picture.final = self->refining && self->same_count >= RESTING_COUNT;
+    self->picture.serial = self->serial;
+    if (same && self->picture.final == before.final && self->picture.serial == before.serial)
+        return true;
+    for (int kind = 0; kind < FRONT_COUNT; kind++)
+        if (self->fronts[kind] && self->fronts[kind]->show && !self->fronts[kind]->show(self->states[kind], error))
+            return false;
+    return true;
+}
+
+static double rendering_ms(const plait_viewer *self)
+{
+    double most_ms = 0.0;
+    for (int index = 0; index < self->frame.device_count; index++)
+        most_ms = fmax(most_ms, self->frame.devices[index].busy_ms);
+    return most_ms;
+}
+
+static bool draw_for_screens(plait_viewer *self, plait_error *error)
+{
+    double start_ms = clock_ms();
+    bool still = start_ms - self->disturbed_ms > STILL_MS;
+    bool refines = still && (self->paused || (self->refining ? self->same_count > MOVING_COUNT : self->same_count > 0));
+    if (refines != self->refining)
+        self->same_count = 0;
+    self->refining = refines;
+    plait_view views[2];
+    /* Spans give their rows in the picture's own pixels only at full resolution. */
+    plait_frame_desc desc = {.views = views,
+                             .view_count = self->desc.stereo ? 2 : 1,
+                             .budget_ms = 1e3 / self->desc.fps,
+                             .refine = refines || self->mode == MODE_DEVICES};
+    orbit_views(&self->camera, desc.view_count, views);
+    if (!plait_viewer_render(self, desc, start_ms, error) || !show_frame(self, error))
+        return false;
+    self->refined_ms = self->frame.fresh ? rendering_ms(self) : self->refined_ms;
+    bool rests = self->picture.final && self->desc.frames == 0;
+    self->due_ms = start_ms + (rests ? fmax(REST_MS, self->refined_ms / REST_SHARE) : desc.budget_ms);
+    return true;
+}
+
+bool plait_viewer_step(plait_viewer *self, plait_error *error)
+{
+    if (!self->engine)
+        return fail(error, "the viewer has lost its devices");
+    if (!check_files(self, error))
+        return false;
+    /* Before the displays are polled, for the page to hear of it; and after, for what a window has just sent. */
+    obey_commands(self);
+    for (int kind = 0; kind < FRONT_COUNT; kind++)
+        if (self->fronts[kind] && self->fronts[kind]->poll && !self->fronts[kind]->poll(self->states[kind], error))
+            return false;
+    obey_commands(self);
+    if (clock_ms() < self->due_ms)
+        return true;
+    if (!self->fronts[FRONT_HEADSET] && (is_watched(self) || self->desc.frames > 0))
+        return draw_for_screens(self, error);
+    self->due_ms = clock_ms() + (self->fronts[FRONT_HEADSET] ? MIRROR_MS : LONGEST_WAIT_MS);
+    return !self->has_frame || !is_watched(self) || show_frame(self, error);
+}
+
+void plait_viewer_wait(plait_viewer *self)
+{
+    if (self->fronts[FRONT_HEADSET]) {
+        self->fronts[FRONT_HEADSET]->wait(self->states[FRONT_HEADSET]);
+        return;
+    }
+    double longest_ms = self->fronts[FRONT_WINDOW] ? WINDOW_WAIT_MS : LONGEST_WAIT_MS;
+    struct timespec until = clock_timespec(fmin(self->due_ms, clock_ms() + longest_ms));
+    pthread_mutex_lock(&self->lock);
+    int status = 0;
+    while (status == 0 && self->queued_count == 0)
+        status = pthread_cond_clockwait(&self->woken, &self->lock, CLOCK_MONOTONIC, &until);
+    pthread_mutex_unlock(&self->lock);
+}
