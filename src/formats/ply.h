@@ -83,6 +83,8 @@ int ply_find_property(const ply_element *element, const char *name);
 /* The same for each of `names`, which ends with NULL. It is an error if one is missing. */
 bool ply_require_properties(const ply_element *element, const char *const *names, int *indices, plait_error *error);
 size_t ply_face_count(const ply_file *ply);
+/* A file that can't be read is no mesh, so that reading it as splats reports why. */
+bool ply_is_mesh(const char *path);
 
 /* For A to Z only, whatever the locale. */
 void ply_lower_case(char *text);

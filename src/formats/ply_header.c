@@ -180,3 +180,15 @@ size_t ply_face_count(const ply_file *ply)
     const ply_element *faces = ply_find_element(ply, "face");
     return faces ? faces->count : 0;
 }
+
+bool ply_is_mesh(const char *path)
+{
+    input_file file;
+    if (!file_open(path, &file, NULL))
+        return false;
+    ply_file ply;
+    bool mesh = ply_open(bytes_of_file(&file), &ply, NULL) && ply_face_count(&ply) > 0;
+    ply_close(&ply);
+    file_close(&file);
+    return mesh;
+}

@@ -1,4 +1,5 @@
 /* Picks the reader for a path. */
+#include "formats/gltf.h"
 #include "formats/ply.h"
 #include "formats/splat_readers.h"
 
@@ -12,25 +13,14 @@ static bool names_sog(const char *path)
            strcasecmp(name, "lod-meta.json") == 0;
 }
 
-/* A file that can't be read is no mesh, so that reading it as splats reports why. */
-static bool is_ply_mesh(const char *path)
-{
-    input_file file;
-    if (!file_open(path, &file, NULL))
-        return false;
-    ply_file ply;
-    bool mesh = ply_open(bytes_of_file(&file), &ply, NULL) && ply_face_count(&ply) > 0;
-    ply_close(&ply);
-    file_close(&file);
-    return mesh;
-}
-
 bool splat_file_accepts(const char *path)
 {
     if (names_sog(path) || path_ends_with(path, ".splat") || path_ends_with(path, ".spz"))
         return true;
+    if (gltf_names_file(path))
+        return gltf_holds_only_splats(path);
     if (path_ends_with(path, ".ply"))
-        return !is_ply_mesh(path);
+        return !ply_is_mesh(path);
     return path_ends_with(path, ".zip") && splat_sog_is_in_zip(path);
 }
 
@@ -50,9 +40,11 @@ bool splat_file_read(const char *path, const plait_threads *threads, splat_cloud
         return splat_sog_read(path, threads, cloud, error);
     if (path_ends_with(path, ".spz"))
         return read_spz(path, threads, cloud, error);
+    if (gltf_names_file(path))
+        return splat_gltf_read(path, threads, cloud, error);
     bool ply = path_ends_with(path, ".ply");
     if (!ply && !path_ends_with(path, ".splat"))
-        return fail(error, "splats are read from .ply, .splat, .spz and .sog files, and from SOG folders");
+        return fail(error, "splats are read from .ply, .splat, .spz, .sog and glTF files, and from SOG folders");
     input_file file;
     if (!file_open(path, &file, error))
         return false;

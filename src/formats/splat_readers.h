@@ -13,6 +13,9 @@ bool splat_records_read(byte_source source, const plait_threads *threads, splat_
 bool splat_spz_read(const void *bytes, size_t size, const plait_threads *threads, splat_cloud *cloud,
                     plait_error *error);
 
+/* Every splat primitive that the scene shows, moved by its node. */
+bool splat_gltf_read(const char *path, const plait_threads *threads, splat_cloud *cloud, plait_error *error);
+
 /* A zip, a folder, or the path of a meta.json or lod-meta.json. */
 bool splat_sog_read(const char *path, const plait_threads *threads, splat_cloud *cloud, plait_error *error);
 

@@ -1,0 +1,279 @@
+/* One glTF primitive becomes triangles. A point becomes a small tetrahedron, and a line the ribbons between two of
+ * those, so that renderers need know nothing else. */
+#include "base/geometry.h"
+#include "formats/gltf.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    POINTS,
+    LINES,
+    LINE_LOOP,
+    LINE_STRIP,
+    TRIANGLES,
+    TRIANGLE_STRIP,
+    TRIANGLE_FAN,
+};
+
+#define STROKE_SHARE 0.002f /* a tetrahedron's half width, over the primitive's longest side */
+
+typedef struct reading {
+    gltf_file *file;
+    mesh_model *model;
+    mesh_primitive primitive;
+    size_t count;  /* of the file's vertices */
+    size_t copies; /* of each in the model */
+    plait_error *error;
+} reading;
+
+/* `values` stays empty if there is no such attribute. */
+static bool read_attribute(reading *self, const json_t *attributes, const char *name, gltf_wanted wanted,
+                           gltf_values *values)
+{
+    const json_t *reference = json_object_get(attributes, name);
+    *values = (gltf_values){0};
+    wanted.count = self->count;
+    return !reference || gltf_read_accessor(self->file, reference, wanted, values, self->error) ||
+           fail_in(self->error, "%s", name);
+}
+
+static const float *floats_of(const reading *self, const gltf_values *values, size_t vertex)
+{
+    return values->floats + vertex / self->copies * (size_t)values->width;
+}
+
+static bool read_positions(reading *self, const json_t *attributes)
+{
+    static const float corners[4][3] = {{1, 1, 1}, {1, -1, -1}, {-1, 1, -1}, {-1, -1, 1}};
+    gltf_values values;
+    if (!read_attribute(self, attributes, "POSITION", (gltf_wanted){3}, &values))
+        return false;
+    self->count = values.count;
+    self->primitive.first_vertex = self->model->vertices.count;
+    self->primitive.vertex_count = values.count * self->copies;
+    plait_box box = box_empty();
+    for (size_t index = 0; self->copies > 1 && index < values.count; index++)
+        box_include(&box, values.floats + 3 * index);
+    float radius = 0.0f;
+    for (int axis = 0; axis < 3; axis++)
+        radius = plait_max(STROKE_SHARE * box.max[axis] - STROKE_SHARE * box.min[axis], radius);
+    bool done = gltf_spend(self->file, self->primitive.vertex_count, sizeof(mesh_vertex), self->error) &&
+                mesh_add_vertices(self->model, self->primitive.vertex_count, self->error);
+    for (size_t index = 0; done && index < self->primitive.vertex_count; index++)
+        for (int axis = 0; axis < 3; axis++)
+            self->model->positions.items[self->primitive.first_vertex + index].xyz[axis] =
+                floats_of(self, &values, index)[axis] + radius * corners[index % 4][axis];
+    free(values.floats);
+    return done;
+}
+
+static float finite_or_zero(float value)
+{
+    return isfinite(value) ? value : 0.0f;
+}
+
+/* Exporters leave NaN in the normals and tangents of degenerate triangles, which is no reason to refuse a file. */
+static bool read_surface(reading *self, const json_t *attributes)
+{
+    static const struct {
+        const char *name;
+        int width;
+        unsigned flag;
+    } kinds[] = {{"TEXCOORD_0", 2, 0},
+                 {"TEXCOORD_1", 2, 0},
+                 {"NORMAL", 3, MESH_HAS_NORMALS},
+                 {"TANGENT", 4, MESH_HAS_TANGENTS},
+                 {"COLOR_0", 4, MESH_HAS_COLORS}};
+    for (int kind = 0; kind < COUNT_OF(kinds); kind++) {
+        unsigned flag = kinds[kind].flag;
+        gltf_wanted wanted = {kinds[kind].width, .one_fewer = flag == MESH_HAS_COLORS, .non_finite = true};
+        gltf_values values;
+        if (!read_attribute(self, attributes, kinds[kind].name, wanted, &values))
+            return false;
+        self->primitive.attributes |= values.floats ? flag : 0;
+        for (size_t index = 0; values.floats && index < self->primitive.vertex_count; index++) {
+            mesh_vertex *vertex = &self->model->vertices.items[self->primitive.first_vertex + index];
+            const float *given = floats_of(self, &values, index);
+            for (int part = 0; part < min_int(values.width, 4); part++)
+                if (flag == MESH_HAS_COLORS)
+                    vertex->color[part] = mesh_color_word(given[part]);
+                else if (flag == MESH_HAS_TANGENTS)
+                    vertex->tangent[part] =
+                        (int8_t)rintf(127.0f * plait_clamp(finite_or_zero(given[part]), -1.0f, 1.0f));
+                else
+                    (flag ? vertex->normal : vertex->uv[kind])[part] = finite_or_zero(given[part]);
+        }
+        free(values.floats);
+    }
+    return true;
+}
+
+static bool read_influence_set(reading *self, const json_t *attributes, const char *joints_name,
+                               const char *weights_name)
+{
+    mesh_model *model = self->model;
+    size_t first = model->influences.count;
+    gltf_values joints;
+    gltf_values weights = {0};
+    bool done =
+        read_attribute(self, attributes, joints_name, (gltf_wanted){4, .integers = true}, &joints) &&
+        read_attribute(self, attributes, weights_name, (gltf_wanted){4}, &weights) &&
+        ((joints.integers && weights.floats) || fail(self->error, "it has %s without %s", joints_name, weights_name)) &&
+        array_extend(&model->influences, first + self->primitive.vertex_count, self->error);
+    for (size_t slot = 0; done && slot < 4 * self->primitive.vertex_count; slot++) {
+        float weight = plait_max(floats_of(self, &weights, slot / 4)[slot % 4], 0.0f);
+        uint32_t joint = weight > 0.0f ? joints.integers[slot / 4 / self->copies * 4 + slot % 4] : 0;
+        done = joint <= UINT16_MAX || fail(self->error, "joint %u is out of range", joint);
+        model->influences.items[first + slot / 4].weights[slot % 4] = weight;
+        model->influences.items[first + slot / 4].joints[slot % 4] = (uint16_t)joint;
+        self->primitive.joint_count = max_int(self->primitive.joint_count, (uint16_t)joint + 1);
+    }
+    free(joints.integers);
+    free(weights.floats);
+    return done;
+}
+
+static bool read_influences(reading *self, const json_t *attributes)
+{
+    mesh_primitive *primitive = &self->primitive;
+    primitive->first_influence = self->model->influences.count;
+    for (;; primitive->influence_sets++) {
+        char joints[32];
+        char weights[32];
+        snprintf(joints, sizeof joints, "JOINTS_%d", primitive->influence_sets);
+        snprintf(weights, sizeof weights, "WEIGHTS_%d", primitive->influence_sets);
+        if (!json_object_get(attributes, joints))
+            break;
+        if (!read_influence_set(self, attributes, joints, weights))
+            return false;
+    }
+    for (size_t index = 0; primitive->influence_sets && index < primitive->vertex_count; index++) {
+        mesh_influence *first = self->model->influences.items + primitive->first_influence + index;
+        double sum = 0.0;
+        for (int slot = 0; slot < 4 * primitive->influence_sets; slot++)
+            sum += first[(size_t)(slot / 4) * primitive->vertex_count].weights[slot % 4];
+        if (sum == 0.0)
+            sum = first->weights[0] = 1.0f;
+        for (int slot = 0; slot < 4 * primitive->influence_sets; slot++)
+            first[(size_t)(slot / 4) * primitive->vertex_count].weights[slot % 4] /= sum;
+    }
+    return true;
+}
+
+static bool read_targets(reading *self, const json_t *targets)
+{
+    mesh_model *model = self->model;
+    size_t count = self->primitive.vertex_count;
+    self->primitive.first_delta = model->deltas.count;
+    self->primitive.target_count = (int)json_array_size(targets);
+    for (size_t target = 0; target < json_array_size(targets); target++) {
+        size_t first = model->deltas.count;
+        if (!gltf_spend(self->file, count, sizeof(mesh_delta), self->error) ||
+            !array_extend(&model->deltas, first + count, self->error))
+            return false;
+        for (int normals = 0; normals < 2; normals++) {
+            gltf_values values;
+            if (!read_attribute(self, json_array_get(targets, target), normals ? "NORMAL" : "POSITION",
+                                (gltf_wanted){3}, &values))
+                return fail_in(self->error, "morph target %zu", target);
+            for (size_t index = 0; values.floats && index < count; index++) {
+                mesh_delta *delta = &model->deltas.items[first + index];
+                memcpy(normals ? delta->normal : delta->position, floats_of(self, &values, index), 3 * sizeof(float));
+            }
+            free(values.floats);
+        }
+    }
+    return true;
+}
+
+static size_t shape_count(size_t mode, size_t count)
+{
+    const size_t shared[] = {0, 0, 0, 1, 0, 2, 2};
+    return mode == LINES ? count / 2 : mode == TRIANGLES ? count / 3 : count > shared[mode] ? count - shared[mode] : 0;
+}
+
+static void write_shape(size_t mode, size_t shape, const gltf_values *list, uint32_t *out)
+{
+    /* Corners 0 to 3 are the first tetrahedron's, and 4 to 7 the second's. */
+    static const uint8_t point[] = {0, 1, 2, 0, 3, 1, 0, 2, 3, 1, 3, 2};
+    static const uint8_t line[] = {0, 1, 5, 0, 5, 4, 1, 2, 6, 1, 6, 5, 2, 3, 7, 2, 7, 6};
+    size_t first = mode == LINES ? 2 * shape : mode == TRIANGLES ? 3 * shape : shape;
+    bool odd = mode == TRIANGLE_STRIP && shape % 2;
+    size_t places[3] = {mode == TRIANGLE_FAN ? 0 : first, first + 1 + odd, first + 2 - odd};
+    uint32_t corners[3];
+    for (int corner = 0; corner < 3; corner++) {
+        size_t place = places[corner] < list->count ? places[corner] : 0;
+        corners[corner] = list->integers ? list->integers[place] : (uint32_t)place;
+    }
+    if (mode >= TRIANGLES)
+        memcpy(out, corners, sizeof corners);
+    for (int index = 0; mode == POINTS && index < COUNT_OF(point); index++)
+        out[index] = 4 * corners[0] + point[index];
+    for (int index = 0; mode > POINTS && mode < TRIANGLES && index < COUNT_OF(line); index++)
+        out[index] = 4 * corners[line[index] / 4] + line[index] % 4;
+}
+
+static bool read_triangles(reading *self, const json_t *reference, size_t mode)
+{
+    gltf_values list = {.count = self->count};
+    if (reference &&
+        !gltf_read_accessor(self->file, reference, (gltf_wanted){1, GLTF_ANY_COUNT, true}, &list, self->error))
+        return fail_in(self->error, "indices");
+    bool done = true;
+    for (size_t index = 0; done && reference && index < list.count; index++)
+        done = list.integers[index] < self->count ||
+               fail(self->error, "index %u is out of range: there are %zu vertices", list.integers[index], self->count);
+    size_t shapes = shape_count(mode, list.count);
+    size_t each = mode == POINTS ? 4 : mode < TRIANGLES ? 6 : 1;
+    size_t first = self->primitive.first_index = self->model->indices.count;
+    self->primitive.triangle_count = shapes * each;
+    done = done && gltf_spend(self->file, 3 * each * shapes, sizeof(uint32_t), self->error) &&
+           array_resize(&self->model->indices, first + 3 * each * shapes, self->error);
+    for (size_t shape = 0; done && shape < shapes; shape++)
+        write_shape(mode, shape, &list, self->model->indices.items + first + 3 * each * shape);
+    free(list.integers);
+    return done;
+}
+
+static bool same_member(const json_t *a, const json_t *b, const char *key)
+{
+    return json_object_get(a, key) == json_object_get(b, key) ||
+           json_equal(json_object_get(a, key), json_object_get(b, key));
+}
+
+bool gltf_read_primitive(gltf_file *file, const json_t *object, const json_t *previous, mesh_model *model,
+                         plait_error *error)
+{
+    const json_t *attributes = json_object_get(object, "attributes");
+    const json_t *material = json_object_get(object, "material");
+    size_t mode = TRIANGLES;
+    if (!gltf_size(object, "mode", &mode, error) || (material && !gltf_item(file, "materials", material, error)))
+        return false;
+    if (mode > TRIANGLE_FAN)
+        return fail(error, "its mode, %zu, is unknown", mode);
+    if (gltf_extension(object, "KHR_draco_mesh_compression") &&
+        !json_object_get(gltf_item(file, "accessors", json_object_get(attributes, "POSITION"), NULL), "bufferView"))
+        return fail(error,
+                    "it needs the extension KHR_draco_mesh_compression, which plait lacks; export it without that");
+    reading self = {file, model, .count = GLTF_ANY_COUNT, .copies = mode < TRIANGLES ? 4 : 1, .error = error};
+    if (previous && same_member(object, previous, "attributes") && same_member(object, previous, "targets") &&
+        same_member(object, previous, "mode")) {
+        self.primitive = model->primitives.items[model->primitives.count - 1];
+        self.count = self.primitive.vertex_count / self.copies;
+    } else if (!read_positions(&self, attributes) || !read_surface(&self, attributes) ||
+               !read_influences(&self, attributes) || !read_targets(&self, json_object_get(object, "targets"))) {
+        return false;
+    }
+    self.primitive.material =
+        (int)(material ? gltf_index(material) : json_array_size(json_object_get(file->root, "materials")));
+    if (mode < TRIANGLES) {
+        mesh_material stroke = model->materials.items[self.primitive.material];
+        stroke.unlit = stroke.double_sided = true;
+        self.primitive.material = (int)model->materials.count;
+        if (!array_push(&model->materials, stroke, error))
+            return false;
+    }
+    return read_triangles(&self, json_object_get(object, "indices"), mode) &&
+           array_push(&model->primitives, self.primitive, error);
+}

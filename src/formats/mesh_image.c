@@ -1,0 +1,85 @@
+#include "formats/mesh_readers.h"
+
+#include <spng.h>
+#include <stdlib.h>
+#include <turbojpeg.h>
+#include <webp/decode.h>
+
+static bool allocate_texels(mesh_image *image, int64_t width, int64_t height, plait_error *error)
+{
+    if (width < 1 || height < 1 || width > MESH_MAX_IMAGE_SIZE || height > MESH_MAX_IMAGE_SIZE)
+        return fail(error, "it is %lld x %lld pixels, and the limit is %d along either side", (long long)width,
+                    (long long)height, MESH_MAX_IMAGE_SIZE);
+    *image = (mesh_image){allocate_bulk((size_t)(width * height), sizeof(uint32_t), error), (int)width, (int)height};
+    return image->texels != NULL;
+}
+
+static size_t texel_bytes(const mesh_image *image)
+{
+    return (size_t)image->width * (size_t)image->height * sizeof(uint32_t);
+}
+
+static bool damaged(const char *format, const char *cause, plait_error *error)
+{
+    return fail(error, "it is a damaged %s image (%s)" COPY_AGAIN, format, cause);
+}
+
+static bool decode_png(const uint8_t *bytes, size_t size, mesh_image *image, plait_error *error)
+{
+    spng_ctx *decoder = spng_ctx_new(0);
+    struct spng_ihdr header = {0};
+    int status = decoder ? spng_set_png_buffer(decoder, bytes, size) : SPNG_EMEM;
+    if (status == 0)
+        status = spng_get_ihdr(decoder, &header);
+    bool allocated = status == 0 && allocate_texels(image, header.width, header.height, error);
+    if (allocated)
+        status = spng_decode_image(decoder, image->texels, texel_bytes(image), SPNG_FMT_RGBA8, SPNG_DECODE_TRNS);
+    spng_ctx_free(decoder);
+    return status == 0 ? allocated : damaged("PNG", spng_strerror(status), error);
+}
+
+static bool decode_jpeg(const uint8_t *bytes, size_t size, mesh_image *image, plait_error *error)
+{
+    tjhandle decoder = tjInitDecompress();
+    int width = 0;
+    int height = 0;
+    int sampling;
+    int space;
+    int status = decoder ? tjDecompressHeader3(decoder, bytes, size, &width, &height, &sampling, &space) : -1;
+    bool done = status == 0 && allocate_texels(image, width, height, error);
+    if (done)
+        status = tjDecompress2(decoder, bytes, size, (uint8_t *)image->texels, width, 0, height, TJPF_RGBA,
+                               TJFLAG_LIMITSCANS);
+    if (status != 0)
+        done = damaged("JPEG", tjGetErrorStr2(decoder), error);
+    if (decoder)
+        tjDestroy(decoder);
+    return done;
+}
+
+static bool decode_webp(const uint8_t *bytes, size_t size, mesh_image *image, plait_error *error)
+{
+    int width;
+    int height;
+    if (!WebPGetInfo(bytes, size, &width, &height))
+        return damaged("WebP", "its header", error);
+    return allocate_texels(image, width, height, error) &&
+           (WebPDecodeRGBAInto(bytes, size, (uint8_t *)image->texels, texel_bytes(image), 4 * width) ||
+            damaged("WebP", "its pixels", error));
+}
+
+bool mesh_image_decode(const uint8_t *bytes, size_t size, mesh_image *image, plait_error *error)
+{
+    *image = (mesh_image){0};
+    uint8_t start[4] = {0};
+    memcpy(start, bytes, size < sizeof start ? size : sizeof start);
+    bool done = memcmp(start, "\x89PNG", 4) == 0    ? decode_png(bytes, size, image, error)
+                : memcmp(start, "\xff\xd8", 2) == 0 ? decode_jpeg(bytes, size, image, error)
+                : memcmp(start, "RIFF", 4) == 0     ? decode_webp(bytes, size, image, error)
+                                                : fail(error, "it is no PNG, JPEG or WebP image; convert it to one");
+    if (!done) {
+        free(image->texels);
+        *image = (mesh_image){0};
+    }
+    return done;
+}

@@ -1,0 +1,175 @@
+/* MTL materials, as their nearest metal-rough ones. */
+#include "formats/mesh_readers.h"
+#include "formats/wavefront_text.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define MOST_MTL_BYTES ((size_t)256 << 20)
+
+typedef struct reading {
+    mesh_model *model;
+    json_t *images;
+    const char *folder;
+    plait_error *error;
+    mesh_material material;
+    float shine[3];
+    float illumination;
+    bool has_opacity;
+    bool has_diffuse;
+    bool has_emission;
+} reading;
+
+static char *find_in_any_case(const char *folder, const char *name)
+{
+    DIR *listing = opendir(folder[0] ? folder : ".");
+    char *path = NULL;
+    for (const struct dirent *entry; listing && !path && (entry = readdir(listing));)
+        if (strcasecmp(entry->d_name, name) == 0)
+            path = path_join(folder, entry->d_name, NULL);
+    if (listing)
+        closedir(listing);
+    return path;
+}
+
+char *mesh_find_companion(const char *folder, const char *name)
+{
+    char *path = path_join(folder, name, NULL);
+    for (char *next = path; next && *next; next++)
+        *next = *next == '\\' ? '/' : *next;
+    if (!path || access(path, F_OK) == 0)
+        return path;
+    char *inner = path_folder(path, NULL);
+    char *found = inner ? find_in_any_case(inner, path_base_name(path)) : NULL;
+    found = found ? found : find_in_any_case(folder, path_base_name(path));
+    free(inner);
+    free(path);
+    return found;
+}
+
+static bool load_image(reading *self, const char *path, int *index)
+{
+    const json_t *known = json_object_get(self->images, path);
+    *index = known ? (int)json_integer_value(known) : (int)self->model->images.count;
+    if (known)
+        return true;
+    size_t size;
+    uint8_t *bytes = file_read_all(path, SIZE_MAX / 2, &size, self->error);
+    bool done = bytes && array_extend(&self->model->images, (size_t)*index + 1, self->error) &&
+                mesh_image_decode(bytes, size, &self->model->images.items[*index], self->error);
+    json_object_set_new_nocheck(self->images, path, json_integer(*index));
+    free(bytes);
+    return done || fail_in(self->error, "%s", path);
+}
+
+static bool read_map(reading *self, char *line, mesh_map *map)
+{
+    float scale[3] = {1.0f, 1.0f, 1.0f};
+    float offset[3] = {0.0f, 0.0f, 0.0f};
+    while (line[0] == '-' && strpbrk(line, " \t")) {
+        const char *option = take_word(&line);
+        float ignored[3];
+        float *values = strcmp(option, "-s") == 0 ? scale : strcmp(option, "-o") == 0 ? offset : ignored;
+        if (take_numbers(&line, 3, values) == 0 && strcmp(take_word(&line), "on") == 0 && strcmp(option, "-clamp") == 0)
+            map->wrap[0] = map->wrap[1] = MESH_CLAMP;
+    }
+    /* The options count from the bottom of the image, and the model's coordinates from its top. */
+    const float rows[2][3] = {{scale[0], 0.0f, offset[0]}, {0.0f, scale[1], 1.0f - scale[1] - offset[1]}};
+    memcpy(map->transform, rows, sizeof rows);
+    char *path = mesh_find_companion(self->folder, line);
+    bool done = path ? load_image(self, path, &map->image)
+                     : fail(self->error, "the texture \"%.200s\" is missing; put it beside this file", line);
+    free(path);
+    return done;
+}
+
+static void read_color(char *line, float color[3])
+{
+    if (take_numbers(&line, 3, color) == 1)
+        color[1] = color[2] = color[0];
+}
+
+static bool read_statement(reading *self, const char *key, char *line)
+{
+    mesh_material *material = &self->material;
+    const struct {
+        const char *key;
+        float *value;
+    } numbers[] = {{"d", &material->base[3]},
+                   {"Ni", &material->refraction},
+                   {"illum", &self->illumination},
+                   {"Pr", &material->roughness},
+                   {"Pm", &material->metallic}};
+    static const char *const maps[MESH_MAP_COUNT] = {"map_Kd", "map_Ke", "", "", "norm"};
+    for (int index = 0; index < COUNT_OF(numbers); index++)
+        if (strcasecmp(key, numbers[index].key) == 0)
+            take_numbers(&line, 1, numbers[index].value);
+    for (int kind = 0; kind < MESH_MAP_COUNT; kind++)
+        if (line[0] && strcasecmp(key, maps[kind]) == 0)
+            return read_map(self, line, &material->maps[kind]);
+    float value;
+    if (strcasecmp(key, "Kd") == 0) {
+        read_color(line, material->base);
+        self->has_diffuse = true;
+    } else if (strcasecmp(key, "Ke") == 0) {
+        read_color(line, material->emissive);
+        self->has_emission = true;
+    } else if (strcasecmp(key, "Ks") == 0) {
+        read_color(line, self->shine);
+    } else if (strcasecmp(key, "Ns") == 0 && take_numbers(&line, 1, &value)) {
+        material->roughness = powf(2.0f / (plait_max(value, 0.0f) + 2.0f), 0.25f);
+    } else if (strcasecmp(key, "Tr") == 0 && !self->has_opacity && take_numbers(&line, 1, &value)) {
+        material->base[3] = 1.0f - value;
+    } else if (strcasecmp(key, "map_d") == 0) {
+        material->alpha_mode = MESH_BLENDED;
+    }
+    self->has_opacity |= strcasecmp(key, "d") == 0;
+    return true;
+}
+
+static mesh_material finished_material(const reading *self)
+{
+    mesh_material material = self->material;
+    bool shines = self->shine[0] + self->shine[1] + self->shine[2] > 0.0f;
+    bool mirrors = shines && (self->illumination == 3.0f || self->illumination == 5.0f) &&
+                   material.base[0] + material.base[1] + material.base[2] < 0.25f;
+    for (int channel = 0; channel < 3; channel++) {
+        if (!self->has_diffuse && material.maps[MESH_MAP_BASE].image != MESH_NONE)
+            material.base[channel] = 1.0f;
+        if (!self->has_emission && material.maps[MESH_MAP_EMISSIVE].image != MESH_NONE)
+            material.emissive[channel] = 1.0f;
+        if (mirrors)
+            material.base[channel] = self->shine[channel];
+    }
+    material.metallic = mirrors ? 1.0f : material.metallic;
+    material.specular = shines ? 1.0f : 0.0f;
+    material.transmission = self->illumination == 6.0f || self->illumination == 7.0f ? 1.0f : 0.0f;
+    material.alpha_mode = material.base[3] < 1.0f ? MESH_BLENDED : material.alpha_mode;
+    return material;
+}
+
+bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, json_t *images, plait_error *error)
+{
+    size_t size;
+    char *text = file_read_all(path, MOST_MTL_BYTES, &size, error);
+    char *folder = text ? path_folder(path, error) : NULL;
+    char *next = folder ? skip_byte_order_mark(text) : NULL;
+    reading self = {0};
+    bool done = folder != NULL;
+    for (char *line; done && (line = take_line(&next));) {
+        const char *key = take_word(&line);
+        if (strcasecmp(key, "newmtl") == 0) {
+            self = (reading){model, images, folder, error, mesh_plain_material(0.8f)};
+            json_object_set_new_nocheck(names, line, json_integer((json_int_t)model->materials.count));
+            done = array_push(&model->materials, self.material, error);
+        } else if (self.model) {
+            done = read_statement(&self, key, line);
+            model->materials.items[model->materials.count - 1] = finished_material(&self);
+        }
+    }
+    free(folder);
+    free(text);
+    return done || fail_in(error, "%s", path);
+}

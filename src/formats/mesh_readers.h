@@ -1,0 +1,27 @@
+/* The reader of each mesh format, and what they share. They add to a zeroed model, which the caller frees. */
+#pragma once
+
+#include "formats/byte_source.h"
+#include "formats/mesh_model.h"
+
+#include <jansson.h>
+
+bool mesh_gltf_read(const char *path, const plait_threads *threads, mesh_model *model, plait_error *error);
+bool mesh_obj_read(const char *path, mesh_model *model, plait_error *error);
+bool mesh_ply_read(const char *path, mesh_model *model, plait_error *error);
+
+/* Adds an MTL file's materials, and their indices to the object `names`. `images` does the same for paths. */
+bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, json_t *images, plait_error *error);
+/* The file that an OBJ or MTL file means by `name`. Allocates, and is NULL if there is none. */
+char *mesh_find_companion(const char *folder, const char *name);
+
+/* PNG, JPEG or WebP. Free the texels. */
+bool mesh_image_decode(const uint8_t *bytes, size_t size, mesh_image *image, plait_error *error);
+
+typedef struct polygon_corner {
+    float xyz[3];
+    uint32_t index;
+} polygon_corner;
+
+/* Writes the `index` of 3 * (count - 2) corners, for a polygon that may be concave. Reorders `corners`. */
+void polygon_triangulate(polygon_corner *corners, size_t count, uint32_t *indices);
