@@ -5,8 +5,11 @@ sort_pair *radix_sort(sort_pair *pairs, sort_pair *spare, size_t count, int key_
     uint32_t starts[4][256] = {{0}};
     for (size_t i = 0; i < count; i++) {
         uint32_t key = pairs[i].key;
-        for (int byte = 0; byte < key_bytes; byte++)
-            starts[byte][key >> 8 * byte & 255]++;
+        starts[0][key & 255]++;
+        starts[1][key >> 8 & 255]++;
+        starts[2][key >> 16 & 255]++;
+        if (key_bytes > 3)
+            starts[3][key >> 24]++;
     }
     for (int byte = 0; byte < key_bytes; byte++) {
         uint32_t *next = starts[byte];

@@ -15,6 +15,9 @@
 /* Marks a loop whose iterations are independent. */
 #define SIMD_LOOP _Pragma("omp simd")
 
+/* Keeps gcc from unrolling a short loop into scalars before it would have vectorised it. */
+#define KEEP_LOOP _Pragma("GCC unroll 1")
+
 #define SIMD_DECLARE(result, name, ...)                                                                                \
     result name##_scalar(__VA_ARGS__);                                                                                 \
     result name##_baseline(__VA_ARGS__);                                                                               \

@@ -12,7 +12,7 @@ enum {
     STRIPS = PLAIT_TILE / BLOCK,
     BLOCKS = STRIPS * STRIPS,
     BATCH = 32,
-    BATCHES_PER_CHECK = 2,
+    BATCHES_PER_CHECK = 3,
 };
 
 typedef struct __attribute__((aligned(64))) block_sums {
@@ -95,30 +95,43 @@ static void prepare_batch(const splat_record *restrict records, float first_x, f
     }
 }
 
+/* Listing the pairs first leaves the loop that blends them no branch to mispredict, so that their latencies overlap. */
 static uint32_t blend_batch(const batch_lanes *restrict batch, int count, uint64_t open, block_sums *restrict blocks)
 {
-    uint32_t work = 0;
+    enum {
+        LISTED_AT_ONCE = 4
+    };
+    uint16_t pairs[BATCH * BLOCKS + LISTED_AT_ONCE];
+    uint32_t pair_count = 0;
     for (int index = 0; index < count; index++) {
         uint64_t mask = open & (batch->masks[0][index] | (uint64_t)batch->masks[1][index] << 32);
+        uint16_t *next = &pairs[pair_count];
+        pair_count += (uint32_t)__builtin_popcountll(mask);
+        do {
+            for (int step = 0; step < LISTED_AT_ONCE; step++, mask &= mask - 1)
+                *next++ = (uint16_t)(index * BLOCKS + __builtin_ctzll(mask | 1ull << 63));
+        } while (mask);
+    }
+    for (uint32_t pair = 0; pair < pair_count; pair++) {
+        /* Or gcc joins two pairs into one loop, which it can then only run in scalars. */
+        __asm__ volatile("");
+        size_t index = pairs[pair] / BLOCKS;
+        block_sums *block = &blocks[pairs[pair] % BLOCKS];
         splat_ellipse ellipse = {batch->x[index],      batch->y[index],     batch->shear[index],
                                  batch->across[index], batch->along[index], batch->peak[index]};
         plait_pixel color = {batch->red[index], batch->green[index], batch->blue[index], 0.0f, batch->depth[index]};
-        work += (uint32_t)__builtin_popcountll(mask);
-        for (; mask; mask &= mask - 1) {
-            block_sums *block = &blocks[__builtin_ctzll(mask)];
-            SIMD_LOOP
-            for (int pixel = 0; pixel < BLOCK_PIXELS; pixel++) {
-                float alpha = splat_alpha(splat_level(ellipse, block->x[pixel], block->y[pixel]));
-                float weight = alpha * block->transmittance[pixel];
-                block->transmittance[pixel] -= weight;
-                block->red[pixel] += weight * color.red;
-                block->green[pixel] += weight * color.green;
-                block->blue[pixel] += weight * color.blue;
-                block->depth[pixel] += weight * color.depth;
-            }
+        SIMD_LOOP
+        for (int pixel = 0; pixel < BLOCK_PIXELS; pixel++) {
+            float alpha = splat_alpha(splat_level(ellipse, block->x[pixel], block->y[pixel]));
+            float weight = alpha * block->transmittance[pixel];
+            block->transmittance[pixel] -= weight;
+            block->red[pixel] += weight * color.red;
+            block->green[pixel] += weight * color.green;
+            block->blue[pixel] += weight * color.blue;
+            block->depth[pixel] += weight * color.depth;
         }
     }
-    return work;
+    return pair_count;
 }
 
 static uint64_t still_open(const block_sums *blocks, uint64_t open)
@@ -127,6 +140,7 @@ static uint64_t still_open(const block_sums *blocks, uint64_t open)
         int index = __builtin_ctzll(left);
         /* The sign bits say whether every pixel is below the limit. */
         uint32_t all_below = ~0u;
+        KEEP_LOOP
         for (int pixel = 0; pixel < BLOCK_PIXELS; pixel++)
             all_below &= plait_float_bits(blocks[index].transmittance[pixel] - SPLAT_OPAQUE);
         open &= ~((uint64_t)(all_below >> 31) << index);

@@ -6,6 +6,7 @@
 
 enum {
     GROUP_CHUNKS = 16, /* in one task */
+    PREFETCH_DISTANCE = 16,
     GROUP_SLOTS = GROUP_CHUNKS * SPLAT_CHUNK,
     MOST_TILES = PLAIT_MAX_VIEW_SIZE / PLAIT_TILE,
     /* In the unit of splat_blend_tile: projecting and sorting a band's entry, and storing a tile. */
@@ -199,6 +200,8 @@ static void mark_columns(const splat_cpu *cpu, const band *row)
     uint64_t changes[2 * MOST_TILES + 1] = {0};
     for (size_t word = 0; word < row->word_count; word++) {
         for (size_t index = word * 64; index < word * 64 + 64 && index < row->entry_count; index++) {
+            if (index + PREFETCH_DISTANCE < row->entry_count)
+                __builtin_prefetch(&cpu->slots.footprints[row->sorted[index + PREFETCH_DISTANCE].value]);
             uint64_t footprint = cpu->slots.footprints[row->sorted[index].value];
             for (int eye = 0; eye < 2; eye++) {
                 uint32_t columns = splat_footprint_columns(footprint, eye);

@@ -303,11 +303,16 @@ PLAIT_INLINE float splat_level(splat_ellipse ellipse, float x, float y)
     return ellipse.peak - ellipse.across * right * right - ellipse.along * down * down;
 }
 
+/* A quartic gives the fourth root of alpha, for an error below 0.0001 in a shorter chain of operations than exp2. */
 PLAIT_INLINE float splat_alpha(float level)
 {
-    const float log2_255 = 7.99435344f;
-    float alpha = plait_min(fast_exp2(level - log2_255), SPLAT_MAX_ALPHA);
-    return level >= 0.0f ? alpha : 0.0f;
+    float square = level * level;
+    float root = (0.25033341f + 0.04295765f * level) +
+                 square * ((4.08486277e-03f + 1.22003127e-04f * level) + 2.02796327e-05f * square);
+    float alpha = (root * root) * (root * root);
+    /* Positive floats order as their bits do, and there is one instruction for that. */
+    int32_t bits = min_int((int32_t)plait_float_bits(alpha), (int32_t)plait_float_bits(SPLAT_MAX_ALPHA));
+    return plait_bits_float((uint32_t)(bits & ~((int32_t)plait_float_bits(level) >> 31)));
 }
 
 typedef struct splat_outline {
