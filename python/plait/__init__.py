@@ -12,6 +12,7 @@ from ._renderer import Renderer
 from ._scene import Element, Scene, check
 from ._splats import Splats
 from ._view import View
+from ._viewer import Viewer, view
 
 __all__ = [
     "Device",
@@ -24,7 +25,9 @@ __all__ = [
     "Scene",
     "Splats",
     "View",
+    "Viewer",
     "check",
     "devices",
     "render",
+    "view",
 ]

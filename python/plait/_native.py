@@ -96,6 +96,27 @@ EngineDesc = struct(
 FrameDesc = struct(
     "plait_frame_desc", views=POINTER(View), view_count=c_int, time=c_double, quality=c_float, spare=SPARE
 )
+ViewerDesc = struct(
+    "plait_viewer_desc",
+    engine=POINTER(EngineDesc),
+    inputs=c_void_p,
+    input_count=c_int,
+    plugins=c_bool,
+    window=c_bool,
+    headset=c_bool,
+    web=c_char_p,
+    width=c_int,
+    height=c_int,
+    stereo=c_bool,
+    paused=c_bool,
+    panel=c_bool,
+    time=c_double,
+    fps=c_double,
+    quality=c_float,
+    foveation=c_float,
+    frames=c_int,
+    spare=SPARE,
+)
 Frame = struct(
     "plait_frame",
     engine=c_void_p,
@@ -175,9 +196,11 @@ library = ctypes.CDLL(os.environ.get("PLAIT_LIBRARY") or (str(_bundled) if _bund
 
 # Arguments need no declaring: they are ints, bytes, arrays, c_void_p handles, and structs passed with byref.
 for _result, _names in {
-    c_void_p: "scene_create engine_create splats_create",
+    c_void_p: "scene_create engine_create splats_create viewer_create",
+    c_char_p: "viewer_url",
     c_bool: "scene_add_file scene_add_demo scene_add_tensor_renderer scene_add_splats scene_element scene_place "
-    "scene_show scene_set_code scene_set_camera render frame_read frame_write splats_update",
+    "scene_show scene_set_code scene_set_camera render frame_read frame_write splats_update viewer_step "
+    "viewer_close viewer_is_open",
 }.items():
     for _name in _names.split():
         getattr(library, f"plait_{_name}").restype = _result

@@ -37,10 +37,8 @@ static void tint_row(const plait_viewer *self, int view, int y, uint32_t *row)
     }
 }
 
-/* Each step is one to one, so a change of one pixel always shows. */
 static uint64_t hash_pixels(const uint32_t *pixels, size_t count)
 {
-    const uint64_t odd = 0x9e3779b97f4a7c15u;
     uint64_t lanes[HASH_LANES / 2] = {0};
     uint64_t hash = count;
     size_t index = 0;
@@ -48,12 +46,12 @@ static uint64_t hash_pixels(const uint32_t *pixels, size_t count)
         for (int lane = 0; lane < HASH_LANES / 2; lane++) {
             uint64_t pair;
             memcpy(&pair, &pixels[index + 2 * (size_t)lane], sizeof pair);
-            lanes[lane] = ((lanes[lane] << 29 | lanes[lane] >> 35) ^ pair) * odd;
+            lanes[lane] = digest_add(lanes[lane], pair);
         }
     for (; index < count; index++)
-        hash = (hash ^ pixels[index]) * odd;
+        hash = digest_add(hash, pixels[index]);
     for (int lane = 0; lane < HASH_LANES / 2; lane++)
-        hash = (hash ^ lanes[lane]) * odd;
+        hash = digest_add(hash, lanes[lane]);
     return hash;
 }
 

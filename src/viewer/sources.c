@@ -30,7 +30,7 @@ static uint64_t add_file(uint64_t digest, const char *path)
     uint64_t facts[] = {file.st_ino, (uint64_t)file.st_size, (uint64_t)file.st_mtim.tv_sec,
                         (uint64_t)file.st_mtim.tv_nsec};
     for (int index = 0; index < COUNT_OF(facts); index++)
-        digest = (digest ^ facts[index]) * 0x9e3779b97f4a7c15u;
+        digest = digest_add(digest, facts[index]);
     return digest;
 }
 

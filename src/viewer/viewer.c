@@ -208,6 +208,23 @@ static bool check_files(plait_viewer *self, plait_error *error)
     return start_engine(self, error);
 }
 
+/* The caller, or a hand in the headset, may have added or moved something. */
+static void check_elements(plait_viewer *self)
+{
+    uint64_t digest = self->scene->elements.count;
+    for (size_t index = 0; index < self->scene->elements.count; index++) {
+        const scene_element *element = &self->scene->elements.items[index];
+        digest = digest_add(digest, element->visible);
+        for (int cell = 0; cell < 12; cell++)
+            digest = digest_add(digest, plait_float_bits(element->public.to_world[cell / 4][cell % 4]));
+    }
+    if (digest == self->elements_digest)
+        return;
+    self->elements_digest = digest;
+    self->revision++;
+    viewer_disturb(self);
+}
+
 /* Solo is the viewer's own, so the scene has it only for the length of a call. */
 static bool render_chosen(plait_viewer *self, const plait_frame_desc *desc, plait_error *error)
 {
@@ -318,6 +335,7 @@ bool plait_viewer_step(plait_viewer *self, plait_error *error)
         return false;
     /* Before the displays are polled, for the page to hear of it; and after, for what a window has just sent. */
     obey_commands(self);
+    check_elements(self);
     for (int kind = 0; kind < FRONT_COUNT; kind++)
         if (self->fronts[kind] && self->fronts[kind]->poll && !self->fronts[kind]->poll(self->states[kind], error))
             return false;

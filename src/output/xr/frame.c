@@ -82,11 +82,7 @@ static bool render_eyes(headset *self, const submission *next, plait_error *erro
     plait_view views[EYE_COUNT];
     plait_frame_desc desc = {.views = views, .view_count = EYE_COUNT, .headset = true, .budget_ms = plan_time(self)};
     float seconds = (float)fmin((self->shown_ms - before_ms) / 1e3, 0.1);
-    bool moved = plait_rig_steer(&self->body, viewer->scene, &next->head, input->hands, seconds);
-    viewer->edited |= moved;
-    /* A page hears of it once it is put down. */
-    viewer->revision += self->carrying && !moved;
-    self->carrying = moved;
+    viewer->edited |= plait_rig_steer(&self->body, viewer->scene, &next->head, input->hands, seconds);
 
     for (int eye = 0; eye < EYE_COUNT; eye++) {
         XrFovf field = next->eyes[eye].fov;

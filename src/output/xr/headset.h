@@ -81,7 +81,6 @@ typedef struct headset {
     connection link;
     rig body;
     bool placed;
-    bool carrying;
     bool shows_panel;
     double lost_ms;
     double retried_ms;

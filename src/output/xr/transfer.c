@@ -64,7 +64,7 @@ bool transfer_describe_device(vulkan_gpu *gpu, VkDeviceQueueCreateInfo *queue, V
     return gpu->family < count || fail(error, "the headset's GPU has no graphics queue");
 }
 
-static uint32_t find_memory_type(const vulkan_gpu *gpu, uint32_t allowed, VkMemoryPropertyFlags needed)
+uint32_t vulkan_memory_type(const vulkan_gpu *gpu, uint32_t allowed, VkMemoryPropertyFlags needed)
 {
     VkPhysicalDeviceMemoryProperties memory;
     vkGetPhysicalDeviceMemoryProperties(gpu->physical, &memory);
@@ -94,7 +94,7 @@ bool vulkan_buffer_create(const vulkan_gpu *gpu, size_t bytes, bool exported, vu
     VkMemoryPropertyFlags kind = exported ? VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
                                           : VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     VkMemoryAllocateInfo memory = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, exported ? &dedicated : NULL, needs.size,
-                                   find_memory_type(gpu, needs.memoryTypeBits, kind)};
+                                   vulkan_memory_type(gpu, needs.memoryTypeBits, kind)};
     return vulkan_check(vkAllocateMemory(gpu->device, &memory, NULL, &made->memory), "allocating memory", error) &&
            vulkan_check(vkBindBufferMemory(gpu->device, made->buffer, made->memory, 0), "binding memory", error) &&
            (exported || vulkan_check(vkMapMemory(gpu->device, made->memory, 0, VK_WHOLE_SIZE, 0, &made->mapped),

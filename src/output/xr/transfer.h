@@ -51,6 +51,7 @@ bool vulkan_check(VkResult result, const char *doing, plait_error *error);
 bool transfer_describe_device(vulkan_gpu *gpu, VkDeviceQueueCreateInfo *queue, VkDeviceCreateInfo *device,
                               plait_error *error);
 
+uint32_t vulkan_memory_type(const vulkan_gpu *gpu, uint32_t allowed, VkMemoryPropertyFlags needed);
 bool vulkan_buffer_create(const vulkan_gpu *gpu, size_t bytes, bool exported, vulkan_buffer *made, plait_error *error);
 void vulkan_buffer_destroy(const vulkan_gpu *gpu, vulkan_buffer *old);
 
