@@ -118,8 +118,8 @@ static bool render_pipelined(plait_engine *engine, const plait_frame_desc *desc,
 
 static bool add_idle_spans(plait_engine *engine, double start_ms, double end_ms, plait_error *error)
 {
-    double first_ms[PLAIT_MAX_DEVICES];
-    double last_ms[PLAIT_MAX_DEVICES];
+    double first_ms[PLAIT_MAX_DEVICES] = {0};
+    double last_ms[PLAIT_MAX_DEVICES] = {0};
     for (int index = 0; index < engine->device_count; index++) {
         first_ms[index] = end_ms;
         last_ms[index] = start_ms;

@@ -94,11 +94,14 @@ bool painter_composite(painter *self, const painting *what, picture *output, pla
         return enlarge(self, what, what->background, output, &order, error);
     if (is_reduced && !enlarge(self, what, NULL, &self->reduced[SET_FULL], &order, error))
         return false;
-    return choose_pieces(self, what, SET_FULL, error) &&
-           (order == INT_MAX ||
-            add_whole_views(&self->chosen, &self->reduced[SET_FULL], setup->view_count, order, error)) &&
-           (extra_count == 0 || array_append(&self->chosen, what->extra->items, extra_count, error)) &&
-           picture_reserve(output, self->display, setup, error) &&
+    if (!choose_pieces(self, what, SET_FULL, error))
+        return false;
+    if (order != INT_MAX && !add_whole_views(&self->chosen, &self->reduced[SET_FULL], setup->view_count, order, error))
+        return false;
+    for (size_t index = 0; index < extra_count; index++)
+        if (!array_push(&self->chosen, what->extra->items[index], error))
+            return false;
+    return picture_reserve(output, self->display, setup, error) &&
            composite_chosen(self, output, setup->view_count, what->background, error);
 }
 

@@ -68,7 +68,8 @@ PLAIT_INLINE const layer_piece *pack_find_tile(const pack_task *task, uint32_t e
     const layer_piece *piece = &task->pieces[first];
     plait_rect tiles = rect_in_tiles(piece->place.rect, PLAIT_TILE);
     int index = (int)(entry - piece->first_entry);
-    *area = rect_intersect(piece->place.rect,
-                           tile_rect(tiles.x + index % tiles.width, tiles.y + index / tiles.width, PLAIT_TILE));
+    int columns = tiles.width > 0 ? tiles.width : 1;
+    *area =
+        rect_intersect(piece->place.rect, tile_rect(tiles.x + index % columns, tiles.y + index / columns, PLAIT_TILE));
     return piece;
 }

@@ -100,7 +100,7 @@ static bool decode_channel(const uint32_t *words, channel_header header, code_pl
     block_lanes lanes;
     uint32_t coded_count;
     uint32_t plane_count;
-    uint32_t starts[CODEC_BLOCKS + 3];
+    uint32_t starts[CODEC_BLOCKS + 3] = {0};
     uint32_t most_mode = read_modes(words, header, &lanes, &coded_count, &plane_count);
     uint32_t first_bit = CODEC_BLOCKS * header.mode_bits + 16 * plane_count;
     if (most_mode > CODEC_MOST_MODE || first_bit > 32 * header.word_count ||

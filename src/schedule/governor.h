@@ -32,8 +32,3 @@ typedef struct governor_setting {
 /* Takes the time of a frame that was drawn at the current level. */
 void governor_update(governor *self, float frame_ms, float budget_ms);
 governor_setting governor_read(const governor *self);
-
-static inline bool governor_is_spent(const governor *self)
-{
-    return self->level >= GOVERNOR_STAGES;
-}

@@ -66,7 +66,7 @@ bool simulate(planner *self, const recording *costs, const simulation *machine, 
             index, 3, 0, costs->group_count, costs->group_count, group_pixels, PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA};
     plan_request request = {machine->devices, machine->device_count, parts, part_count, .pixel_bytes = 6.0f};
     replay now = {machine, 0, costs->group_count,
-                  allocate((size_t)(2 * part_count * costs->group_count), sizeof(float), error)};
+                  allocate(2 * (size_t)part_count * (size_t)costs->group_count, sizeof(float), error)};
     plan made = {0};
     timing_list timings = {0};
     uint32_t seed = 1;
