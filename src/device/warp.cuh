@@ -74,16 +74,38 @@ typedef struct kernel_chain {
     cudaStream_t stream;
     int multiprocessors;
     bool overlaps; /* the GPU can set a kernel up while the one before it drains */
+    /* Built node by node: capturing a stream would make cudaDeviceSynchronize fail on every other thread meanwhile. */
+    cudaGraph_t graph;
+    mutable cudaGraphNode_t last;
 } kernel_chain;
 
-/* A failure shows in cudaGetLastError. */
+static inline void chain_append(const kernel_chain *chain, const cudaKernelNodeParams *kernel)
+{
+    cudaGraphNode_t node;
+    if (cudaGraphAddKernelNode(&node, chain->graph, NULL, 0, kernel) != cudaSuccess)
+        return;
+    cudaGraphEdgeData edge = {};
+    if (chain->overlaps) {
+        edge.from_port = cudaGraphKernelNodePortProgrammatic;
+        edge.type = cudaGraphDependencyTypeProgrammatic;
+    }
+    if (chain->last)
+#if CUDART_VERSION >= 13000
+        cudaGraphAddDependencies(chain->graph, &chain->last, &node, &edge, 1);
+#else
+        cudaGraphAddDependencies_v2(chain->graph, &chain->last, &node, &edge, 1);
+#endif
+    chain->last = node;
+}
+
+/* Adds a kernel to the chain's graph. A failure shows in cudaGetLastError. */
 template <typename... Parameters, typename... Arguments>
 static void launch_chained(const kernel_chain *chain, void (*kernel)(Parameters...), int blocks, int threads,
                            size_t shared_bytes, Arguments... arguments)
 {
-    cudaLaunchAttribute overlap = {};
-    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    overlap.val.programmaticStreamSerializationAllowed = 1;
-    cudaLaunchConfig_t config = {dim3(blocks), dim3(threads), shared_bytes, chain->stream, &overlap, chain->overlaps};
-    cudaLaunchKernelEx(&config, kernel, arguments...);
+    [&](Parameters... values) {
+        void *pointers[] = {(void *)&values...};
+        cudaKernelNodeParams node = {(void *)kernel, dim3(blocks), dim3(threads), (unsigned)shared_bytes, pointers};
+        chain_append(chain, &node);
+    }(arguments...);
 }

@@ -76,23 +76,19 @@ static size_t lay_out(splat_cuda *cuda, char *memory)
     return bytes;
 }
 
-static bool capture_graph(splat_cuda *cuda, plait_error *error)
+static bool build_graph(splat_cuda *cuda, plait_error *error)
 {
-    const kernel_chain *chain = &cuda->chain;
-    if (!cuda_check(cudaStreamBeginCapture(chain->stream, cudaStreamCaptureModeRelaxed), "recording a graph", error))
+    kernel_chain *chain = &cuda->chain;
+    chain->last = NULL;
+    if (!cuda_check(cudaGraphCreate(&chain->graph, 0), "building a graph", error))
         return false;
     splat_launch_project(chain, cuda->buffers);
     splat_launch_sort(chain, cuda->buffers);
     splat_launch_bin(chain, cuda->buffers);
     splat_launch_blend(chain, cuda->buffers);
-    cudaError_t launched = cudaGetLastError();
-    cudaGraph_t graph = NULL;
-    cudaError_t ended = cudaStreamEndCapture(chain->stream, &graph);
-    bool done = cuda_check(launched, "launching the splat kernels", error) &&
-                cuda_check(ended, "recording a graph", error) &&
-                cuda_check(cudaGraphInstantiate(&cuda->graph, graph), "building a graph", error);
-    if (graph)
-        cudaGraphDestroy(graph);
+    bool done = cuda_check(cudaGetLastError(), "launching the splat kernels", error) &&
+                cuda_check(cudaGraphInstantiate(&cuda->graph, chain->graph), "building a graph", error);
+    cudaGraphDestroy(chain->graph);
     return done;
 }
 
@@ -118,7 +114,7 @@ static bool rebuild(splat_cuda *cuda, const plait_device *device, plait_error *e
     size_t mark_bytes = (size_t)cuda->buffers.mark_blocks * MARK_BLOCK_SPLATS / 8;
     cuda->outgrown = !cuda_check(cudaMemsetAsync(cuda->buffers.marks, 0, mark_bytes, cuda->chain.stream),
                                  "clearing memory", error) ||
-                     !capture_graph(cuda, error);
+                     !build_graph(cuda, error);
     return !cuda->outgrown;
 }
 

@@ -100,7 +100,7 @@ static __global__ void __launch_bounds__(SPLAT_CHUNK, PROJECT_BLOCKS_PER_MULTIPR
 
 void splat_launch_project(const kernel_chain *chain, const splat_buffers &buffers)
 {
-    splat_cull<<<2 * chain->multiprocessors, CULL_THREADS, 0, chain->stream>>>(buffers);
+    launch_chained(chain, splat_cull, 2 * chain->multiprocessors, CULL_THREADS, 0, buffers);
     launch_chained(chain, splat_project, chain->multiprocessors * PROJECT_BLOCKS_PER_MULTIPROCESSOR, SPLAT_CHUNK, 0,
                    buffers);
 }
