@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/thread_pool.h"
 #include "base/vector.h"
-#include "formats/mesh_model.h"
+#include "formats/gltf.h"
 
 #define ONE_MESH(attributes, rest)                                                                                     \
     "'nodes':[{'mesh':0}],'meshes':[{'primitives':[{'attributes':{" attributes "}" rest "}]}]"
@@ -230,6 +230,50 @@ static void meshopt_models_decode_to_unit_normals(void **state)
     }
 }
 
+static gltf_bytes decode_view(const char *base64, int length, const char *members, gltf_file *file)
+{
+    char text[1500];
+    snprintf(text, sizeof text,
+             "{\"asset\":{\"version\":\"2.0\"},\"scene\":0,\"buffers\":[{\"uri\":\"data:;base64,%s\"}],\"bufferViews\":"
+             "[{\"extensions\":{"
+             "\"KHR_meshopt_compression\":{\"buffer\":0,\"byteLength\":%d,\"mode\":\"ATTRIBUTES\",%s}}}]}",
+             base64, length, members);
+    plait_error error;
+    gltf_bytes view;
+    assert_ok(gltf_open(scratch_text("packed.gltf", text).text, file, &error) &&
+                  gltf_view(file, json_object_get(file->root, "scene"), &view, &error),
+              error);
+    return view;
+}
+
+/* The streams are what meshoptimizer's own encoder made of the expected values. */
+static void meshopt_version_1_and_its_color_filter_decode(void **state)
+{
+    (void)state;
+    gltf_file file;
+    gltf_bytes view = decode_view(
+        "oaVAogAAAAAAAQIBAQICAQECAgEBAgIBAQICAQECAgEBAgIBAQICAQECAgEBAgIBAQICAQECAgEBAgIBAQICAQECAgEBAgJVVVVV"
+        "EAJACQAkAJACQAkAJACQAkAJACQAkAJACQAkAJACQAkAJACQAkAJACQAkAJACQAkAJACQAkAJACQAkAJACQAkFRVVVUBACABEGAB"
+        "AQAgAQDgEQAgAwEAYAEQIAEBAOABACARAGAHAQAgAQDgAQAhAQBgAQEgA1RVVVUBAHcBAJkBAIsBALkBAI8BAJkBAIsBAPgBAIkB"
+        "AJcBALkBAIsBAJkBAI8BAHlUVVVVAQABAQADAQAGAQABAQACAQAPAQACAQABAQAGAQADAQAeAQABAQACAQAHAQABAAAAABARGSt5"
+        "EREvGes5ERFnKRvpERE/aRspERHnOWsZEREv+SsZERFnKfspEREfaTvpEREnGWs5ERHvGSt5EREn6RspERF/KRvpEREneSsZERHv"
+        "OWsZEREn6TtpEREfKfspEBEREQEANQEAXwEA9QEASwEA3QEANwEATaVVogABAQICAQECAgEBAgIVAkAJACQAkAJACQAAAAEA4AEA"
+        "IAEAYQABAIgBAJsBAIkAAQACAQAPAQACABERZxkr+RERLxlrOREB5ykbEQEA2wEAdQAAAAAAAAAAAAABAAAAAAAAAAAAAABSMg==",
+        523, "\"count\":300,\"byteStride\":12", &file);
+    for (uint32_t index = 0; index < 300; index++) {
+        const uint32_t words[] = {index / 8 + (index % 7 ? 0 : 256), index / 16 * 3001 + (index / 4 * 200 << 16),
+                                  index / 32 * 0x35 % 256 << 5};
+        assert_memory_equal(view.bytes + index * sizeof words, words, sizeof words);
+    }
+    gltf_close(&file);
+    view = decode_view("of8ABQDvANAAlwAAAAAAAAAAAAAAAAAAAAAAAACQX/H/AA==", 34,
+                       "\"count\":2,\"byteStride\":4,\"filter\":\"COLOR\"", &file);
+    const double colors[] = {1, 0.5, 0.25, 1, 0.1, 0.9, 0.3, 0.4};
+    for (int index = 0; index < COUNT_OF(colors); index++)
+        assert_near(view.bytes[index], 255 * colors[index], 1.6);
+    gltf_close(&file);
+}
+
 static void a_node_turns_splats_and_their_harmonics(void **state)
 {
     (void)state;
@@ -289,6 +333,7 @@ int main(void)
         cmocka_unit_test(obj_has_concave_faces_relative_indices_and_materials),
         cmocka_unit_test(ply_has_faces_and_colors),
         cmocka_unit_test(meshopt_models_decode_to_unit_normals),
+        cmocka_unit_test(meshopt_version_1_and_its_color_filter_decode),
         cmocka_unit_test(a_node_turns_splats_and_their_harmonics),
         cmocka_unit_test(public_splat_files_open),
     };

@@ -66,11 +66,27 @@ typedef struct plait_image {
     plait_rect rect;
 } plait_image;
 
+#define PLAIT_ENVIRONMENT_SIZE 128
+#define PLAIT_ENVIRONMENT_LEVELS 6
+
+/* Light from all around, filtered for surfaces. It holds no pointers, so it can be copied to a device as it is. */
+typedef struct plait_environment {
+    /* What a white matte surface with the normal (x, y, z) reflects: the colours that weigh 1, x, y, z, xy, yz, zx,
+     * 3zz - 1 and xx - yy. */
+    float diffuse[9][3];
+    /* Radiance around a mirrored direction, for roughnesses from 0 to 1 in even steps. Each level is an octahedral map
+     * with +Y in its middle, +X to the right, +Z down, and its outer texels on the edge. A texel's low three bytes are
+     * red, green and blue, in units of 2^(high byte - 127). */
+    uint32_t glossy[PLAIT_ENVIRONMENT_LEVELS * PLAIT_ENVIRONMENT_SIZE * PLAIT_ENVIRONMENT_SIZE];
+} plait_environment;
+
 /* Set once for the scene, for every renderer that lights its surfaces. Colours are linear. */
 typedef struct plait_lights {
     float sun_direction[3]; /* unit vector towards the sun */
     float sun_color[3];     /* irradiance on a surface that faces it */
     float ambient_color[3]; /* radiance from every direction */
+    /* NULL, or what takes the place of ambient_color. It is in host memory, and never changes while the scene lasts. */
+    const plait_environment *environment;
 } plait_lights;
 
 #endif

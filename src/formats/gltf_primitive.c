@@ -16,8 +16,6 @@ enum {
     TRIANGLE_FAN,
 };
 
-#define STROKE_SHARE 0.002f /* a tetrahedron's half width, over the primitive's longest side */
-
 typedef struct reading {
     gltf_file *file;
     mesh_model *model;
@@ -43,7 +41,15 @@ static const float *floats_of(const reading *self, const gltf_values *values, si
     return values->floats + vertex / self->copies * (size_t)values->width;
 }
 
-static bool read_positions(reading *self, const json_t *attributes)
+/* A tetrahedron's half width, over the primitive's longest side. Many points should nearly touch, but many lines are
+ * usually the edges of a CAD model, which they must not hide. */
+static float stroke_share(size_t mode, size_t count)
+{
+    float spacing = 1.0f / sqrtf((float)count + 1.0f);
+    return mode == POINTS ? plait_min(0.25f * spacing, 0.01f) : plait_max(0.01f * spacing, 1e-4f);
+}
+
+static bool read_positions(reading *self, const json_t *attributes, size_t mode)
 {
     static const float corners[4][3] = {{1, 1, 1}, {1, -1, -1}, {-1, 1, -1}, {-1, -1, 1}};
     gltf_values values;
@@ -55,9 +61,10 @@ static bool read_positions(reading *self, const json_t *attributes)
     plait_box box = box_empty();
     for (size_t index = 0; self->copies > 1 && index < values.count; index++)
         box_include(&box, values.floats + 3 * index);
+    float share = stroke_share(mode, values.count);
     float radius = 0.0f;
     for (int axis = 0; axis < 3; axis++)
-        radius = plait_max(STROKE_SHARE * box.max[axis] - STROKE_SHARE * box.min[axis], radius);
+        radius = plait_max(share * box.max[axis] - share * box.min[axis], radius);
     bool done = gltf_spend(self->file, self->primitive.vertex_count, sizeof(mesh_vertex), self->error) &&
                 mesh_add_vertices(self->model, self->primitive.vertex_count, self->error);
     for (size_t index = 0; done && index < self->primitive.vertex_count; index++)
@@ -261,7 +268,7 @@ bool gltf_read_primitive(gltf_file *file, const json_t *object, const json_t *pr
         same_member(object, previous, "mode")) {
         self.primitive = model->primitives.items[model->primitives.count - 1];
         self.count = self.primitive.vertex_count / self.copies;
-    } else if (!read_positions(&self, attributes) || !read_surface(&self, attributes) ||
+    } else if (!read_positions(&self, attributes, mode) || !read_surface(&self, attributes) ||
                !read_influences(&self, attributes) || !read_targets(&self, json_object_get(object, "targets"))) {
         return false;
     }

@@ -1,4 +1,5 @@
 /* The one place that knows the built-in renderers by name. */
+#include "renderers/mesh/mesh_renderer.h"
 #include "renderers/nerf/nerf_renderer.h"
 #include "renderers/picture/picture_renderer.h"
 #include "renderers/splat/splat_renderer.h"
@@ -9,10 +10,7 @@ bool registry_add_built_in(plait_scene *scene, plait_error *error)
 {
     /* The first that accepts a file gets it. */
     const plait_renderer renderers[] = {
-        splat_renderer,
-        splat_shape_renderer(),
-        nerf_renderer,
-        picture_renderer,
+        splat_renderer, splat_shape_renderer(), nerf_renderer, mesh_renderer, picture_renderer,
     };
     for (int index = 0; index < COUNT_OF(renderers); index++)
         if (!plait_scene_add_renderer(scene, &renderers[index], error))

@@ -64,6 +64,10 @@ void plait_scene_destroy(plait_scene *scene)
         asset_free(scene->assets.items[index]);
     for (size_t index = 0; index < scene->renderers.count; index++)
         registry_free(scene->renderers.items[index]);
+    for (size_t index = 0; index < scene->environments.count; index++)
+        free(scene->environments.items[index]);
+    free(scene->environments.items);
+    free(scene->environment_path);
     free(scene->renderers.items);
     free(scene->assets.items);
     free(scene->elements.items);

@@ -61,6 +61,9 @@ struct plait_scene {
     plait_camera_desc camera;
     float background[4]; /* premultiplied */
     plait_lights lights;
+    ARRAY(plait_environment *) environments;
+    char *environment_path; /* of the one in `lights` */
+    float environment_strength;
 };
 
 /* Forgets the elements from `count` on, so that a scene file that fails leaves the scene as it was. */

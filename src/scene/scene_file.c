@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "scene/asset.h"
 #include "scene/camera.h"
+#include "scene/environment.h"
 #include "scene/json_values.h"
 #include "scene/registry.h"
 #include "scene/sequence.h"
@@ -44,13 +45,40 @@ static bool read_camera(const json_t *object, plait_camera_desc *camera, plait_e
 
 static bool read_lights(const json_t *object, plait_lights *lights, plait_error *error)
 {
-    static const char *const keys[] = {"sun_direction", "sun_color", "ambient_color", NULL};
+    static const char *const keys[] = {"sun_direction",        "sun_color", "ambient_color", "environment",
+                                       "environment_strength", NULL};
     if (!check_object(object, keys, error) || !read_floats(object, "sun_direction", 3, lights->sun_direction, error) ||
         !read_floats(object, "sun_color", 3, lights->sun_color, error) ||
         !read_floats(object, "ambient_color", 3, lights->ambient_color, error))
         return false;
     glm_vec3_normalize(lights->sun_direction);
     return glm_vec3_norm(lights->sun_direction) > 0.5f || fail(error, "\"sun_direction\" points nowhere");
+}
+
+/* The scene keeps every environment, because frames in flight may still use an earlier one. */
+static bool read_environment(plait_scene *scene, const json_t *object, const char *folder, plait_lights *lights,
+                             plait_error *error)
+{
+    const char *name = NULL;
+    float strength = 1.0f;
+    if (!read_text(object, "environment", &name, error) ||
+        !read_float(object, "environment_strength", 0, 1e6, &strength, error))
+        return fail_in(error, "lights");
+    if (!name)
+        return true;
+    char *path = array_reserve(&scene->environments, scene->environments.count + 1, error)
+                     ? path_join(folder, name, error)
+                     : NULL;
+    plait_environment *loaded = path ? environment_load(path, strength, error) : NULL;
+    if (!loaded) {
+        free(path);
+        return fail_in(error, "lights");
+    }
+    lights->environment = scene->environments.items[scene->environments.count++] = loaded;
+    free(scene->environment_path);
+    scene->environment_path = path;
+    scene->environment_strength = strength;
+    return true;
 }
 
 static bool read_background(const json_t *list, float color[4], plait_error *error)
@@ -169,7 +197,8 @@ bool scene_add_text(plait_scene *scene, const char *text, size_t length, const c
     const json_t *elements = json_object_get(root, "elements");
     /* Every element is checked before any is loaded, so that a slip in the last does not wait for the first. */
     bool done = read_settings(root, &read, error) && read_elements(scene, elements, folder, false, error) &&
-                read_elements(scene, elements, folder, true, error);
+                read_elements(scene, elements, folder, true, error) &&
+                read_environment(scene, json_object_get(root, "lights"), folder, &read.lights, error);
     json_decref(root);
     if (!done) {
         scene_truncate(scene, count);

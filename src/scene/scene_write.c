@@ -107,6 +107,10 @@ bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *
                   "background", pack_floats(background, 4), "lights", "sun_direction",
                   pack_floats(lights->sun_direction, 3), "sun_color", pack_floats(lights->sun_color, 3),
                   "ambient_color", pack_floats(lights->ambient_color, 3), "elements", elements);
+    if (root && lights->environment)
+        json_object_update_new(json_object_get(root, "lights"),
+                               json_pack("{so sf}", "environment", relative_path(home, scene->environment_path),
+                                         "environment_strength", (double)scene->environment_strength));
     if (root && json_array_size(elements) == scene->elements.count)
         return write_json_file(root, path, error);
     json_decref(root);

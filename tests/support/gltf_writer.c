@@ -27,9 +27,10 @@ test_path scratch_model(const char *name, const char *members, const test_access
     for (const test_accessor *next = accessors; next->type; next++) {
         size_t width = next->type[0] == 'S' ? 1 : next->type[0] == 'M' ? 16 : (size_t)(next->type[3] - '0');
         snprintf(list + strlen(list), sizeof list - strlen(list),
-                 "%s{'bufferView':0,'byteOffset':%zu,'componentType':5126,'type':'%s','count':%d}",
-                 next == accessors ? "" : ",", 4 * values.count, next->type, next->count);
-        assert_true(array_append(&values, next->values, width * (size_t)next->count, NULL));
+                 "%s{'bufferView':0,'byteOffset':%zu,'componentType':%d,'type':'%s','count':%d}",
+                 next == accessors ? "" : ",", 4 * values.count, next->bytes ? 5121 : 5126, next->type, next->count);
+        const void *source = next->bytes ? (const void *)next->bytes : next->values;
+        assert_true(array_append(&values, source, (next->bytes ? 1 : width) * (size_t)next->count, NULL));
     }
     char *text = format_text(NULL, "'bufferViews':[{'buffer':0,'byteLength':%zu}],'accessors':[%s],%s",
                              4 * values.count, list, members);

@@ -10,9 +10,10 @@ typedef struct test_accessor {
     const char *type;
     int count;
     const float *values;
+    const uint8_t *bytes; /* in place of floats, for a VEC4 */
 } test_accessor;
 
-/* The same with float accessors in place of the bytes. They end with one that has no type. */
+/* The same with accessors in place of the bytes. They end with one that has no type. */
 test_path scratch_model(const char *name, const char *members, const test_accessor *accessors);
 
 test_path scratch_text(const char *name, const char *text);

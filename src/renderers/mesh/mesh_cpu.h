@@ -1,0 +1,88 @@
+/* The CPU's stages. Visibility sorts triangles into tiles of MESH_BLOCK pixels, then fills each tile in cache. */
+#pragma once
+
+#include "base/simd.h"
+#include "renderers/mesh/mesh_raster.h"
+
+#define MESH_TILE_PIXELS (MESH_BLOCK * MESH_BLOCK)
+#define MESH_CLUSTERS_PER_TASK 64
+#define MESH_LANES 8
+
+/* A triangle in one tile's list. */
+typedef struct mesh_binned {
+    mesh_triangle triangle;
+    uint32_t next; /* from 1; 0 ends the list */
+} mesh_binned;
+
+/* What one thread has sorted. */
+typedef struct mesh_bins {
+    ARRAY(mesh_binned) entries;
+    ARRAY(uint32_t) heads; /* for each tile, of its opaque triangles and of its blended ones */
+    bool failed;
+    char padding[64]; /* keeps threads off each other's cache lines */
+} mesh_bins;
+
+typedef struct mesh_cpu_work {
+    const mesh_pass *pass;
+    mesh_bins *bins;
+    int bin_count;
+    plait_rect tiles;
+} mesh_cpu_work;
+
+/* The nearest fragment of each pixel. */
+typedef struct mesh_tile {
+    _Alignas(64) float inverse_depth[MESH_TILE_PIXELS];
+    uint32_t triangles[MESH_TILE_PIXELS];
+} mesh_tile;
+
+static inline plait_rect mesh_tile_area(const mesh_cpu_work *work, int tile)
+{
+    return tile_rect(work->tiles.x + tile % work->tiles.width, work->tiles.y + tile / work->tiles.width, MESH_BLOCK);
+}
+
+static inline bool mesh_has_triangles(const mesh_cpu_work *work, int list)
+{
+    for (int thread = 0; thread < work->bin_count; thread++)
+        if (work->bins[thread].heads.items[list])
+            return true;
+    return false;
+}
+
+/* Each is a plait_task on a mesh_cpu_work: for some clusters, for a tile, or for a row. */
+SIMD_DECLARE(void, mesh_bin_clusters, void *work, int task, int thread);
+SIMD_DECLARE(void, mesh_fill_tile, void *work, int tile, int thread);
+SIMD_DECLARE(void, mesh_shade_tile, void *work, int tile, int thread);
+SIMD_DECLARE(void, mesh_occlusion_row, void *work, int row, int thread);
+SIMD_DECLARE(void, mesh_smoothing_row, void *work, int row, int thread);
+SIMD_DECLARE(void, mesh_temporal_row, void *work, int row, int thread);
+
+/* The nearest blended fragments behind those of `before`, or of all if that is NULL, that nothing opaque hides. False
+ * if there are none. */
+SIMD_DECLARE(bool, mesh_peel_tile, const mesh_cpu_work *work, int tile, const mesh_tile *before, mesh_tile *layer);
+
+/* A loop of independent iterations, whose locals stay in registers, as they don't under SIMD_LOOP. */
+#ifdef __clang__
+#define MESH_VECTOR_LOOP
+#else
+#define MESH_VECTOR_LOOP _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#endif
+
+PLAIT_INLINE void mesh_put_in_planes(float planes[5][MESH_BLOCK], int index, plait_pixel pixel)
+{
+    planes[0][index] = pixel.red;
+    planes[1][index] = pixel.green;
+    planes[2][index] = pixel.blue;
+    planes[3][index] = pixel.alpha;
+    planes[4][index] = pixel.depth;
+}
+
+/* The part of a row that the target has. */
+static inline void mesh_store_planes(const plait_image *target, float planes[5][MESH_BLOCK], plait_rect row)
+{
+    plait_rect part = rect_intersect(row, target->rect);
+    if (rect_is_empty(part))
+        return;
+    int skip = part.x - row.x;
+    plait_span span = {planes[0] + skip, planes[1] + skip, planes[2] + skip, planes[3] + skip, planes[4] + skip};
+    plait_store_span(target, part.x, part.y, span, part.width);
+}

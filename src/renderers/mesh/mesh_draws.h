@@ -1,0 +1,31 @@
+/* A layer's elements, posed, as a list of draws on the device. */
+#pragma once
+
+#include "renderers/mesh/mesh_pass.h"
+
+typedef struct mesh_draws {
+    ARRAY(mesh_draw) list;
+    ARRAY(mesh_draw) before; /* the job before's */
+    ARRAY(char) staging;     /* the deformations, then the poses that they read */
+    mesh_memory device_list;
+    mesh_memory motion; /* `staging`, then the moved vertices */
+    mesh_memory cluster_draws;
+
+    uint32_t cluster_count;
+    bool changed; /* it may not be the geometry of the job before */
+    bool lit;
+    bool blends;
+    plait_box bounds;       /* in the world, and steady while clips play */
+    mesh_settings settings; /* the most that any element asks for */
+} mesh_draws;
+
+/* Lists and uploads them, and runs the stage that deforms vertices. */
+bool mesh_draws_prepare(mesh_draws *draws, const plait_job *job, const mesh_backend *backend, plait_error *error);
+void mesh_draws_free(mesh_draws *draws, const plait_device *device);
+
+/* The bytes of its mesh_pose in this frame. */
+static inline void *mesh_element_pose(const plait_element *element)
+{
+    const mesh_asset *asset = element->asset;
+    return asset->playing.count ? element->state : asset->rest;
+}

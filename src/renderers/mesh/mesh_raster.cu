@@ -1,0 +1,216 @@
+/* Visibility in four kernels. A thread culls a cluster. A warp projects a cluster's vertices into shared memory, and
+ * then each lane takes a triangle: it draws a small one itself, and queues a large one a block at a time. A warp draws
+ * a queued block in stamps of 8 x 4 pixels, skipping those that the edges rule out. All of them race on one 64-bit
+ * atomic maximum, which the last kernel splits into images. Small triangles are bound by their set-up, and large ones
+ * by those atomics. */
+#include "renderers/mesh/mesh_kernels.cuh"
+
+constexpr int THREADS = 128;
+constexpr int WARPS = THREADS / WARP;
+constexpr int BLOCKS_PER_MULTIPROCESSOR = 8;
+constexpr int MOST_SMALL_PIXELS = 64; /* in its box, so neither side exceeds MESH_BLOCK */
+constexpr int STAMP_WIDTH = 8;
+constexpr int STAMP_HEIGHT = WARP / STAMP_WIDTH;
+constexpr int STAMP_COLUMNS = MESH_BLOCK / STAMP_WIDTH;
+constexpr unsigned SPECIAL = MESH_CROPPED | MESH_IS_MASKED | MESH_IS_BLENDED;
+
+#define SHARED_PASS const __grid_constant__ mesh_pass pass, const __grid_constant__ mesh_gpu_lists lists
+
+static __global__ void cull_clusters(SHARED_PASS)
+{
+    uint32_t number = blockIdx.x * THREADS + threadIdx.x;
+    if (number >= pass.cluster_count)
+        return;
+    int index = mesh_find_draw(&pass, number);
+    const mesh_draw *draw = &pass.draws[index];
+    if (!mesh_cluster_may_show(&pass, draw, &draw->clusters[number - draw->first_cluster]))
+        return;
+    pass.cluster_draws[number] = index;
+    lists.clusters[atomicAdd(&lists.counters->clusters, 1)] = number;
+}
+
+static __device__ __noinline__ void emit_special(const mesh_pass *pass, const mesh_gpu_lists *lists,
+                                                 unsigned long long key, int x, int y)
+{
+    uint32_t number = ~(uint32_t)key;
+    int index = mesh_pixel_index(pass, x, y);
+    const mesh_draw *draw = mesh_draw_of(pass, number);
+    /* Only a saving: shading tests blended fragments again, against what is nearest in the end. */
+    if (mesh_key_inverse_depth(key) < 0.999f * mesh_key_inverse_depth(lists->keys[index]))
+        return;
+    if (mesh_tests_fragments(pass, draw->flags)) {
+        mesh_facet facet = mesh_facet_of(&pass->lens, draw, number);
+        if (!mesh_fragment_stays(pass, draw, &facet, x, y))
+            return;
+    }
+    if (!mesh_blends_fragments(pass, draw->flags)) {
+        atomicMax(&lists->keys[index], key);
+        return;
+    }
+    uint32_t place = atomicAdd(&lists->counters->fragments, 1);
+    if (place < lists->fragment_capacity)
+        lists->fragments[place] = {key, atomicExch(&lists->heads[index], place + 1)};
+}
+
+DEVICE_INLINE void emit(const mesh_pass &pass, const mesh_gpu_lists &lists, bool special, uint32_t number,
+                        mesh_slope slope, int x, int y)
+{
+    unsigned long long key = (unsigned long long)__float_as_uint(mesh_inverse_depth(slope, x, y)) << 32 | ~number;
+    if (special)
+        emit_special(&pass, &lists, key, x, y);
+    else
+        atomicMax(&lists.keys[mesh_pixel_index(&pass, x, y)], key);
+}
+
+DEVICE_INLINE void queue_blocks(const mesh_gpu_lists &lists, const mesh_triangle &triangle, plait_rect box)
+{
+    uint32_t count = divide_up(box.width, MESH_BLOCK) * divide_up(box.height, MESH_BLOCK);
+    uint32_t place = atomicAdd(&lists.counters->blocks, count);
+    for (int y = box.y; y < box.y + box.height; y += MESH_BLOCK)
+        for (int x = box.x; x < box.x + box.width && place < lists.block_capacity; x += MESH_BLOCK)
+            lists.blocks[place++] = {triangle, x, y};
+}
+
+static __device__ __noinline__ void queue_clipped(const mesh_pass *pass, const mesh_gpu_lists *lists,
+                                                  const vector3 *vertices, uint32_t word, uint32_t number,
+                                                  int culled_sign)
+{
+    const vector3 points[3] = {vertices[word & 255u], vertices[word >> 8 & 255u], vertices[word >> 16]};
+    if (fmaxf(fmaxf(points[0].z, points[1].z), points[2].z) < pass->lens.near)
+        return;
+    mesh_corner corners[MESH_MOST_CLIPPED];
+    int count = mesh_clip_triangle(points, pass->lens.near, corners);
+    for (int last = 2; last < count; last++) {
+        mesh_triangle triangle;
+        triangle.number = number;
+        plait_rect box = rect_intersect(mesh_pixel_box(corners[0], corners[last - 1], corners[last]), pass->rect);
+        if (!rect_is_empty(box) && mesh_orient(corners[0], corners[last - 1], corners[last], culled_sign, &triangle))
+            queue_blocks(*lists, triangle, box);
+    }
+}
+
+DEVICE_INLINE void draw_triangle(const mesh_pass &pass, const mesh_gpu_lists &lists, bool special,
+                                 const mesh_triangle &triangle, plait_rect whole, plait_rect box)
+{
+    /* Judged by the whole box, so that the same code draws it under any split. */
+    if (whole.width * whole.height > MOST_SMALL_PIXELS || special) {
+        queue_blocks(lists, triangle, box);
+        return;
+    }
+    const mesh_edges edges = mesh_edges_at(&triangle, box.x, box.y);
+    const mesh_slope slope = mesh_slope_of(&triangle);
+    for (int x = 0, y = 0; y < box.height;) {
+        if (mesh_edges_touch(&edges, x, y, 1, 1))
+            emit(pass, lists, false, triangle.number, slope, box.x + x, box.y + y);
+        if (++x == box.width) {
+            x = 0;
+            y++;
+        }
+    }
+}
+
+static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) draw_clusters(SHARED_PASS)
+{
+    __shared__ vector3 all_points[WARPS][MESH_CLUSTER_VERTICES];
+    __shared__ mesh_corner all_corners[WARPS][MESH_CLUSTER_VERTICES];
+    vector3 *points = all_points[warp_index()];
+    mesh_corner *corners = all_corners[warp_index()];
+    uint32_t count = lists.counters->clusters;
+    for (uint32_t item = blockIdx.x * WARPS + warp_index(); item < count; item += gridDim.x * WARPS) {
+        uint32_t cluster_number = lists.clusters[item];
+        const mesh_draw *draw = &pass.draws[pass.cluster_draws[cluster_number]];
+        const mesh_cluster *cluster = &draw->clusters[cluster_number - draw->first_cluster];
+        const mesh_matrix to_screen = mesh_draw_to_screen(draw, &pass.lens);
+        const uint32_t *indices = draw->cluster_vertices + cluster->first_vertex;
+        const uint32_t *words = draw->cluster_triangles + cluster->first_triangle;
+        int triangle_count = cluster->triangle_count;
+        unsigned flags = draw->flags;
+        __syncwarp();
+#pragma unroll 1
+        for (int index = lane_index(); index < cluster->vertex_count; index += WARP) {
+            vector3 point = vector_move(to_screen.rows, vector_load(draw->positions[indices[index]].xyz));
+            points[index] = point;
+            corners[index] = mesh_project(point, pass.lens.near);
+        }
+        __syncwarp();
+        int culled_sign = mesh_culled_sign(&pass, flags);
+        for (int index = lane_index(); index < triangle_count; index += WARP) {
+            uint32_t word = words[index];
+            mesh_corner a = corners[word & 255u];
+            mesh_corner b = corners[word >> 8 & 255u];
+            mesh_corner c = corners[word >> 16];
+            mesh_triangle triangle;
+            triangle.number = cluster_number << MESH_TRIANGLE_BITS | index;
+            plait_rect whole = mesh_pixel_box(a, b, c);
+            plait_rect box = rect_intersect(whole, pass.rect);
+            if (fminf(fminf(a.inverse_depth, b.inverse_depth), c.inverse_depth) == 0.0f)
+                queue_clipped(&pass, &lists, points, word, triangle.number, culled_sign);
+            else if (!rect_is_empty(box) && mesh_orient(a, b, c, culled_sign, &triangle))
+                draw_triangle(pass, lists, flags & SPECIAL, triangle, whole, box);
+        }
+    }
+}
+
+static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) draw_blocks(SHARED_PASS)
+{
+    uint32_t count = min(lists.counters->blocks, lists.block_capacity);
+    for (uint32_t item = blockIdx.x * WARPS + warp_index(); item < count; item += gridDim.x * WARPS) {
+        const mesh_block_work work = lists.blocks[item];
+        const mesh_triangle *triangle = &work.triangle;
+        plait_rect box =
+            rect_intersect(mesh_pixel_box(triangle->corners[0], triangle->corners[1], triangle->corners[2]), pass.rect);
+        int width = min(box.x + box.width - work.x, MESH_BLOCK);
+        int height = min(box.y + box.height - work.y, MESH_BLOCK);
+        const mesh_edges edges = mesh_edges_at(triangle, work.x, work.y);
+        const mesh_slope slope = mesh_slope_of(triangle);
+        bool special = mesh_draw_of(&pass, triangle->number)->flags & SPECIAL;
+        for (int top = 0; top < height; top += WARP / STAMP_COLUMNS * STAMP_HEIGHT) {
+            int stamp_x = lane_index() % STAMP_COLUMNS * STAMP_WIDTH;
+            int stamp_y = top + lane_index() / STAMP_COLUMNS * STAMP_HEIGHT;
+            unsigned stamps =
+                __ballot_sync(ALL_LANES, stamp_x < width && stamp_y < height &&
+                                             mesh_edges_touch(&edges, stamp_x, stamp_y, STAMP_WIDTH, STAMP_HEIGHT));
+            for (; stamps; stamps &= stamps - 1) {
+                int stamp = __ffs(stamps) - 1;
+                int x = stamp % STAMP_COLUMNS * STAMP_WIDTH + lane_index() % STAMP_WIDTH;
+                int y = top + stamp / STAMP_COLUMNS * STAMP_HEIGHT + lane_index() / STAMP_WIDTH;
+                if (x < width && y < height && mesh_edges_touch(&edges, x, y, 1, 1))
+                    emit(pass, lists, special, triangle->number, slope, work.x + x, work.y + y);
+            }
+        }
+    }
+}
+
+/* Two pixels to a thread. It leaves the keys and the counters cleared for the next pass. */
+static __global__ void split_keys(SHARED_PASS, int pair_count, uint64_t *overflow)
+{
+    int pair = blockIdx.x * blockDim.x + threadIdx.x;
+    if (pair >= pair_count)
+        return;
+    ulonglong2 keys = ((ulonglong2 *)lists.keys)[pair];
+    if (keys.x | keys.y)
+        ((ulonglong2 *)lists.keys)[pair] = {0, 0};
+    ((float2 *)pass.depth)[pair] = {mesh_linear_depth(mesh_key_inverse_depth(keys.x)),
+                                    mesh_linear_depth(mesh_key_inverse_depth(keys.y))};
+    if (!pass.from_sun)
+        ((uint2 *)pass.triangles)[pair] = {~(uint32_t)keys.x, ~(uint32_t)keys.y};
+    if (pair > 0)
+        return;
+    mesh_counters counts = *lists.counters;
+    counts = {0, 0, 0, max(counts.blocks, counts.most_blocks), max(counts.fragments, counts.most_fragments)};
+    *lists.counters = counts;
+    if (counts.most_blocks > lists.block_capacity || counts.most_fragments > lists.fragment_capacity)
+        *overflow = (uint64_t)counts.most_fragments << 32 | counts.most_blocks;
+}
+
+void mesh_launch_visibility(const mesh_pass &pass, const mesh_gpu_lists &lists, const plait_device *device,
+                            uint64_t *overflow)
+{
+    cudaStream_t stream = (cudaStream_t)device->stream;
+    int resident = device->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
+    int pair_count = pass.pitch * pass.rect.height / 2;
+    cull_clusters<<<divide_up(pass.cluster_count, THREADS), THREADS, 0, stream>>>(pass, lists);
+    draw_clusters<<<min_int(4 * resident, divide_up(pass.cluster_count, WARPS)), THREADS, 0, stream>>>(pass, lists);
+    draw_blocks<<<4 * resident, THREADS, 0, stream>>>(pass, lists);
+    split_keys<<<divide_up(pair_count, 2 * THREADS), 2 * THREADS, 0, stream>>>(pass, lists, pair_count, overflow);
+}

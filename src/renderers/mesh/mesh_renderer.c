@@ -1,0 +1,132 @@
+/* The mesh rasteriser's callbacks. */
+#include "renderers/mesh/mesh_renderer.h"
+
+#include "renderers/mesh/mesh_frame.h"
+#include "renderers/mesh/mesh_pose.h"
+
+#include <stdlib.h>
+
+#define DEFAULT_SAMPLES 5
+#define MOST_SAMPLES 256
+#define DEFAULT_SHADOW_SIZE 2048
+#define LEAST_SHADOW_SIZE 64
+
+static const char *const mesh_options[] = {"animation", "samples", "shadows", "shadow_size", "occlusion", NULL};
+
+bool mesh_load_model(const plait_load *load, mesh_model *model, plait_asset *asset, plait_error *error)
+{
+    const char *animation = NULL;
+    double samples = DEFAULT_SAMPLES;
+    double shadow_size = DEFAULT_SHADOW_SIZE;
+    bool shadows = true;
+    bool occlusion = true;
+    if (!load->text(load, "animation", &animation, error) ||
+        !load->number(load, "samples", 1, MOST_SAMPLES, &samples, error) ||
+        !load->number(load, "shadow_size", LEAST_SHADOW_SIZE, PLAIT_MAX_VIEW_SIZE, &shadow_size, error) ||
+        !load->flag(load, "shadows", &shadows, error) || !load->flag(load, "occlusion", &occlusion, error)) {
+        mesh_model_free(model);
+        return false;
+    }
+    mesh_asset *made = mesh_asset_create(model, animation, load->threads, error);
+    if (!made)
+        return false;
+    made->settings = (mesh_settings){(int)samples, shadows ? (int)shadow_size : 0, occlusion};
+    if (made->model.note[0])
+        load->note(load, made->model.note);
+    *asset = (plait_asset){.data = made,
+                           .kind = "mesh",
+                           .count = made->triangle_count,
+                           .up = PLAIT_UP_PLUS_Y,
+                           .bounds = made->bounds,
+                           .device_bytes = mesh_asset_device_bytes(made),
+                           .state_bytes = made->playing.count ? mesh_pose_bytes(&made->model) : 0};
+    return true;
+}
+
+static bool load_file(void *user, const plait_load *load, plait_asset *asset, plait_error *error)
+{
+    (void)user;
+    mesh_model model;
+    if (!load->path)
+        return fail(error, "the mesh renderer needs a \"file\"");
+    return mesh_file_read(load->path, load->threads, &model, error) && mesh_load_model(load, &model, asset, error);
+}
+
+static void unload(void *asset)
+{
+    mesh_asset_free(asset);
+}
+
+static bool open_workspace(void *user, const plait_device *device, void **workspace, plait_error *error)
+{
+    (void)user;
+    mesh_workspace *work = allocate(1, sizeof *work, error);
+    if (!work)
+        return false;
+    work->backend = &mesh_cpu_backend;
+#ifdef PLAIT_HAS_CUDA
+    if (device->kind == PLAIT_DEVICE_CUDA)
+        work->backend = &mesh_cuda_backend;
+#endif
+    work->scratch = work->backend->open(device, error);
+    if (!work->scratch) {
+        free(work);
+        return false;
+    }
+    *workspace = work;
+    return true;
+}
+
+static void close_workspace(const plait_device *device, void *workspace)
+{
+    mesh_workspace_free(workspace, device);
+    free(workspace);
+}
+
+static bool update(const plait_element *element, double time, plait_error *error)
+{
+    (void)error;
+    const mesh_asset *asset = element->asset;
+    if (asset->playing.count)
+        mesh_pose_at(asset, time, mesh_pose_in(&asset->model, element->state));
+    return true;
+}
+
+static void bounds(const plait_element *element, plait_box *box)
+{
+    const mesh_asset *asset = element->asset;
+    *box = box_intersect(*mesh_pose_in(&asset->model, mesh_element_pose(element)).bounds, &element->crop);
+}
+
+static bool render(const plait_job *job, plait_error *error)
+{
+    return mesh_frame_draw(job->workspace, job, error);
+}
+
+static bool grow(const plait_device *device, void *workspace, uint64_t overflow, plait_error *error)
+{
+    (void)device;
+    (void)error;
+    mesh_workspace *work = workspace;
+    work->shadow_is_current = false;
+    work->backend->grow(work->scratch, overflow);
+    return true;
+}
+
+const plait_renderer mesh_renderer = {
+    PLAIT_RENDERER_HEADER,
+    .name = "mesh",
+    .flags = PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA | PLAIT_MERGES | PLAIT_KEEPS_HISTORY,
+    .options = mesh_options,
+    .accepts = mesh_file_accepts,
+    .load = load_file,
+    .unload = unload,
+    .open = open_workspace,
+    .close = close_workspace,
+    .attach = mesh_attach,
+    .detach = mesh_detach,
+    .update = update,
+    .bounds = bounds,
+    .render = render,
+    .grow = grow,
+};

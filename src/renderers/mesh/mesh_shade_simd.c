@@ -1,0 +1,299 @@
+/* Shades a tile a layer at a time, front to back. A layer's pixels are cut into runs of one triangle, and the runs are
+ * linked by triangle and the triangles by material. So each triangle is set up once, each run is interpolated in
+ * vectors without a gather, and batches are long however small the triangles are. */
+#include "renderers/mesh/mesh_batch.h"
+#include "renderers/mesh/mesh_facet.h"
+#include "renderers/mesh/mesh_screen.h"
+
+enum {
+    TRIANGLE_SLOTS = 1024,
+    MATERIAL_SLOTS = 64,
+    NO_LINK = UINT16_MAX,
+};
+
+typedef struct pixel_run {
+    uint16_t first; /* pixel of the tile */
+    uint16_t length;
+    uint16_t next;
+} pixel_run;
+
+typedef struct run_list {
+    uint32_t number;
+    uint16_t first_run;
+    uint16_t next;
+} run_list;
+
+typedef struct shading {
+    const mesh_pass *pass;
+    plait_rect area;
+    plait_rect part; /* of it that is shaded */
+    mesh_batch batch;
+    pixel_run pending[MESH_BATCH_PIXELS]; /* where the batch's pixels go */
+    int pending_count;
+    _Alignas(64) float sum[5][MESH_TILE_PIXELS + MESH_LANES];
+    pixel_run runs[MESH_TILE_PIXELS];
+    run_list lists[MESH_TILE_PIXELS];
+} shading;
+
+PLAIT_INLINE plait_pixel get_sum(const shading *self, int pixel)
+{
+    return (plait_pixel){self->sum[0][pixel], self->sum[1][pixel], self->sum[2][pixel], self->sum[3][pixel],
+                         self->sum[4][pixel]};
+}
+
+static void flush_batch(shading *restrict self)
+{
+    mesh_batch *batch = &self->batch;
+    if (batch->count == 0)
+        return;
+    SIMD_NAME(mesh_light_batch)(self->pass, batch);
+    float least_alpha = batch->draw->flags & MESH_IS_BLENDED ? 0.0f : 1.0f;
+    int start = 0;
+    for (int number = 0; number < self->pending_count; number++) {
+        pixel_run run = self->pending[number];
+        for (int done = 0; done < run.length; done += MESH_LANES) {
+            MESH_VECTOR_LOOP
+            for (int lane = 0; lane < MESH_LANES; lane++) {
+                int pixel = run.first + done + lane;
+                int index = start + done + lane;
+                bool within = done + lane < run.length;
+                mesh_color color = mesh_get_color(batch->color, index);
+                color.alpha = within ? plait_clamp(color.alpha, least_alpha, 1.0f) : 0.0f;
+                color.rgb =
+                    vector_make(plait_clamp(color.rgb.x, 0.0f, MESH_FAR), plait_clamp(color.rgb.y, 0.0f, MESH_FAR),
+                                plait_clamp(color.rgb.z, 0.0f, MESH_FAR));
+                plait_pixel sum =
+                    mesh_blend_behind(get_sum(self, pixel), color, plait_min(batch->depth[index], MESH_FAR));
+                self->sum[0][pixel] = sum.red;
+                self->sum[1][pixel] = sum.green;
+                self->sum[2][pixel] = sum.blue;
+                self->sum[3][pixel] = sum.alpha;
+                self->sum[4][pixel] = sum.depth;
+            }
+        }
+        start += run.length;
+    }
+    batch->count = self->pending_count = 0;
+}
+
+PLAIT_INLINE void put_footprint(mesh_lane_array *arrays, int index, mesh_footprint footprint)
+{
+    mesh_put_vector(arrays, index, vector_make(footprint.u, footprint.v, footprint.u_x));
+    mesh_put_vector(arrays + 3, index, vector_make(footprint.v_x, footprint.u_y, footprint.v_y));
+}
+
+/* What a triangle's runs share. */
+typedef struct triangle_values {
+    mesh_facet facet;
+    mesh_varying normals;
+    mesh_varying colors;
+    mesh_varying coordinates[2];
+    mesh_varying tangents;
+    float handedness;
+    unsigned sets; /* of coordinates that the material uses */
+    bool tinted;
+    bool bumpy;
+} triangle_values;
+
+/* Writes whole vectors: the next run overwrites what is too much. */
+PLAIT_INLINE void interpolate_vector(mesh_batch *restrict batch, const mesh_lens *restrict lens,
+                                     const triangle_values *restrict values, int start, int x, int y)
+{
+    float weights[2][MESH_LANES];
+    MESH_VECTOR_LOOP
+    for (int lane = 0; lane < MESH_LANES; lane++) {
+        int index = start + lane;
+        mesh_hit hit = mesh_facet_hit(&values->facet, lens, (float)(x + lane), (float)y);
+        batch->x[index] = x + lane;
+        batch->y[index] = y;
+        batch->depth[index] = hit.depth;
+        mesh_put_vector(batch->facet_normal, index, values->facet.normal);
+        mesh_put_vector(batch->normal, index, mesh_interpolate(values->normals, hit.weights.u, hit.weights.v));
+        mesh_put_vector(batch->color, index, vector_fill(1.0f));
+        batch->color[3][index] = 1.0f;
+        weights[0][lane] = hit.weights.u;
+        weights[1][lane] = hit.weights.v;
+    }
+    if (values->tinted) {
+        MESH_VECTOR_LOOP
+        for (int lane = 0; lane < MESH_LANES; lane++) {
+            mesh_put_vector(batch->color, start + lane,
+                            mesh_interpolate(values->colors, weights[0][lane], weights[1][lane]));
+            batch->color[3][start + lane] =
+                mesh_interpolate(values->coordinates[0], weights[0][lane], weights[1][lane]).z;
+        }
+    }
+    for (int set = 0; values->sets >> set; set++) {
+        MESH_VECTOR_LOOP
+        for (int lane = 0; lane < MESH_LANES; lane++)
+            put_footprint(batch->footprints[set], start + lane,
+                          mesh_footprint_at(values->coordinates[set],
+                                            mesh_facet_hit(&values->facet, lens, (float)(x + lane), (float)y).weights));
+    }
+    if (values->bumpy) {
+        MESH_VECTOR_LOOP
+        for (int lane = 0; lane < MESH_LANES; lane++) {
+            mesh_put_vector(batch->tangent, start + lane,
+                            mesh_interpolate(values->tangents, weights[0][lane], weights[1][lane]));
+            batch->tangent[3][start + lane] = values->handedness;
+        }
+    }
+}
+
+static void add_triangle(shading *restrict self, const run_list *list, triangle_values *restrict values)
+{
+    const mesh_lens *lens = &self->pass->lens;
+    const mesh_draw *draw = mesh_draw_of(self->pass, list->number);
+    values->facet = mesh_facet_of(lens, draw, list->number);
+    values->normals = mesh_facet_normals(&values->facet, draw);
+    values->tinted = draw->flags & MESH_HAS_COLORS;
+    values->bumpy = draw->material->maps[MESH_MAP_NORMAL].image != MESH_NONE;
+    for (int set = 0; (values->sets | values->tinted) >> set; set++)
+        values->coordinates[set] = mesh_facet_coordinates(&values->facet, set);
+    if (values->tinted)
+        values->colors = mesh_facet_colors(&values->facet);
+    if (values->bumpy)
+        values->tangents = mesh_facet_tangents(&values->facet, draw, &values->handedness);
+    for (int next = list->first_run; next != NO_LINK; next = self->runs[next].next) {
+        pixel_run run = self->runs[next];
+        if (self->batch.count + run.length > MESH_BATCH_PIXELS)
+            flush_batch(self);
+        for (int done = 0; done < run.length; done += MESH_LANES)
+            interpolate_vector(&self->batch, lens, values, self->batch.count + done,
+                               self->area.x + run.first % MESH_BLOCK + done, self->area.y + run.first / MESH_BLOCK);
+        self->batch.draw = draw;
+        self->batch.count += run.length;
+        self->pending[self->pending_count++] = run;
+    }
+}
+
+/* A bit for each pixel of the row that ends a run. */
+static uint64_t run_ends(const uint32_t *numbers, int width)
+{
+    uint8_t differs[MESH_BLOCK] = {0};
+    for (int x = 0; x < width - 1; x++)
+        differs[x] = numbers[x] != numbers[x + 1];
+    uint64_t bits = (uint64_t)1 << (width - 1);
+    for (int x = 0; x < MESH_BLOCK; x += 8) {
+        uint64_t word;
+        memcpy(&word, differs + x, sizeof word);
+        /* The product gathers the low bit of each byte in the top one. */
+        bits |= word * 0x0102040810204080u >> 56 << x;
+    }
+    return bits;
+}
+
+static unsigned coordinate_sets(const mesh_material *material)
+{
+    unsigned sets = 0;
+    for (int kind = 0; kind < MESH_MAP_COUNT; kind++)
+        sets |= material->maps[kind].image == MESH_NONE ? 0u : 1u << material->maps[kind].uv_set;
+    return sets;
+}
+
+/* Both tables are only hints: what collides in them is set up twice, or shaded in a batch of its own. */
+static void shade_layer(shading *self, const uint32_t *numbers, int pitch)
+{
+    uint16_t known[TRIANGLE_SLOTS];
+    uint16_t heads[MATERIAL_SLOTS];
+    memset(known, 0xff, sizeof known);
+    memset(heads, 0xff, sizeof heads);
+    uint16_t run_count = 0;
+    uint16_t list_count = 0;
+    for (int y = 0; y < self->part.height; y++) {
+        const uint32_t *row = numbers + y * pitch;
+        int corner = (self->part.y - self->area.y + y) * MESH_BLOCK + self->part.x - self->area.x;
+        int x = 0;
+        for (uint64_t ends = run_ends(row, self->part.width); ends; x = __builtin_ctzll(ends) + 1, ends &= ends - 1) {
+            if (row[x] == MESH_NO_TRIANGLE)
+                continue;
+            uint16_t *slot = &known[(row[x] * 0x9e3779b1u >> 16) % TRIANGLE_SLOTS];
+            if (*slot == NO_LINK || self->lists[*slot].number != row[x]) {
+                uint16_t *head = &heads[(uintptr_t)mesh_draw_of(self->pass, row[x])->material / sizeof(mesh_material) %
+                                        MATERIAL_SLOTS];
+                self->lists[list_count] = (run_list){row[x], NO_LINK, *head};
+                *slot = *head = list_count++;
+            }
+            self->runs[run_count] = (pixel_run){(uint16_t)(corner + x), (uint16_t)(__builtin_ctzll(ends) + 1 - x),
+                                                self->lists[*slot].first_run};
+            self->lists[*slot].first_run = run_count++;
+        }
+    }
+    const mesh_material *current = NULL;
+    triangle_values values = {0};
+    for (int slot = 0; slot < MATERIAL_SLOTS; slot++)
+        for (int next = heads[slot]; next != NO_LINK; next = self->lists[next].next) {
+            const mesh_material *material = mesh_draw_of(self->pass, self->lists[next].number)->material;
+            if (material != current) {
+                flush_batch(self);
+                current = material;
+                values.sets = coordinate_sets(material);
+            }
+            add_triangle(self, &self->lists[next], &values);
+        }
+    flush_batch(self);
+}
+
+static void finish_row(const shading *self, int y, bool empty)
+{
+    const mesh_pass *pass = self->pass;
+    const plait_rect part = self->part;
+    const float weight = pass->weight;
+    const float white = mesh_white(pass);
+    const mesh_pass images = {.color = pass->color + mesh_pixel_index(pass, part.x, y), .plane = pass->plane};
+    int first = (y - self->area.y) * MESH_BLOCK + part.x - self->area.x;
+    float planes[5][MESH_BLOCK];
+    int count = (part.width + MESH_LANES - 1) & -MESH_LANES;
+    if (empty) {
+        memset(planes, 0, sizeof planes);
+    } else {
+        MESH_VECTOR_LOOP
+        for (int x = 0; x < count; x++)
+            mesh_put_in_planes(planes, x, mesh_encode_sample(get_sum(self, first + x), weight, white));
+    }
+    if (pass->adds) {
+        MESH_VECTOR_LOOP
+        for (int x = 0; x < part.width; x++)
+            mesh_put_in_planes(
+                planes, x,
+                mesh_accumulate(mesh_load_color(&images, x),
+                                (plait_pixel){planes[0][x], planes[1][x], planes[2][x], planes[3][x], planes[4][x]}));
+    }
+    if (pass->stores)
+        mesh_store_planes(&pass->target, planes, (plait_rect){part.x, y, part.width, 1});
+    for (size_t plane = 0; !pass->stores && plane < 5; plane++)
+        memcpy(images.color + plane * images.plane, planes[plane], (size_t)part.width * sizeof(float));
+}
+
+void SIMD_NAME(mesh_shade_tile)(void *context, int tile, int thread)
+{
+    (void)thread;
+    const mesh_cpu_work *work = context;
+    const mesh_pass *pass = work->pass;
+    shading self;
+    self.pass = pass;
+    self.area = mesh_tile_area(work, tile);
+    self.part = rect_intersect(self.area, pass->shaded);
+    bool empty = !mesh_has_triangles(work, 2 * tile) && !mesh_has_triangles(work, 2 * tile + 1);
+    if (rect_is_empty(self.part) || (empty && pass->adds && !pass->stores))
+        return;
+    if (!empty) {
+        self.pending_count = 0;
+        memset(&self.batch, 0, sizeof self.batch);
+        memset(self.sum, 0, sizeof self.sum);
+        mesh_tile layers[2];
+        int corner = (self.part.y - self.area.y) * MESH_BLOCK + self.part.x - self.area.x;
+        for (int count = 0;
+             SIMD_NAME(mesh_peel_tile)(work, tile, count ? &layers[(count + 1) % 2] : NULL, &layers[count % 2]);
+             count++) {
+            mesh_tile *layer = &layers[count % 2];
+            shade_layer(&self, layer->triangles + corner, MESH_BLOCK);
+            for (int pixel = 0; pixel < MESH_TILE_PIXELS; pixel++)
+                layer->inverse_depth[pixel] =
+                    self.sum[3][pixel] > MESH_NEARLY_OPAQUE ? 0.0f : layer->inverse_depth[pixel];
+        }
+        shade_layer(&self, pass->triangles + mesh_pixel_index(pass, self.part.x, self.part.y), pass->pitch);
+    }
+    for (int y = self.part.y; y < self.part.y + self.part.height; y++)
+        finish_row(&self, y, empty);
+}
