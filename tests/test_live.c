@@ -18,6 +18,7 @@ typedef struct stage {
     plait_engine *engine;
     plait_view views[2];
     plait_frame frame;
+    bool governed;
 } stage;
 
 static void stage_open(stage *self, const char *devices)
@@ -38,7 +39,7 @@ static void stage_close(stage *self)
 static void step(stage *self, double budget_ms)
 {
     plait_error error;
-    plait_frame_desc desc = {self->views, 2, .quality = 1.0f, .budget_ms = budget_ms};
+    plait_frame_desc desc = {self->views, 2, .quality = self->governed ? 0.0f : 1.0f, .budget_ms = budget_ms};
     assert_ok(plait_render(self->engine, &desc, &self->frame, &error), error);
 }
 
@@ -141,6 +142,20 @@ static void test_a_slow_renderer_takes_turns_on_the_other_devices(void **state)
     stage_close(&self);
 }
 
+static void test_a_slow_renderer_rejoins_if_a_lower_quality_is_quick(void **state)
+{
+    const double budget_ms = 200.0;
+    stage self = {.actor.detail_ms = budget_ms, .governed = true};
+    stage_open(&self, device_under_test(state));
+    step(&self, VAST_BUDGET_MS);
+    __atomic_store_n(&self.actor.hangs, 1, __ATOMIC_RELAXED);
+    step_until(&self, SHORT_BUDGET_MS, self.frame.layers[1].slow);
+    __atomic_store_n(&self.actor.hangs, 0, __ATOMIC_RELAXED);
+    step_until(&self, budget_ms, !self.frame.layers[1].stale);
+    assert_true(self.frame.layers[1].quality < 0.5f && !self.frame.late);
+    stage_close(&self);
+}
+
 static void test_foveation_keeps_the_gaze_and_locked_elements_sharp(void **state)
 {
     const char *devices = device_under_test(state);
@@ -201,6 +216,7 @@ int main(void)
         DEVICE_TESTS(test_a_hung_renderer_is_reprojected_and_rejoins),
         DEVICE_TESTS(test_a_failed_renderer_keeps_its_last_picture),
         DEVICE_TESTS(test_a_slow_renderer_takes_turns_on_the_other_devices),
+        DEVICE_TESTS(test_a_slow_renderer_rejoins_if_a_lower_quality_is_quick),
         DEVICE_TESTS(test_foveation_keeps_the_gaze_and_locked_elements_sharp),
         DEVICE_TESTS(test_foveation_shows_no_seam_in_a_smooth_scene),
     };

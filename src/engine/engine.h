@@ -37,6 +37,9 @@ typedef struct layer_state {
     double next_start_ms;
     float time_ms; /* that the last of them took; 0 if none has ended */
     int quick_count;
+    bool quick_at_least_quality;
+    double next_trial_ms;
+    double trial_wait_ms;
     char *failure;
 } layer_state;
 
@@ -46,6 +49,7 @@ typedef struct errand {
     int layer;
     bool wanted; /* or else it is the rest of a flight that was given up */
     double start_ms;
+    bool is_trial; /* at the least quality, only to be timed */
 } errand;
 
 struct plait_engine {
@@ -78,6 +82,7 @@ struct plait_engine {
     unsigned pipelined_count;
 
     governor governor;
+    float held_quality; /* by the caller; 0 if the governor sets it */
     held_picture last_flight;
     double present_ms;
     int first_reserved; /* devices from here on are kept for slow layers */
@@ -120,6 +125,8 @@ bool engine_record(plait_engine *engine, const worker *runner, const assignment 
 bool engine_drop_device(plait_engine *engine, const worker *runner, const assignment *work);
 
 /* slow_layers.c */
+/* The quality that the layer is held at, or 0 if the governor may turn it. */
+float layer_held_quality(const plait_engine *engine, int layer);
 /* From now on the layer runs beside the flights. Its picture is taken from the last that landed. */
 bool slow_layer_begin(plait_engine *engine, int layer, plait_error *error);
 /* Removes their pieces, so that they aren't shown twice. */

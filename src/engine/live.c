@@ -25,13 +25,14 @@ static bool has_other_layers(const flight *some, int layer)
     return false;
 }
 
-/* Sets *any if a layer has turned out unable to fit the budget however it is divided. Alone on one device it is left
- * to the governor, since it holds nothing else up. */
+/* Sets *any if a layer has turned out unable to fit the budget however it is divided, at any quality. Alone on one
+ * device it is left to the governor, since it holds nothing else up. */
 static bool find_slow_layers(plait_engine *engine, const flight *ended, double budget_ms, bool *any, plait_error *error)
 {
     for (const plan_part *part = ended->parts.items; part < ended->parts.items + ended->parts.count; part++) {
         int layer = part->owner / SET_COUNT;
         if (planner_floor_ms(&engine->planner, &ended->request, part) < SLOW_SHARE * budget_ms ||
+            (layer_held_quality(engine, layer) == 0.0f && ended->views.setting.quality > 1.01f * LEAST_QUALITY) ||
             (engine->device_count == 1 && !has_other_layers(ended, layer)))
             continue;
         *any = true;
@@ -113,6 +114,7 @@ static bool give_up_if_stuck(plait_engine *engine, flight *running, double budge
 static bool start_work(plait_engine *engine, const plait_frame_desc *desc, bool with_flight, plait_error *error)
 {
     view_sets views;
+    engine->held_quality = plait_clamp(desc->quality, 0.0f, 1.0f);
     if (with_flight)
         slow_layers_release(engine);
     governor_setting setting = governor_read(desc->refine ? &(governor){0} : &engine->governor);
@@ -186,7 +188,8 @@ bool render_live(plait_engine *engine, const plait_frame_desc *desc, plait_frame
     if (can_start && flight_wait(running, deadline_ms) && !end_flight(engine, running, budget_ms, &on_time, error))
         return false;
     frame->fresh |= on_time && (running->parts.count > 0 || engine->errands.count == 0);
-    frame->late = !on_time;
+    /* With every layer slow, nothing at all was drawn for this pose. */
+    frame->late = !on_time || (running->parts.count == 0 && engine->errands.count > 0);
     governor_setting setting = running->views.setting;
     frame->quality = setting.quality;
     frame->foveation = setting.foveation;

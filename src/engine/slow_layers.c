@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #define RETRY_MS 1000.0
+#define LONGEST_TRIAL_WAIT_MS 30000.0
 /* Shares of the budget: what the flights may need of the devices left to them, and what lets a layer rejoin them. */
 #define FLIGHT_SHARE 0.55f
 #define QUICK_SHARE 0.4
@@ -16,6 +17,17 @@
 enum {
     QUICK_FRAMES = 3
 };
+
+float layer_held_quality(const plait_engine *engine, int layer)
+{
+    float locked = engine->layers.items[layer].locked_quality;
+    return locked > 0.0f ? locked : engine->held_quality;
+}
+
+static bool is_quick(const layer_state *state)
+{
+    return state->quick_count >= QUICK_FRAMES || state->quick_at_least_quality;
+}
 
 void slow_layers_leave_flight(const plait_engine *engine, flight *landed)
 {
@@ -35,6 +47,8 @@ bool slow_layer_begin(plait_engine *engine, int layer, plait_error *error)
     state->held.valid = false;
     state->time_ms = 0.0f;
     state->quick_count = 0;
+    state->next_trial_ms = 0.0;
+    state->trial_wait_ms = RETRY_MS;
     if (engine->landed < 0)
         return true;
     flight *last = engine->flights.items[engine->landed];
@@ -67,6 +81,10 @@ static bool take_result(plait_engine *engine, const errand *ended, double budget
         return true;
     if (work->failed)
         return slow_layer_fail(engine, ended->layer, work->error.message, error);
+    if (ended->is_trial) {
+        state->quick_at_least_quality = work->end_ms - ended->start_ms < QUICK_SHARE * budget_ms;
+        return engine_record(engine, ended->runner, work, error);
+    }
     free(state->failure);
     state->failure = NULL;
     state->time_ms = (float)(work->end_ms - ended->start_ms);
@@ -179,12 +197,21 @@ static bool start_errand(plait_engine *engine, const view_sets *views, int layer
     work->views.governed = 1u << SET_FULL;
     work->copies_elements = true;
     work->packs = engine->plan.packs[runner->device_index] && worker_sends(runner);
+    errand started = {runner, layer, true, clock_ms()};
+    float quality = layer_held_quality(engine, layer);
+    /* Now and then, see whether the governor could bring it back to the full rate. */
+    started.is_trial = quality == 0.0f && state->time_ms > 0.0f && state->quick_count == 0 && !state->failure &&
+                       started.start_ms >= state->next_trial_ms;
+    if (started.is_trial) {
+        state->next_trial_ms = started.start_ms + state->trial_wait_ms;
+        state->trial_wait_ms = fmin(4.0 * state->trial_wait_ms, LONGEST_TRIAL_WAIT_MS);
+        quality = LEAST_QUALITY;
+    }
     layer_job item = {{0, runner->device_index, part.views, part.first_group, part.end_group},
                       layer,
                       SET_FULL,
-                      state->locked_quality > 0.0f ? state->locked_quality : 1.0f};
+                      quality > 0.0f ? quality : 1.0f};
     item.end_column = part.end_column;
-    errand started = {runner, layer, true, clock_ms()};
     if (!assignment_add(work, engine->scene, &engine->layouts[SET_FULL], item, error) ||
         !array_push(&engine->errands, started, error))
         return false;
@@ -206,7 +233,7 @@ bool slow_layers_start(plait_engine *engine, const view_sets *views, double budg
     for (size_t step = 0; step < count; step++) {
         int layer = (int)((step + engine->setup.number) % count);
         const layer_state *state = &engine->layers.items[layer];
-        if (state->slow && state->quick_count < QUICK_FRAMES && clock_ms() >= state->next_start_ms &&
+        if (state->slow && !is_quick(state) && clock_ms() >= state->next_start_ms &&
             !start_errand(engine, views, layer, error))
             return false;
     }
@@ -216,7 +243,10 @@ bool slow_layers_start(plait_engine *engine, const view_sets *views, double budg
 void slow_layers_release(plait_engine *engine)
 {
     for (layer_state *state = engine->layers.items; state < engine->layers.items + engine->layers.count; state++)
-        if (state->quick_count >= QUICK_FRAMES && state->running_count == 0) {
+        if (is_quick(state) && state->running_count == 0) {
+            if (state->quick_at_least_quality)
+                engine->governor = (governor){.level = fmaxf(engine->governor.level, LEAST_QUALITY_LEVEL)};
+            state->quick_at_least_quality = false;
             state->slow = false;
             state->quick_count = 0;
         }

@@ -7,7 +7,6 @@
 #define AIM_SHARE 0.74f
 #define HIGH_SHARE 0.87f
 
-#define LEAST_QUALITY 0.05f
 #define LEAST_RESOLUTION 0.375f
 #define RESOLUTION_STEPS 16.0f
 #define LEAST_SLOPE 0.02f

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 
 #define GOVERNOR_STAGES 3
+#define LEAST_QUALITY 0.2f /* below this, splats get far worse and hardly faster */
+#define LEAST_QUALITY_LEVEL 1.0f
 
 typedef struct governor {
     float level;

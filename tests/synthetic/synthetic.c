@@ -64,10 +64,11 @@ static bool render(const plait_job *job, plait_error *error)
         *job->overflow = 7;
         return true;
     }
-    if (settings->fixed_ms > 0.0 && on_cpu)
-        sleep_until_ms(clock_ms() + settings->fixed_ms);
-    else if (settings->fixed_ms > 0.0)
-        ON_CUDA(synthetic_launch_wait(settings->fixed_ms, 0, job->device->stream));
+    double wait_ms = settings->fixed_ms + settings->detail_ms * job->quality;
+    if (wait_ms > 0.0 && on_cpu)
+        sleep_until_ms(clock_ms() + wait_ms);
+    else if (wait_ms > 0.0)
+        ON_CUDA(synthetic_launch_wait(wait_ms, 0, job->device->stream));
     for (int view = 0; view < job->view_count; view++) {
         synthetic_work work = {
             .camera = job->cameras[view],

@@ -13,6 +13,7 @@ typedef struct synthetic {
     bool ignores_quality;
     bool gives_counts;
     double fixed_ms;    /* that each job takes besides */
+    double detail_ms;   /* likewise, times the quality */
     int overflow_until; /* reports an overflow until it has grown this often on a device */
     int hangs;          /* jobs don't return while this is set */
     int fails;
