@@ -83,7 +83,9 @@ def run(library: ctypes.CDLL, plane: torch.Tensor, chunk: int, word: int, algori
     unpack_ms = time_ms(lambda: check(library.nvcompBatchedBitcompDecompressAsync(*unpack_arguments)))
     if not torch.equal(plane, restored):
         raise RuntimeError("the round trip changed the layer")
-    return Result(int(packed_sizes.sum()), pack_ms, unpack_ms, f"{chunk >> 10} KiB, {8 * word} bits, algorithm {algorithm}")
+    return Result(
+        int(packed_sizes.sum()), pack_ms, unpack_ms, f"{chunk >> 10} KiB, {8 * word} bits, algorithm {algorithm}"
+    )
 
 
 def main() -> None:

@@ -66,7 +66,10 @@ void error_unknown(plait_error *error, const char *what, const char *word, const
         size_t used = strlen(list);
         snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", *candidate);
     }
-    error_set(error, false, "unknown %s \"%.64s\"; did you mean \"%s\"? (known: %s)", what, word, nearest, list);
+    if (2 * edit_distance(word, nearest) > strlen(nearest) + 1)
+        error_set(error, false, "unknown %s \"%.64s\" (known: %s)", what, word, list);
+    else
+        error_set(error, false, "unknown %s \"%.64s\"; did you mean \"%s\"? (known: %s)", what, word, nearest, list);
 }
 
 int find_word(const char *what, const char *word, const char *const *known, plait_error *error)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 typedef struct option_spec {
     option_flag flag;
@@ -12,7 +13,7 @@ typedef struct option_spec {
 } option_spec;
 
 static const option_spec specs[] = {
-    {OPTION_OUTPUT, "--output", "FILE", "or -o: a .png, .exr or .npy; with --frames, .mp4 or out_%04d.png"},
+    {OPTION_OUTPUT, "--output", "FILE", "or -o: a .png, .exr or .npy; for render's frames, .mp4 or out_%04d.png"},
     {OPTION_SIZE, "--size", "WxH", "pixels for each eye (1024x1024)"},
     {OPTION_STEREO, "--stereo", NULL, "two eyes side by side, left first"},
     {OPTION_TIME, "--time", "SECONDS", "the scene's time in the first frame (0)"},
@@ -183,11 +184,32 @@ static bool parse_arguments(const command *chosen, int count, char **arguments, 
            fail(error, "usage: plait %s %s", chosen->name, chosen->arguments);
 }
 
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat found[2];
+    return other &&
+           (strcmp(path, other) == 0 || (stat(path, &found[0]) == 0 && stat(other, &found[1]) == 0 &&
+                                         found[0].st_dev == found[1].st_dev && found[0].st_ino == found[1].st_ino));
+}
+
+/* Scenes, camera paths and traces are all .json, so one is easily named for another. */
+static bool check_written_file(const options *parsed, const char *option, const char *path, plait_error *error)
+{
+    if (!path)
+        return true;
+    bool is_taken = is_same_file(path, parsed->output) || is_same_file(path, parsed->cameras);
+    for (int index = 0; index < parsed->input_count; index++)
+        is_taken |= is_same_file(path, parsed->inputs[index]);
+    return !is_taken || fail(error, "%s: %s is already an input or the output; choose another name", option, path);
+}
+
 bool parse_options(const command *chosen, int count, char **arguments, options *parsed, plait_error *error)
 {
     *parsed =
         (options){.inputs = arguments, .width = 1024, .height = 1024, .supersample = 1, .engine.notes = printed_notes};
-    bool done = parse_arguments(chosen, count, arguments, parsed, error);
+    bool done = parse_arguments(chosen, count, arguments, parsed, error) &&
+                check_written_file(parsed, "--trace", parsed->trace, error) &&
+                check_written_file(parsed, "--record", parsed->record, error);
     error->bad_argument = !done;
     return done;
 }

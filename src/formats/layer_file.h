@@ -23,5 +23,7 @@ bool layer_file_allocate(layer_file *layer, long long width, long long height, p
 
 static inline void layer_file_set(const layer_file *layer, size_t index, plait_pixel pixel)
 {
+    /* A background has colour and a depth of 0, which stands for none. */
+    pixel.depth = pixel.depth > 0.0f ? pixel.depth : INFINITY;
     plait_write_pixel(layer->color, layer->depth, PLAIT_FORMAT_FLOAT, index, pixel);
 }

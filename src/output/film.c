@@ -28,7 +28,8 @@ static bool picture_path(const plait_film *self, char path[PATH_MAX], plait_erro
     if (self->desc.frame_count > 0 && path_numbered(self->pattern, self->number, path))
         return true;
     if (self->desc.frame_count > 1)
-        return fail_argument(error, "with --frames, the output's name needs a place for the number: out_%%04d.png");
+        return fail_argument(error,
+                             "for several frames, the output's name needs a place for the number: out_%%04d.png");
     return snprintf(path, PATH_MAX, "%s", self->pattern) < PATH_MAX ||
            fail_argument(error, "the output's name is too long");
 }

@@ -231,6 +231,9 @@ int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_er
                              .up = up,
                              .locked_quality = plait_clamp(desc->quality, 0.0f, 1.0f),
                              .visible = true};
+    /* A finished picture has one size, so it can't be asked for a smaller view. */
+    if (asset->loaded.picture_size[0] > 0)
+        element.locked_quality = 1.0f;
     set_placement(&element, &desc->placement);
     scene_element_rebind(&element, asset, allocate(1, asset->loaded.state_bytes, error));
     if (!element.public.state || !array_push(&scene->layers.items[layer]->elements, index, error)) {

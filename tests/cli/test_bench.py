@@ -14,6 +14,13 @@ def scene():
     return write_scene("scene.json", {"file": blobs, "layer": 'a "quoted" </name>'}, {"file": blobs, "quality": 1})
 
 
+@pytest.mark.parametrize("taken", ["./scene.json", "out.png"])
+def test_a_trace_never_replaces_an_input_or_the_output(scene, taken):
+    before = Path(scene).read_bytes()
+    assert "already an input" in run("render", scene, "--trace", taken, "-o", "out.png", status=2).stderr
+    assert Path(scene).read_bytes() == before
+
+
 def test_the_trace_has_every_kind_of_span_on_its_device(scene):
     arguments = ("--devices", "cpu/2", "--split", "even", "--link-speed", "0.02", "--trace", "trace.json")
     report = run_json("bench", scene, *SMALL, *arguments)

@@ -45,6 +45,20 @@ def test_layers_agree_with_a_sort_of_each_pixel(count, device):
     np.testing.assert_allclose(picture, brute_force(layers), atol=1e-4)
 
 
+def test_a_background_without_depth_lies_behind_everything():
+    np.save("sky.npy", np.tile(np.float32([0, 0, 1, 1, 0]), (4, 6, 1)))
+    np.save("veil.npy", np.tile(np.float32([0.5, 0, 0, 0.5, 900]), (4, 6, 1)))
+    for order in (("sky.npy", "veil.npy"), ("veil.npy", "sky.npy")):
+        np.testing.assert_allclose(composite(*order)[..., :4], np.tile([0.5, 0, 0.5, 1], (4, 6, 1)), atol=1e-6)
+
+
+def test_a_picture_keeps_its_size_under_foveation():
+    layer = random_layers(1, 96, 128)[0]
+    np.save("layer.npy", layer)
+    run("render", "layer.npy", "--size", "128x96", "--foveate", 1, "--precision", "full", "-o", "out.npy")
+    np.testing.assert_allclose(np.load("out.npy"), layer, atol=1e-4)
+
+
 @pytest.mark.parametrize("kind", ["<f2", "<f8", ">f4"])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_any_float_array_reads_the_same(kind, order):
@@ -76,7 +90,20 @@ def test_an_exr_may_hold_only_a_part_of_its_picture():
 def test_exr_output_is_linear_half_floats():
     scene = write_ply("blobs.ply", random_blobs(300))
     picture = render(scene, "--precision", "full")
-    run("render", scene, "--size", "96x64", "--devices", "cpu/2", "--link-speed", "0.01", "--split", "even", "-o", "a.exr")
+    run(
+        "render",
+        scene,
+        "--size",
+        "96x64",
+        "--devices",
+        "cpu/2",
+        "--link-speed",
+        "0.01",
+        "--split",
+        "even",
+        "-o",
+        "a.exr",
+    )
     written = read_exr("a.exr")
     assert written["R"].dtype == np.float16
     np.testing.assert_allclose(np.stack([written[name] for name in "RGB"], -1), linear(picture), rtol=5e-3, atol=1e-5)
