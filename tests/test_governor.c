@@ -100,7 +100,7 @@ static void test_quality_goes_first_then_the_periphery_then_resolution(void **st
     governor self = {0};
     for (int frame = 0; frame < 200; frame++) {
         governor_setting setting = governor_read(&self);
-        assert_true(setting.foveation == 0.0f || setting.quality < 0.06f);
+        assert_true(setting.foveation == 0.0f || setting.quality < 1.01f * LEAST_QUALITY);
         assert_true(setting.resolution == 1.0f || setting.foveation == 1.0f);
         governor_update(&self, 0.9f * BUDGET_MS, BUDGET_MS);
     }
