@@ -26,8 +26,9 @@ typedef struct mesh_batch {
     mesh_lane_array occlusion;
 } mesh_batch;
 
-/* From what was interpolated to `color`. It also works on stale values, up to a multiple of MESH_ROW_ALIGNMENT. */
-SIMD_DECLARE(void, mesh_light_batch, const mesh_pass *pass, mesh_batch *batch);
+/* From what was interpolated to `color`, in sRGB if it `encodes`. It also works on stale values, up to a multiple of
+ * MESH_ROW_ALIGNMENT. */
+SIMD_DECLARE(void, mesh_light_batch, const mesh_pass *pass, mesh_batch *batch, bool encodes);
 
 PLAIT_INLINE vector3 mesh_get_vector(const mesh_lane_array *arrays, int index)
 {

@@ -3,6 +3,7 @@
 
 #include "base/simd.h"
 #include "renderers/mesh/mesh_raster.h"
+#include "renderers/mesh/mesh_screen.h"
 
 #define MESH_TILE_PIXELS (MESH_BLOCK * MESH_BLOCK)
 #define MESH_CLUSTERS_PER_TASK 64
@@ -64,25 +65,22 @@ SIMD_DECLARE(bool, mesh_peel_tile, const mesh_cpu_work *work, int tile, const me
 #ifdef __clang__
 #define MESH_VECTOR_LOOP
 #else
-#define MESH_VECTOR_LOOP _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#define MESH_VECTOR_LOOP _Pragma("GCC ivdep") KEEP_LOOP
 #endif
 
-PLAIT_INLINE void mesh_put_in_planes(float planes[5][MESH_BLOCK], int index, plait_pixel pixel)
+/* By bits, because gcc turns a choice before a store into a masked store, which is slow on some processors. */
+PLAIT_INLINE float mesh_choose(bool first, float a, float b)
 {
-    planes[0][index] = pixel.red;
-    planes[1][index] = pixel.green;
-    planes[2][index] = pixel.blue;
-    planes[3][index] = pixel.alpha;
-    planes[4][index] = pixel.depth;
+    return plait_bits_float(plait_float_bits(b) ^ ((plait_float_bits(a) ^ plait_float_bits(b)) & -(uint32_t)first));
 }
 
 /* The part of a row that the target has. */
-static inline void mesh_store_planes(const plait_image *target, float planes[5][MESH_BLOCK], plait_rect row)
+static inline void mesh_store_planes(const plait_image *target, const float *planes, ptrdiff_t stride, plait_rect row)
 {
     plait_rect part = rect_intersect(row, target->rect);
     if (rect_is_empty(part))
         return;
-    int skip = part.x - row.x;
-    plait_span span = {planes[0] + skip, planes[1] + skip, planes[2] + skip, planes[3] + skip, planes[4] + skip};
+    planes += part.x - row.x;
+    plait_span span = {planes, planes + stride, planes + 2 * stride, planes + 3 * stride, planes + 4 * stride};
     plait_store_span(target, part.x, part.y, span, part.width);
 }

@@ -140,13 +140,13 @@ static __global__ void __launch_bounds__(THREADS, 6)
         if (number != MESH_NO_TRIANGLE)
             sum = shade_behind(pass, sum, number, x, y);
     }
-    plait_pixel pixel = mesh_encode_sample(sum, pass.weight, mesh_white(&pass));
+    plait_pixel pixel = mesh_encode_sample(sum, pass.weight, mesh_is_bright(&pass));
     if (pass.adds)
-        pixel = mesh_accumulate(mesh_load_color(&pass, index), pixel);
+        pixel = mesh_accumulate(mesh_load_planes(pass.color, pass.plane, index), pixel);
     if (pass.stores)
         plait_store(&pass.target, x, y, pixel);
     else
-        mesh_store_color(&pass, index, pixel);
+        mesh_put_in_planes(pass.color, pass.plane, index, pixel);
 }
 
 static void *open_scratch(const plait_device *, plait_error *error)

@@ -140,15 +140,39 @@ static void light(const mesh_pass *shared, mesh_batch *restrict batch, float spe
     }
 }
 
-void SIMD_NAME(mesh_light_batch)(const mesh_pass *pass, mesh_batch *batch)
+/* `tinted` here, and `bright` below, must be constants. */
+PLAIT_INLINE void start_surfaces(mesh_batch *restrict batch, const mesh_material *material, bool tinted, int count)
 {
-    const mesh_material material = *batch->draw->material;
-    int count = (batch->count + MESH_ROW_ALIGNMENT - 1) & -MESH_ROW_ALIGNMENT;
+    MESH_VECTOR_LOOP
+    for (int index = 0; index < count; index++) {
+        mesh_color tint = tinted ? mesh_get_color(batch->color, index) : (mesh_color){vector_fill(1.0f), 1.0f};
+        put_surface(batch, index, mesh_surface_of(material, tint, mesh_get_vector(batch->normal, index)));
+    }
+}
+
+PLAIT_INLINE void encode_colors(mesh_batch *restrict batch, bool bright, int count)
+{
     MESH_VECTOR_LOOP
     for (int index = 0; index < count; index++)
-        put_surface(
-            batch, index,
-            mesh_surface_of(&material, mesh_get_color(batch->color, index), mesh_get_vector(batch->normal, index)));
+        mesh_put_vector(batch->color, index, mesh_encode_color(mesh_get_vector(batch->color, index), bright));
+}
+
+void SIMD_NAME(mesh_light_batch)(const mesh_pass *pass, mesh_batch *batch, bool encodes)
+{
+    const mesh_material material = *batch->draw->material;
+    const mesh_map *base = &material.maps[MESH_MAP_BASE];
+    bool tinted = batch->draw->flags & MESH_HAS_COLORS;
+    int count = (batch->count + MESH_ROW_ALIGNMENT - 1) & -MESH_ROW_ALIGNMENT;
+    /* Scans and baked light: the texel is the pixel. */
+    if (encodes && material.unlit && !tinted && base->image != MESH_NONE && material.base[0] == 1.0f &&
+        material.base[1] == 1.0f && material.base[2] == 1.0f) {
+        sample_map(pass, batch, base, count, batch->color);
+        return;
+    }
+    if (tinted)
+        start_surfaces(batch, &material, true, count);
+    else
+        start_surfaces(batch, &material, false, count);
     apply_map(pass, batch, &material, MESH_MAP_BASE, count);
     apply_map(pass, batch, &material, MESH_MAP_EMISSIVE, count);
     apply_map(pass, batch, &material, MESH_MAP_METAL_ROUGH, count);
@@ -156,4 +180,8 @@ void SIMD_NAME(mesh_light_batch)(const mesh_pass *pass, mesh_batch *batch)
     apply_map(pass, batch, &material, MESH_MAP_NORMAL, count);
     if (!material.unlit)
         light(pass, batch, material.specular, count);
+    if (encodes && mesh_is_bright(pass))
+        encode_colors(batch, true, count);
+    else if (encodes)
+        encode_colors(batch, false, count);
 }

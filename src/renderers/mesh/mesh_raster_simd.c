@@ -173,12 +173,8 @@ PLAIT_INLINE void fill_triangle(const mesh_triangle *triangle, plait_rect area, 
                     if (peels)
                         wins &=
                             is_nearer(before->inverse_depth[index], before->triangles[index], inverse_depth, number);
-                    /* By bits, because gcc turns a choice into a masked store, which is slow on some processors. */
-                    uint32_t mask = -(uint32_t)wins;
-                    tile->inverse_depth[index] =
-                        plait_bits_float(plait_float_bits(old_depth) ^
-                                         ((plait_float_bits(old_depth) ^ plait_float_bits(inverse_depth)) & mask));
-                    tile->triangles[index] = old_number ^ ((old_number ^ number) & mask);
+                    tile->inverse_depth[index] = mesh_choose(wins, inverse_depth, old_depth);
+                    tile->triangles[index] = old_number ^ ((old_number ^ number) & -(uint32_t)wins);
                 }
             }
         }

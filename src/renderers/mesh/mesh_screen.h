@@ -141,39 +141,38 @@ PLAIT_INLINE plait_pixel mesh_blend_behind(plait_pixel sum, mesh_color color, fl
     return result;
 }
 
-/* From such a sum to this sample's share of a layer's pixel. `white` is the most that the target can hold. */
-PLAIT_INLINE plait_pixel mesh_encode_sample(plait_pixel sum, float weight, float white)
+/* From such a sum to this sample's share of a layer's pixel. */
+PLAIT_INLINE plait_pixel mesh_encode_sample(plait_pixel sum, float weight, bool bright)
 {
     float inverse = 1.0f / plait_max(sum.alpha, 1e-20f);
     float alpha = sum.alpha * weight;
-    plait_pixel pixel = {mesh_srgb_encode(plait_clamp(sum.red * inverse, 0.0f, white)) * alpha,
-                         mesh_srgb_encode(plait_clamp(sum.green * inverse, 0.0f, white)) * alpha,
-                         mesh_srgb_encode(plait_clamp(sum.blue * inverse, 0.0f, white)) * alpha, alpha,
-                         sum.depth * inverse};
+    vector3 color = mesh_encode_color(vector_scale(vector_make(sum.red, sum.green, sum.blue), inverse), bright);
+    plait_pixel pixel = {color.x * alpha, color.y * alpha, color.z * alpha, alpha, sum.depth * inverse};
     return pixel;
 }
 
-PLAIT_INLINE float mesh_white(const mesh_pass *pass)
+/* Whether the target holds light above 1. */
+PLAIT_INLINE bool mesh_is_bright(const mesh_pass *pass)
 {
-    return pass->target.format == PLAIT_FORMAT_BYTE ? 1.0f : 1e10f;
+    return pass->target.format != PLAIT_FORMAT_BYTE;
 }
 
-PLAIT_INLINE plait_pixel mesh_load_color(const mesh_pass *pass, ptrdiff_t index)
+/* The channels of a pixel, in five planes that are `stride` floats apart. */
+PLAIT_INLINE plait_pixel mesh_load_planes(const float *planes, ptrdiff_t stride, ptrdiff_t index)
 {
-    const float *color = pass->color + index;
-    plait_pixel pixel = {color[0], color[pass->plane], color[2 * pass->plane], color[3 * pass->plane],
-                         color[4 * pass->plane]};
+    const float *first = planes + index;
+    plait_pixel pixel = {first[0], first[stride], first[2 * stride], first[3 * stride], first[4 * stride]};
     return pixel;
 }
 
-PLAIT_INLINE void mesh_store_color(const mesh_pass *pass, ptrdiff_t index, plait_pixel pixel)
+PLAIT_INLINE void mesh_put_in_planes(float *planes, ptrdiff_t stride, ptrdiff_t index, plait_pixel pixel)
 {
-    float *color = pass->color + index;
-    color[0] = pixel.red;
-    color[pass->plane] = pixel.green;
-    color[2 * pass->plane] = pixel.blue;
-    color[3 * pass->plane] = pixel.alpha;
-    color[4 * pass->plane] = pixel.depth;
+    float *first = planes + index;
+    first[0] = pixel.red;
+    first[stride] = pixel.green;
+    first[2 * stride] = pixel.blue;
+    first[3 * stride] = pixel.alpha;
+    first[4 * stride] = pixel.depth;
 }
 
 /* Depth is that of the first sample that hits, which is the pixel's centre if that does: a mean would float. */
@@ -210,7 +209,8 @@ PLAIT_INLINE plait_pixel mesh_temporal_pixel(const mesh_pass *pass, int x, int y
         int other = x + tap % 3 - 1;
         bool counts = (other >= shaded.x) & (other < shaded.x + shaded.width);
         int row = clamp_int(y + tap / 3 - 1, shaded.y, shaded.y + shaded.height - 1);
-        plait_pixel pixel = mesh_load_color(pass, (ptrdiff_t)mesh_pixel_index(pass, 0, row) + x + (tap % 3 - 1));
+        plait_pixel pixel =
+            mesh_load_planes(pass->color, pass->plane, (ptrdiff_t)mesh_pixel_index(pass, 0, row) + x + (tap % 3 - 1));
         const float channels[4] = {pixel.red, pixel.green, pixel.blue, pixel.alpha};
         nearest = plait_min((counts & (pixel.alpha > 0.0f)) ? pixel.depth : MESH_FAR, nearest);
         UNROLL
@@ -230,7 +230,7 @@ PLAIT_INLINE plait_pixel mesh_temporal_pixel(const mesh_pass *pass, int x, int y
     float across = held_x - (float)(int)held_x;
     float down = held_y - (float)(int)held_y;
     float kept = known ? 1.0f - MESH_FRESH_SHARE - 0.4f * (across * (1.0f - across) + down * (1.0f - down)) : 0.0f;
-    plait_pixel now = mesh_load_color(pass, (ptrdiff_t)mesh_pixel_index(pass, 0, y) + x);
+    plait_pixel now = mesh_load_planes(pass->color, pass->plane, (ptrdiff_t)mesh_pixel_index(pass, 0, y) + x);
     float mixed[4] = {now.red, now.green, now.blue, now.alpha};
     UNROLL
     for (int channel = 0; channel < 4; channel++) {

@@ -43,11 +43,11 @@ void SIMD_NAME(mesh_temporal_row)(void *context, int row, int thread)
     const mesh_pass pass = *((const mesh_cpu_work *)context)->pass;
     int y = pass.shaded.y + row;
     for (int first = pass.shaded.x; first < pass.shaded.x + pass.shaded.width; first += MESH_BLOCK) {
-        float planes[5][MESH_BLOCK];
+        float planes[5 * MESH_BLOCK];
         int count = (min_int(pass.shaded.x + pass.shaded.width - first, MESH_BLOCK) + MESH_LANES - 1) & -MESH_LANES;
         MESH_VECTOR_LOOP
         for (int x = 0; x < count; x++)
-            mesh_put_in_planes(planes, x, mesh_temporal_pixel(&pass, first + x, y));
-        mesh_store_planes(&pass.target, planes, (plait_rect){first, y, count, 1});
+            mesh_put_in_planes(planes, MESH_BLOCK, x, mesh_temporal_pixel(&pass, first + x, y));
+        mesh_store_planes(&pass.target, planes, MESH_BLOCK, (plait_rect){first, y, count, 1});
     }
 }

@@ -9,6 +9,7 @@ enum {
     TRIANGLE_SLOTS = 1024,
     MATERIAL_SLOTS = 64,
     NO_LINK = UINT16_MAX,
+    SUM_PLANE = MESH_TILE_PIXELS + MESH_ROW_ALIGNMENT,
 };
 
 typedef struct pixel_run {
@@ -30,50 +31,77 @@ typedef struct shading {
     mesh_batch batch;
     pixel_run pending[MESH_BATCH_PIXELS]; /* where the batch's pixels go */
     int pending_count;
-    _Alignas(64) float sum[5][MESH_TILE_PIXELS + MESH_LANES];
+    /* Nothing in the tile is blended, so `sum` gets finished samples, and empty pixels cost nothing. */
+    bool opaque;
+    _Alignas(64) float sum[5][SUM_PLANE];
     pixel_run runs[MESH_TILE_PIXELS];
     run_list lists[MESH_TILE_PIXELS];
 } shading;
 
 PLAIT_INLINE plait_pixel get_sum(const shading *self, int pixel)
 {
-    return (plait_pixel){self->sum[0][pixel], self->sum[1][pixel], self->sum[2][pixel], self->sum[3][pixel],
-                         self->sum[4][pixel]};
+    return mesh_load_planes((const float *)self->sum, SUM_PLANE, pixel);
 }
 
-static void flush_batch(shading *restrict self)
+PLAIT_INLINE void put_sum(shading *self, int pixel, plait_pixel sum)
 {
-    mesh_batch *batch = &self->batch;
-    if (batch->count == 0)
-        return;
-    SIMD_NAME(mesh_light_batch)(self->pass, batch);
+    mesh_put_in_planes((float *)self->sum, SUM_PLANE, pixel, sum);
+}
+
+static void blend_batch(shading *restrict self)
+{
+    const mesh_batch *batch = &self->batch;
     float least_alpha = batch->draw->flags & MESH_IS_BLENDED ? 0.0f : 1.0f;
-    int start = 0;
-    for (int number = 0; number < self->pending_count; number++) {
+    for (int number = 0, start = 0; number < self->pending_count; start += self->pending[number++].length) {
         pixel_run run = self->pending[number];
         for (int done = 0; done < run.length; done += MESH_LANES) {
             MESH_VECTOR_LOOP
             for (int lane = 0; lane < MESH_LANES; lane++) {
                 int pixel = run.first + done + lane;
                 int index = start + done + lane;
-                bool within = done + lane < run.length;
                 mesh_color color = mesh_get_color(batch->color, index);
-                color.alpha = within ? plait_clamp(color.alpha, least_alpha, 1.0f) : 0.0f;
+                color.alpha = done + lane < run.length ? plait_clamp(color.alpha, least_alpha, 1.0f) : 0.0f;
                 color.rgb =
                     vector_make(plait_clamp(color.rgb.x, 0.0f, MESH_FAR), plait_clamp(color.rgb.y, 0.0f, MESH_FAR),
                                 plait_clamp(color.rgb.z, 0.0f, MESH_FAR));
-                plait_pixel sum =
-                    mesh_blend_behind(get_sum(self, pixel), color, plait_min(batch->depth[index], MESH_FAR));
-                self->sum[0][pixel] = sum.red;
-                self->sum[1][pixel] = sum.green;
-                self->sum[2][pixel] = sum.blue;
-                self->sum[3][pixel] = sum.alpha;
-                self->sum[4][pixel] = sum.depth;
+                put_sum(self, pixel,
+                        mesh_blend_behind(get_sum(self, pixel), color, plait_min(batch->depth[index], MESH_FAR)));
             }
         }
-        start += run.length;
     }
-    batch->count = self->pending_count = 0;
+}
+
+static void place_batch(shading *restrict self)
+{
+    const mesh_batch *batch = &self->batch;
+    const float weight = self->pass->weight;
+    for (int number = 0, start = 0; number < self->pending_count; start += self->pending[number++].length) {
+        pixel_run run = self->pending[number];
+        for (int done = 0; done < run.length; done += MESH_LANES) {
+            MESH_VECTOR_LOOP
+            for (int lane = 0; lane < MESH_LANES; lane++) {
+                int index = start + done + lane;
+                const float values[5] = {weight * batch->color[0][index], weight * batch->color[1][index],
+                                         weight * batch->color[2][index], weight, batch->depth[index]};
+                UNROLL
+                for (int plane = 0; plane < 5; plane++)
+                    self->sum[plane][run.first + done + lane] =
+                        mesh_choose(done + lane < run.length, values[plane], self->sum[plane][run.first + done + lane]);
+            }
+        }
+    }
+}
+
+static void flush_batch(shading *self)
+{
+    if (self->batch.count == 0)
+        return;
+    SIMD_NAME(mesh_light_batch)(self->pass, &self->batch, self->opaque);
+    if (self->opaque)
+        place_batch(self);
+    else
+        blend_batch(self);
+    self->batch.count = self->pending_count = 0;
 }
 
 PLAIT_INLINE void put_footprint(mesh_lane_array *arrays, int index, mesh_footprint footprint)
@@ -91,28 +119,45 @@ typedef struct triangle_values {
     mesh_varying tangents;
     float handedness;
     unsigned sets; /* of coordinates that the material uses */
+    bool lit;
     bool tinted;
     bool bumpy;
 } triangle_values;
+
+/* `mapped` must be a constant. */
+PLAIT_INLINE void hit_vector(mesh_batch *restrict batch, const mesh_lens *restrict lens,
+                             const triangle_values *restrict values, int start, int x, int y, bool mapped,
+                             float weights[2][MESH_LANES])
+{
+    MESH_VECTOR_LOOP
+    for (int lane = 0; lane < MESH_LANES; lane++) {
+        mesh_hit hit = mesh_facet_hit(&values->facet, lens, (float)(x + lane), (float)y);
+        batch->depth[start + lane] = hit.depth;
+        weights[0][lane] = hit.weights.u;
+        weights[1][lane] = hit.weights.v;
+        if (mapped)
+            put_footprint(batch->footprints[0], start + lane, mesh_footprint_at(values->coordinates[0], hit.weights));
+    }
+}
 
 /* Writes whole vectors: the next run overwrites what is too much. */
 PLAIT_INLINE void interpolate_vector(mesh_batch *restrict batch, const mesh_lens *restrict lens,
                                      const triangle_values *restrict values, int start, int x, int y)
 {
     float weights[2][MESH_LANES];
-    MESH_VECTOR_LOOP
-    for (int lane = 0; lane < MESH_LANES; lane++) {
-        int index = start + lane;
-        mesh_hit hit = mesh_facet_hit(&values->facet, lens, (float)(x + lane), (float)y);
-        batch->x[index] = x + lane;
-        batch->y[index] = y;
-        batch->depth[index] = hit.depth;
-        mesh_put_vector(batch->facet_normal, index, values->facet.normal);
-        mesh_put_vector(batch->normal, index, mesh_interpolate(values->normals, hit.weights.u, hit.weights.v));
-        mesh_put_vector(batch->color, index, vector_fill(1.0f));
-        batch->color[3][index] = 1.0f;
-        weights[0][lane] = hit.weights.u;
-        weights[1][lane] = hit.weights.v;
+    if (values->sets & 1)
+        hit_vector(batch, lens, values, start, x, y, true, weights);
+    else
+        hit_vector(batch, lens, values, start, x, y, false, weights);
+    if (values->lit) {
+        MESH_VECTOR_LOOP
+        for (int lane = 0; lane < MESH_LANES; lane++) {
+            batch->x[start + lane] = x + lane;
+            batch->y[start + lane] = y;
+            mesh_put_vector(batch->facet_normal, start + lane, values->facet.normal);
+            mesh_put_vector(batch->normal, start + lane,
+                            mesh_interpolate(values->normals, weights[0][lane], weights[1][lane]));
+        }
     }
     if (values->tinted) {
         MESH_VECTOR_LOOP
@@ -123,11 +168,11 @@ PLAIT_INLINE void interpolate_vector(mesh_batch *restrict batch, const mesh_lens
                 mesh_interpolate(values->coordinates[0], weights[0][lane], weights[1][lane]).z;
         }
     }
-    for (int set = 0; values->sets >> set; set++) {
+    if (values->sets & 2) {
         MESH_VECTOR_LOOP
         for (int lane = 0; lane < MESH_LANES; lane++)
-            put_footprint(batch->footprints[set], start + lane,
-                          mesh_footprint_at(values->coordinates[set],
+            put_footprint(batch->footprints[1], start + lane,
+                          mesh_footprint_at(values->coordinates[1],
                                             mesh_facet_hit(&values->facet, lens, (float)(x + lane), (float)y).weights));
     }
     if (values->bumpy) {
@@ -145,7 +190,9 @@ static void add_triangle(shading *restrict self, const run_list *list, triangle_
     const mesh_lens *lens = &self->pass->lens;
     const mesh_draw *draw = mesh_draw_of(self->pass, list->number);
     values->facet = mesh_facet_of(lens, draw, list->number);
-    values->normals = mesh_facet_normals(&values->facet, draw);
+    values->lit = !draw->material->unlit;
+    if (values->lit)
+        values->normals = mesh_facet_normals(&values->facet, draw);
     values->tinted = draw->flags & MESH_HAS_COLORS;
     values->bumpy = draw->material->maps[MESH_MAP_NORMAL].image != MESH_NONE;
     for (int set = 0; (values->sets | values->tinted) >> set; set++)
@@ -219,50 +266,71 @@ static void shade_layer(shading *self, const uint32_t *numbers, int pitch)
             self->lists[*slot].first_run = run_count++;
         }
     }
-    const mesh_material *current = NULL;
+    const mesh_draw *current = NULL;
     triangle_values values = {0};
     for (int slot = 0; slot < MATERIAL_SLOTS; slot++)
         for (int next = heads[slot]; next != NO_LINK; next = self->lists[next].next) {
-            const mesh_material *material = mesh_draw_of(self->pass, self->lists[next].number)->material;
-            if (material != current) {
+            const mesh_draw *draw = mesh_draw_of(self->pass, self->lists[next].number);
+            if (!current || draw->material != current->material || (draw->flags ^ current->flags) & MESH_HAS_COLORS) {
                 flush_batch(self);
-                current = material;
-                values.sets = coordinate_sets(material);
+                current = draw;
+                values.sets = coordinate_sets(draw->material);
             }
             add_triangle(self, &self->lists[next], &values);
         }
     flush_batch(self);
 }
 
-static void finish_row(const shading *self, int y, bool empty)
+/* `bright` must be a constant. */
+PLAIT_INLINE void encode_sums(shading *restrict self, float weight, bool bright)
+{
+    MESH_VECTOR_LOOP
+    for (int pixel = 0; pixel < MESH_TILE_PIXELS; pixel++)
+        put_sum(self, pixel, mesh_encode_sample(get_sum(self, pixel), weight, bright));
+}
+
+static void shade_blended_layers(shading *self, const mesh_cpu_work *work, int tile)
+{
+    mesh_tile layers[2];
+    int corner = (self->part.y - self->area.y) * MESH_BLOCK + self->part.x - self->area.x;
+    for (int count = 0;
+         SIMD_NAME(mesh_peel_tile)(work, tile, count ? &layers[(count + 1) % 2] : NULL, &layers[count % 2]); count++) {
+        mesh_tile *layer = &layers[count % 2];
+        self->opaque = false;
+        shade_layer(self, layer->triangles + corner, MESH_BLOCK);
+        for (int pixel = 0; pixel < MESH_TILE_PIXELS; pixel++)
+            layer->inverse_depth[pixel] = self->sum[3][pixel] > MESH_NEARLY_OPAQUE ? 0.0f : layer->inverse_depth[pixel];
+    }
+}
+
+static void finish_row(shading *restrict self, int y)
 {
     const mesh_pass *pass = self->pass;
     const plait_rect part = self->part;
-    const float weight = pass->weight;
-    const float white = mesh_white(pass);
-    const mesh_pass images = {.color = pass->color + mesh_pixel_index(pass, part.x, y), .plane = pass->plane};
+    float *color = pass->color + mesh_pixel_index(pass, part.x, y);
+    const size_t stride = pass->plane;
     int first = (y - self->area.y) * MESH_BLOCK + part.x - self->area.x;
-    float planes[5][MESH_BLOCK];
-    int count = (part.width + MESH_LANES - 1) & -MESH_LANES;
-    if (empty) {
-        memset(planes, 0, sizeof planes);
-    } else {
-        MESH_VECTOR_LOOP
-        for (int x = 0; x < count; x++)
-            mesh_put_in_planes(planes, x, mesh_encode_sample(get_sum(self, first + x), weight, white));
-    }
     if (pass->adds) {
         MESH_VECTOR_LOOP
         for (int x = 0; x < part.width; x++)
-            mesh_put_in_planes(
-                planes, x,
-                mesh_accumulate(mesh_load_color(&images, x),
-                                (plait_pixel){planes[0][x], planes[1][x], planes[2][x], planes[3][x], planes[4][x]}));
+            put_sum(self, first + x, mesh_accumulate(mesh_load_planes(color, stride, x), get_sum(self, first + x)));
     }
     if (pass->stores)
-        mesh_store_planes(&pass->target, planes, (plait_rect){part.x, y, part.width, 1});
+        mesh_store_planes(&pass->target, (float *)self->sum + first, SUM_PLANE, (plait_rect){part.x, y, part.width, 1});
     for (size_t plane = 0; !pass->stores && plane < 5; plane++)
-        memcpy(images.color + plane * images.plane, planes[plane], (size_t)part.width * sizeof(float));
+        memcpy(color + plane * stride, self->sum[plane] + first, (size_t)part.width * sizeof(float));
+}
+
+/* Zero is an empty pixel in every format. */
+static void clear_target(const plait_image *target, plait_rect part)
+{
+    for (int y = part.y; y < part.y + part.height; y++) {
+        size_t first = plait_pixel_index(target, part.x, y);
+        memset((char *)target->color + first * plait_color_bytes(target->format), 0,
+               (size_t)part.width * plait_color_bytes(target->format));
+        memset((char *)target->depth + first * plait_depth_bytes(target->format), 0,
+               (size_t)part.width * plait_depth_bytes(target->format));
+    }
 }
 
 void SIMD_NAME(mesh_shade_tile)(void *context, int tile, int thread)
@@ -277,23 +345,22 @@ void SIMD_NAME(mesh_shade_tile)(void *context, int tile, int thread)
     bool empty = !mesh_has_triangles(work, 2 * tile) && !mesh_has_triangles(work, 2 * tile + 1);
     if (rect_is_empty(self.part) || (empty && pass->adds && !pass->stores))
         return;
+    if (empty && pass->stores && !pass->adds) {
+        clear_target(&pass->target, self.part);
+        return;
+    }
+    memset(self.sum, 0, sizeof self.sum);
+    self.pending_count = 0;
+    self.opaque = true;
     if (!empty) {
-        self.pending_count = 0;
         memset(&self.batch, 0, sizeof self.batch);
-        memset(self.sum, 0, sizeof self.sum);
-        mesh_tile layers[2];
-        int corner = (self.part.y - self.area.y) * MESH_BLOCK + self.part.x - self.area.x;
-        for (int count = 0;
-             SIMD_NAME(mesh_peel_tile)(work, tile, count ? &layers[(count + 1) % 2] : NULL, &layers[count % 2]);
-             count++) {
-            mesh_tile *layer = &layers[count % 2];
-            shade_layer(&self, layer->triangles + corner, MESH_BLOCK);
-            for (int pixel = 0; pixel < MESH_TILE_PIXELS; pixel++)
-                layer->inverse_depth[pixel] =
-                    self.sum[3][pixel] > MESH_NEARLY_OPAQUE ? 0.0f : layer->inverse_depth[pixel];
-        }
+        shade_blended_layers(&self, work, tile);
         shade_layer(&self, pass->triangles + mesh_pixel_index(pass, self.part.x, self.part.y), pass->pitch);
     }
+    if (!self.opaque && mesh_is_bright(pass))
+        encode_sums(&self, pass->weight, true);
+    else if (!self.opaque)
+        encode_sums(&self, pass->weight, false);
     for (int y = self.part.y; y < self.part.y + self.part.height; y++)
-        finish_row(&self, y, empty);
+        finish_row(&self, y);
 }

@@ -62,21 +62,32 @@ PLAIT_INLINE mesh_sampler mesh_sampler_for(const mesh_map *map, const mesh_textu
     return sampler;
 }
 
-PLAIT_INLINE float mesh_power(float base, float exponent)
+/* From 0 to 1. The polynomials here and below are fits whose error is about a tenth of an 8-bit step. */
+PLAIT_INLINE float mesh_srgb_decode(float x)
 {
-    return fast_exp2(exponent * fast_log2(base));
+    float curved =
+        0.00090319f +
+        x * (0.03450223f +
+             x * (0.49811681f + x * (0.77192161f + x * (-0.54123310f + x * (0.32349070f + x * -0.08770143f)))));
+    return x <= 0.04045f ? x * (1.0f / 12.92f) : curved;
 }
 
-PLAIT_INLINE float mesh_srgb_decode(float encoded)
+/* Without `bright`, it clips at 1, which is much quicker. */
+PLAIT_INLINE float mesh_srgb_encode(float linear, bool bright)
 {
-    float curved = mesh_power(encoded * (1.0f / 1.055f) + 0.055f / 1.055f, 2.4f);
-    return encoded <= 0.04045f ? encoded * (1.0f / 12.92f) : curved;
-}
-
-PLAIT_INLINE float mesh_srgb_encode(float linear)
-{
-    float curved = 1.055f * mesh_power(plait_clamp(linear, 1e-4f, 1e30f), 1.0f / 2.4f) - 0.055f;
+    linear = plait_clamp(linear, 0.0f, bright ? 1e10f : 1.0f);
+    float root = sqrtf(sqrtf(linear));
+    float curved =
+        bright
+            ? 1.055f * fast_exp2(fast_log2(plait_max(linear, 1e-4f)) * (1.0f / 2.4f)) - 0.055f
+            : -0.06464867f + root * (0.19615271f + root * (1.12264402f + root * (-0.33546875f + root * 0.08132069f)));
     return linear <= 0.0031308f ? 12.92f * linear : curved;
+}
+
+PLAIT_INLINE vector3 mesh_encode_color(vector3 linear, bool bright)
+{
+    return vector_make(mesh_srgb_encode(linear.x, bright), mesh_srgb_encode(linear.y, bright),
+                       mesh_srgb_encode(linear.z, bright));
 }
 
 PLAIT_INLINE vector3 mesh_decode_color(vector3 encoded)
