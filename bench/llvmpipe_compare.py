@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Draw glTF models with plait on the CPU and with Mesa's llvmpipe, and compare pictures and times.
 
-Both take one sample a pixel, with the same BRDF, sun and ambient light, and no shadows or occlusion. llvmpipe's side has
-only the base colour map, and does not sort what it blends. Frames alternate, and each side's fastest counts.
+Both take one sample a pixel, with the same BRDF, sun and ambient light, and no shadows or occlusion. llvmpipe's side
+has only the base colour map, draws lines a pixel wide, and neither mirrors textures nor sorts what it blends. Frames
+alternate, and each side's fastest counts.
 
 python3 bench/llvmpipe_compare.py hotel_room.glb    # needs moderngl, Pillow and plait's Python package
 """
@@ -101,8 +102,15 @@ class Peer:
         uv = values.get(f"TEXCOORD_{base.get('texCoord', 0)}") if base else None
         if transform := (base or {}).get("extensions", {}).get("KHR_texture_transform"):
             cosine, sine = np.cos(transform.get("rotation", 0)), np.sin(transform.get("rotation", 0))
-            uv = uv * transform.get("scale", 1) @ np.array([[cosine, -sine], [sine, cosine]]) + transform.get("offset", 0)
-        inputs = {"POSITION": values["POSITION"], "NORMAL": values.get("NORMAL"), "UV": uv, "COLOR": values.get("COLOR_0")}
+            uv = uv * transform.get("scale", 1) @ np.array([[cosine, -sine], [sine, cosine]]) + transform.get(
+                "offset", 0
+            )
+        inputs = {
+            "POSITION": values["POSITION"],
+            "NORMAL": values.get("NORMAL"),
+            "UV": uv,
+            "COLOR": values.get("COLOR_0"),
+        }
         content = [
             (self.context.buffer(data.astype("f4").tobytes()), f"{data.shape[1]}f", name)
             for name, data in inputs.items()
@@ -142,9 +150,16 @@ class Peer:
         self.target.use()
         self.target.clear()
         self.context.enable_direct(GL_FRAMEBUFFER_SRGB)
-        self.context.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA, moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA
+        self.context.blend_func = (
+            moderngl.SRC_ALPHA,
+            moderngl.ONE_MINUS_SRC_ALPHA,
+            moderngl.ONE,
+            moderngl.ONE_MINUS_SRC_ALPHA,
+        )
         for draw in self.draws:
-            self.context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE * draw["culls"] | moderngl.BLEND * draw["blends"])
+            self.context.enable_only(
+                moderngl.DEPTH_TEST | moderngl.CULL_FACE * draw["culls"] | moderngl.BLEND * draw["blends"]
+            )
             self.context.front_face = draw["front"]
             for name, value in draw["uniforms"].items():
                 if uniform := draw["array"].program.get(name, None):
@@ -176,7 +191,8 @@ def compare(context: Any, path: Path, arguments: argparse.Namespace) -> str:
     other = peer.read()
     psnr = -10 * np.log10(np.mean((own - other) ** 2) + 1e-12)
     differing = np.sum((own[..., 3] > 0) != (other[..., 3] > 0))
-    return f"plait {own_ms:.1f} ms, llvmpipe {peer_ms:.1f} ms, {peer_ms / own_ms:.2f} times; {psnr:.1f} dB, coverage differs in {differing}"
+    times = f"plait {own_ms:.1f} ms, llvmpipe {peer_ms:.1f} ms, {peer_ms / own_ms:.2f} times"
+    return f"{times}; {psnr:.1f} dB, coverage differs in {differing}"
 
 
 def main() -> None:

@@ -2,6 +2,33 @@
 #pragma once
 
 #include "base/fast_math.h"
+#include "base/geometry.h"
+
+/* For limits that are not negative. Floats then order as their bits do, and gcc vectorises an integer minimum as one
+ * instruction, where a float's takes three. */
+PLAIT_INLINE float at_least(float value, float low)
+{
+#ifdef __CUDA_ARCH__
+    return fmaxf(value, low);
+#else
+    return plait_bits_float((uint32_t)max_int((int)plait_float_bits(value), (int)plait_float_bits(low)));
+#endif
+}
+
+PLAIT_INLINE float at_most(float value, float high)
+{
+#ifdef __CUDA_ARCH__
+    return fminf(value, high);
+#else
+    return plait_bits_float((uint32_t)min_int((int)plait_float_bits(value), (int)plait_float_bits(high)));
+#endif
+}
+
+/* NaN becomes one of the limits. */
+PLAIT_INLINE float held_within(float value, float low, float high)
+{
+    return at_most(at_least(value, low), high);
+}
 
 typedef struct vector3 {
     float x;
@@ -86,7 +113,7 @@ PLAIT_INLINE float vector_length(vector3 a)
 /* Zero stays zero. */
 PLAIT_INLINE vector3 vector_normalize(vector3 a)
 {
-    return vector_scale(a, fast_inverse_root(plait_max(vector_dot(a, a), 1e-36f)));
+    return vector_scale(a, fast_inverse_root(at_least(vector_dot(a, a), 1e-36f)));
 }
 
 /* By the linear part of an affine map. */

@@ -74,6 +74,22 @@ PLAIT_INLINE float mesh_choose(bool first, float a, float b)
     return plait_bits_float(plait_float_bits(b) ^ ((plait_float_bits(a) ^ plait_float_bits(b)) & -(uint32_t)first));
 }
 
+/* What plait_store_span does, but sooner, for channels that are known to lie from 0 to 1. */
+static inline void mesh_store_bytes(const float *planes, ptrdiff_t stride, int count, uint32_t *restrict colors,
+                                    uint16_t *restrict depths)
+{
+    for (int x = 0; x < count; x++) {
+        uint32_t word = 0;
+        UNROLL
+        for (int channel = 0; channel < 4; channel++)
+            word |= (uint32_t)(int)(planes[channel * stride + x] * 255.0f + 0.5f) << 8 * channel;
+        colors[x] = word;
+    }
+    for (int x = 0; x < count; x++)
+        depths[x] = (uint16_t)(plait_to_half(held_within(planes[4 * stride + x], 0.0f, PLAIT_HALF_MAX)) &
+                               -(uint32_t)(colors[x] != 0));
+}
+
 /* The part of a row that the target has. */
 static inline void mesh_store_planes(const plait_image *target, const float *planes, ptrdiff_t stride, plait_rect row)
 {
@@ -81,6 +97,12 @@ static inline void mesh_store_planes(const plait_image *target, const float *pla
     if (rect_is_empty(part))
         return;
     planes += part.x - row.x;
+    if (target->format == PLAIT_FORMAT_BYTE) {
+        size_t first = plait_pixel_index(target, part.x, part.y);
+        mesh_store_bytes(planes, stride, part.width, (uint32_t *)target->color + first,
+                         (uint16_t *)target->depth + first);
+        return;
+    }
     plait_span span = {planes, planes + stride, planes + 2 * stride, planes + 3 * stride, planes + 4 * stride};
     plait_store_span(target, part.x, part.y, span, part.width);
 }

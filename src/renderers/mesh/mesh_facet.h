@@ -51,7 +51,7 @@ PLAIT_INLINE mesh_facet mesh_facet_of(const mesh_lens *lens, const mesh_draw *dr
     facet.edges[1] = vector_turn(draw->to_world, vector_subtract(points[2], points[0]));
     vector3 normal = vector_cross(facet.edges[0], facet.edges[1]);
     facet.side = vector_dot(normal, origin) > 0.0f ? -1.0f : 1.0f;
-    float scale = facet.side * fast_inverse_root(plait_max(vector_dot(normal, normal), 1e-36f));
+    float scale = facet.side * fast_inverse_root(at_least(vector_dot(normal, normal), 1e-36f));
     facet.normal = vector_scale(normal, scale);
     facet.across_u = vector_scale(vector_cross(facet.edges[1], origin), scale);
     facet.across_v = vector_scale(vector_cross(origin, facet.edges[0]), scale);
@@ -59,8 +59,8 @@ PLAIT_INLINE mesh_facet mesh_facet_of(const mesh_lens *lens, const mesh_draw *dr
     vector3 forward = vector_load(lens->to_screen[2]);
     float second = vector_dot(forward, facet.edges[0]);
     float third = vector_dot(forward, facet.edges[1]);
-    facet.nearest = plait_max(vector_dot(forward, origin) + plait_min(plait_min(second, third), 0.0f), lens->near);
-    facet.farthest = vector_dot(forward, origin) + plait_max(plait_max(second, third), 0.0f);
+    facet.nearest = plait_max(vector_dot(forward, origin) + at_most(plait_min(second, third), 0.0f), lens->near);
+    facet.farthest = plait_max(vector_dot(forward, origin) + at_least(plait_max(second, third), 0.0f), facet.nearest);
     return facet;
 }
 
@@ -68,16 +68,16 @@ PLAIT_INLINE mesh_facet mesh_facet_of(const mesh_lens *lens, const mesh_draw *dr
 PLAIT_INLINE mesh_hit mesh_facet_hit(const mesh_facet *facet, const mesh_lens *lens, float x, float y)
 {
     vector3 ray = mesh_ray(lens, x, y);
-    float inverse = 1.0f / plait_min(vector_dot(ray, facet->normal), -1e-12f);
-    float u = plait_clamp(vector_dot(ray, facet->across_u) * inverse, 0.0f, 1.0f);
-    float v = plait_clamp(vector_dot(ray, facet->across_v) * inverse, 0.0f, 1.0f - u);
+    float inverse = -1.0f / at_least(-vector_dot(ray, facet->normal), 1e-12f);
+    float u = held_within(vector_dot(ray, facet->across_u) * inverse, 0.0f, 1.0f);
+    float v = held_within(vector_dot(ray, facet->across_v) * inverse, 0.0f, 1.0f - u);
     float tilt_x = vector_dot(lens->ray_x, facet->normal);
     float tilt_y = vector_dot(lens->ray_y, facet->normal);
     mesh_hit hit = {{u, v, (vector_dot(lens->ray_x, facet->across_u) - u * tilt_x) * inverse,
                      (vector_dot(lens->ray_x, facet->across_v) - v * tilt_x) * inverse,
                      (vector_dot(lens->ray_y, facet->across_u) - u * tilt_y) * inverse,
                      (vector_dot(lens->ray_y, facet->across_v) - v * tilt_y) * inverse},
-                    plait_clamp(facet->height * inverse, facet->nearest, facet->farthest)};
+                    held_within(facet->height * inverse, facet->nearest, facet->farthest)};
     return hit;
 }
 

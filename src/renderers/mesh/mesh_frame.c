@@ -142,44 +142,59 @@ static bool lay_out_images(mesh_workspace *work, const plait_job *job, const pla
     return true;
 }
 
-static mesh_view_history *find_history(mesh_workspace *work, const plait_job *job, int view, plait_error *error)
+/* Of the last frame before this one that drew here, the band that overlaps `rect` most. */
+static mesh_kept_band band_before(const mesh_workspace *work, const plait_job *job, int view, plait_rect rect)
 {
-    for (size_t index = 0; index < work->histories.count; index++)
-        if (work->histories.items[index].layer == job->layer && work->histories.items[index].view == view)
-            return &work->histories.items[index];
-    mesh_view_history fresh = {job->layer, view, .frame = UINT64_MAX};
-    return array_push(&work->histories, fresh, error) ? &work->histories.items[work->histories.count - 1] : NULL;
+    mesh_kept_band best = {0};
+    for (size_t index = 0; index < work->bands.count; index++) {
+        const mesh_kept_band *band = &work->bands.items[index];
+        if (band->layer == job->layer && band->view == view && band->stamp <= job->frame &&
+            (band->stamp > best.stamp ||
+             (band->stamp == best.stamp &&
+              rect_area(rect_intersect(band->image.rect, rect)) > rect_area(rect_intersect(best.image.rect, rect)))))
+            best = *band;
+    }
+    return best;
 }
 
-/* A job that runs again in the same frame reads the same history again. */
+/* One that neither this frame nor the one before needs; or its own, for a job that runs again. */
+static mesh_kept_band *free_band(mesh_workspace *work, const plait_job *job, int view, plait_rect rect,
+                                 uint64_t stamp_before, plait_error *error)
+{
+    for (size_t index = 0; index < work->bands.count; index++) {
+        mesh_kept_band *band = &work->bands.items[index];
+        if (band->layer == job->layer && band->view == view &&
+            (band->stamp == job->frame + 1 ? rect_equals(band->image.rect, rect)
+                                           : band->stamp != stamp_before || band->stamp == 0))
+            return band;
+    }
+    mesh_kept_band fresh = {job->layer, view};
+    return array_push(&work->bands, fresh, error) ? &work->bands.items[work->bands.count - 1] : NULL;
+}
+
 static bool prepare_history(mesh_workspace *work, const plait_job *job, int view, mesh_pass *pass, plait_error *error)
 {
-    mesh_view_history *kept = find_history(work, job, view, error);
-    if (!kept)
+    const mesh_kept_band last = band_before(work, job, view, pass->shaded);
+    mesh_kept_band *next = free_band(work, job, view, pass->shaded, last.stamp, error);
+    if (!next)
         return false;
-    if (kept->frame != job->frame) {
-        mesh_memory spare = kept->memories[0];
-        kept->memories[0] = kept->memories[1];
-        kept->memories[1] = spare;
-        kept->images[0] = job->frame - kept->frame <= HISTORY_LONGEST_GAP ? kept->images[1] : (mesh_history){0};
-        kept->cameras[0] = kept->cameras[1];
-        kept->frame = job->frame;
-    }
     int pitch = aligned_pitch(pass->shaded.width);
-    kept->images[1] = (mesh_history){0};
-    if (!mesh_memory_reserve(&kept->memories[1], job->device,
+    next->stamp = 0;
+    if (!mesh_memory_reserve(&next->memory, job->device,
                              (size_t)pitch * (size_t)pass->shaded.height * 2 * sizeof(uint32_t), error))
         return false;
-    pass->next_history = kept->images[1] = (mesh_history){(uint32_t *)kept->memories[1].bytes, pass->shaded, pitch};
-    kept->cameras[1] = job->cameras[view];
+    pass->next_history = next->image = (mesh_history){(uint32_t *)next->memory.bytes, pass->shaded, pitch};
+    next->camera = job->cameras[view];
+    next->stamp = job->frame + 1;
     /* Without history, the stage still reads a pixel, and gives it no weight. */
     pass->history = (mesh_history){(uint32_t *)pass->color};
-    if (kept->images[0].rect.width < 2 || kept->images[0].rect.height < 2)
+    if (last.stamp == 0 || next->stamp - last.stamp > HISTORY_LONGEST_GAP ||
+        min_int(last.image.rect.width, last.image.rect.height) < 2)
         return true;
-    pass->history = kept->images[0];
+    pass->history = last.image;
     const float centered[2] = {0.0f, 0.0f};
-    const mesh_lens before = make_lens(&kept->cameras[0], centered);
-    const mesh_lens now = make_lens(&kept->cameras[1], centered);
+    const mesh_lens before = make_lens(&last.camera, centered);
+    const mesh_lens now = make_lens(&next->camera, centered);
     const vector3 columns[4] = {now.ray_x, now.ray_y, now.ray, vector_subtract(now.eye, before.eye)};
     for (int row = 0; row < 3; row++)
         for (int column = 0; column < 4; column++)
@@ -264,9 +279,9 @@ bool mesh_frame_draw(mesh_workspace *work, const plait_job *job, plait_error *er
 
 void mesh_workspace_free(mesh_workspace *work, const plait_device *device)
 {
-    for (size_t index = 0; index < 2 * work->histories.count; index++)
-        device->release(device, work->histories.items[index / 2].memories[index % 2].bytes);
-    free(work->histories.items);
+    for (size_t index = 0; index < work->bands.count; index++)
+        device->release(device, work->bands.items[index].memory.bytes);
+    free(work->bands.items);
     device->release(device, work->images.bytes);
     device->release(device, work->shadow_map.bytes);
     device->release(device, work->environment.bytes);

@@ -3,15 +3,15 @@
 
 #include "renderers/mesh/mesh_draws.h"
 
-/* What one view of one layer keeps from frame to frame. */
-typedef struct mesh_view_history {
+/* What one job left of one view. A device may draw several bands of a view in a frame, so each has its own. */
+typedef struct mesh_kept_band {
     uint64_t layer;
     int view;
-    mesh_memory memories[2];
-    mesh_history images[2]; /* the frame before's, and this one's */
-    plait_camera cameras[2];
-    uint64_t frame; /* of the second */
-} mesh_view_history;
+    uint64_t stamp; /* the frame's number, and one; 0 if it holds nothing */
+    plait_camera camera;
+    mesh_memory memory;
+    mesh_history image;
+} mesh_kept_band;
 
 typedef struct mesh_workspace {
     const mesh_backend *backend;
@@ -23,7 +23,7 @@ typedef struct mesh_workspace {
     float shadow_sun[3];
     mesh_memory environment;
     const plait_environment *uploaded;
-    ARRAY(mesh_view_history) histories;
+    ARRAY(mesh_kept_band) bands;
 } mesh_workspace;
 
 bool mesh_frame_draw(mesh_workspace *work, const plait_job *job, plait_error *error);

@@ -257,7 +257,7 @@ PLAIT_INLINE mesh_slope mesh_slope_of(const mesh_triangle *triangle)
 
 PLAIT_INLINE float mesh_inverse_depth(mesh_slope slope, int x, int y)
 {
-    return plait_max(slope.value + ((float)x - slope.x) * slope.step_x + ((float)y - slope.y) * slope.step_y, 1e-20f);
+    return at_least(slope.value + ((float)x - slope.x) * slope.step_x + ((float)y - slope.y) * slope.step_y, 1e-20f);
 }
 
 PLAIT_INLINE float mesh_linear_depth(float inverse_depth)

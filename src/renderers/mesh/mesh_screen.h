@@ -27,7 +27,7 @@ PLAIT_INLINE vector3 mesh_point_at(const mesh_pass *pass, int x, int y)
     x = clamp_int(x, pass->rect.x, pass->rect.x + pass->rect.width - 1);
     y = clamp_int(y, pass->rect.y, pass->rect.y + pass->rect.height - 1);
     return vector_scale(mesh_ray(&pass->lens, (float)x, (float)y),
-                        plait_min(pass->depth[mesh_pixel_index(pass, x, y)], 1e15f));
+                        at_most(pass->depth[mesh_pixel_index(pass, x, y)], 1e15f));
 }
 
 /* Towards the nearer of two neighbours, which is the likelier to be on the same surface. */
@@ -50,7 +50,7 @@ PLAIT_INLINE void mesh_occlusion_cell(const mesh_pass *pass, int column, int row
     vector3 point = mesh_point_at(pass, x, y);
     vector3 normal = vector_normalize(vector_cross(vector_normalize(mesh_surface_step(pass, point, x, y, 0, 1)),
                                                    vector_normalize(mesh_surface_step(pass, point, x, y, 1, 0))));
-    float reach = 3.0f * pass->occlusion_radius * plait_min(depth, 1e15f);
+    float reach = 3.0f * pass->occlusion_radius * at_most(depth, 1e15f);
     float falloff = 1.0f / (reach * reach * vector_dot(pass->lens.ray_y, pass->lens.ray_y));
     int phase = (row & 3) * 4 + (column & 3) + 5 * pass->sample;
     /* The tangent of half the angle gives a rotation without a sine. */
@@ -68,7 +68,7 @@ PLAIT_INLINE void mesh_occlusion_cell(const mesh_pass *pass, int column, int row
         vector3 away = vector_subtract(mesh_point_at(pass, x + (int)(across * steps), y + (int)(down * steps)), point);
         float square = vector_dot(away, away);
         float sine = vector_dot(away, normal) * fast_inverse_root(square + slack);
-        sum += plait_max(sine - MESH_OCCLUSION_LEAST_SINE, 0.0f) * plait_max(1.0f - square * falloff, 0.0f);
+        sum += at_least(sine - MESH_OCCLUSION_LEAST_SINE, 0.0f) * at_least(1.0f - square * falloff, 0.0f);
         float turned = -0.70710678f * (across + down);
         down = 0.70710678f * (across - down);
         across = turned;
@@ -76,7 +76,7 @@ PLAIT_INLINE void mesh_occlusion_cell(const mesh_pass *pass, int column, int row
     int index = (row - pass->cells.y) * pass->cell_pitch + column - pass->cells.x;
     pass->cell_depth[index] = depth;
     pass->noisy_occlusion[index] =
-        plait_clamp(1.0f - sum * (MESH_OCCLUSION_STRENGTH / MESH_OCCLUSION_TAPS), 0.0f, 1.0f);
+        held_within(1.0f - sum * (MESH_OCCLUSION_STRENGTH / MESH_OCCLUSION_TAPS), 0.0f, 1.0f);
 }
 
 /* The mean of the 4 x 4 cells that hold every spiral, leaving out those at another depth. */
@@ -108,7 +108,7 @@ PLAIT_INLINE float mesh_occlusion_at(const mesh_pass *pass, int x, int y, float 
     int next = mesh_clamped_index(pass->cells, pass->cell_pitch, (x + 1) >> 1, (y + 1) >> 1);
     float own_gap = fabsf(pass->cell_depth[own] - depth);
     float next_gap = fabsf(pass->cell_depth[next] - depth);
-    float share = plait_clamp(2.0f - plait_min(own_gap, next_gap) / (0.04f * depth), 0.0f, 1.0f);
+    float share = held_within(2.0f - plait_min(own_gap, next_gap) / (0.04f * depth), 0.0f, 1.0f);
     int chosen = own + ((next - own) & -(int)(next_gap + 0.01f * depth < own_gap));
     return 1.0f + share * (pass->occlusion[chosen] - 1.0f);
 }
@@ -119,8 +119,8 @@ PLAIT_INLINE float mesh_sunlight_at(const mesh_shadow *shadow, vector3 point, ve
 {
     vector3 seen = vector_move(shadow->to_map, vector_add_scaled(point, facet_normal, 1.75f * shadow->texel));
     float scale = 1.0f / (seen.z * MESH_SUBPIXELS);
-    float x = plait_clamp(seen.x * scale, 0.0f, (float)shadow->size - 1.01f);
-    float y = plait_clamp(seen.y * scale, 0.0f, (float)shadow->size - 1.01f);
+    float x = held_within(seen.x * scale, 0.0f, (float)shadow->size - 1.01f);
+    float y = held_within(seen.y * scale, 0.0f, (float)shadow->size - 1.01f);
     float depth = seen.z - 0.5f * shadow->texel;
     int index = (int)y * shadow->pitch + (int)x;
     float across = x - (float)(int)x;
@@ -144,7 +144,7 @@ PLAIT_INLINE plait_pixel mesh_blend_behind(plait_pixel sum, mesh_color color, fl
 /* From such a sum to this sample's share of a layer's pixel. */
 PLAIT_INLINE plait_pixel mesh_encode_sample(plait_pixel sum, float weight, bool bright)
 {
-    float inverse = 1.0f / plait_max(sum.alpha, 1e-20f);
+    float inverse = 1.0f / at_least(sum.alpha, 1e-20f);
     float alpha = sum.alpha * weight;
     vector3 color = mesh_encode_color(vector_scale(vector_make(sum.red, sum.green, sum.blue), inverse), bright);
     plait_pixel pixel = {color.x * alpha, color.y * alpha, color.z * alpha, alpha, sum.depth * inverse};
@@ -221,11 +221,11 @@ PLAIT_INLINE plait_pixel mesh_temporal_pixel(const mesh_pass *pass, int x, int y
     }
     const mesh_history *history = &pass->history;
     vector3 seen =
-        vector_move(pass->to_history, vector_scale(vector_make((float)x, (float)y, 1.0f), plait_min(nearest, 1e15f)));
+        vector_move(pass->to_history, vector_scale(vector_make((float)x, (float)y, 1.0f), at_most(nearest, 1e15f)));
     float from_x = seen.x / seen.z - (float)history->rect.x;
     float from_y = seen.y / seen.z - (float)history->rect.y;
-    float held_x = plait_clamp(from_x, 0.0f, plait_max((float)history->rect.width - 1.001f, 0.0f));
-    float held_y = plait_clamp(from_y, 0.0f, plait_max((float)history->rect.height - 1.001f, 0.0f));
+    float held_x = held_within(from_x, 0.0f, at_least((float)history->rect.width - 1.001f, 0.0f));
+    float held_y = held_within(from_y, 0.0f, at_least((float)history->rect.height - 1.001f, 0.0f));
     bool known = (history->rect.width > 1) & (seen.z > 0.0f) & (fabsf(held_x - from_x) + fabsf(held_y - from_y) < 0.5f);
     float across = held_x - (float)(int)held_x;
     float down = held_y - (float)(int)held_y;
@@ -236,7 +236,7 @@ PLAIT_INLINE plait_pixel mesh_temporal_pixel(const mesh_pass *pass, int x, int y
     for (int channel = 0; channel < 4; channel++) {
         float before = mesh_history_channel(history, (int)held_y * history->pitch + (int)held_x, channel, across, down);
         mixed[channel] += kept * (plait_clamp(before, low[channel], high[channel]) - mixed[channel]);
-        mixed[channel] = plait_clamp(mixed[channel], 0.0f, PLAIT_HALF_MAX);
+        mixed[channel] = held_within(mixed[channel], 0.0f, PLAIT_HALF_MAX);
     }
     uint32_t *words =
         pass->next_history.pixels + 2 * ((ptrdiff_t)(y - shaded.y) * pass->next_history.pitch + x - shaded.x);

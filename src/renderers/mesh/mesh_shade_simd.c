@@ -60,12 +60,12 @@ static void blend_batch(shading *restrict self)
                 int pixel = run.first + done + lane;
                 int index = start + done + lane;
                 mesh_color color = mesh_get_color(batch->color, index);
-                color.alpha = done + lane < run.length ? plait_clamp(color.alpha, least_alpha, 1.0f) : 0.0f;
+                color.alpha = done + lane < run.length ? held_within(color.alpha, least_alpha, 1.0f) : 0.0f;
                 color.rgb =
-                    vector_make(plait_clamp(color.rgb.x, 0.0f, MESH_FAR), plait_clamp(color.rgb.y, 0.0f, MESH_FAR),
-                                plait_clamp(color.rgb.z, 0.0f, MESH_FAR));
+                    vector_make(held_within(color.rgb.x, 0.0f, MESH_FAR), held_within(color.rgb.y, 0.0f, MESH_FAR),
+                                held_within(color.rgb.z, 0.0f, MESH_FAR));
                 put_sum(self, pixel,
-                        mesh_blend_behind(get_sum(self, pixel), color, plait_min(batch->depth[index], MESH_FAR)));
+                        mesh_blend_behind(get_sum(self, pixel), color, at_most(batch->depth[index], MESH_FAR)));
             }
         }
     }
@@ -217,17 +217,21 @@ static void add_triangle(shading *restrict self, const run_list *list, triangle_
 /* A bit for each pixel of the row that ends a run. */
 static uint64_t run_ends(const uint32_t *numbers, int width)
 {
-    uint8_t differs[MESH_BLOCK] = {0};
-    for (int x = 0; x < width - 1; x++)
-        differs[x] = numbers[x] != numbers[x + 1];
     uint64_t bits = (uint64_t)1 << (width - 1);
-    for (int x = 0; x < MESH_BLOCK; x += 8) {
-        uint64_t word;
-        memcpy(&word, differs + x, sizeof word);
-        /* The product gathers the low bit of each byte in the top one. */
-        bits |= word * 0x0102040810204080u >> 56 << x;
+    if (width < MESH_BLOCK) {
+        for (int x = 0; x < width - 1; x++)
+            bits |= (uint64_t)(numbers[x] != numbers[x + 1]) << x;
+        return bits;
     }
-    return bits;
+    /* The halves overlap by a pixel, so that both are whole vectors. */
+    uint32_t left = 0;
+    uint32_t right = 0;
+    MESH_VECTOR_LOOP
+    for (int x = 0; x < 32; x++) {
+        left |= (uint32_t)(numbers[x] != numbers[x + 1]) << x;
+        right |= (uint32_t)(numbers[x + 31] != numbers[x + 32]) << x;
+    }
+    return bits | left | (uint64_t)right << 31;
 }
 
 static unsigned coordinate_sets(const mesh_material *material)

@@ -68,16 +68,16 @@ PLAIT_INLINE vector3 mesh_reflectance(mesh_surface surface, float specular, vect
 {
     const float inverse_pi = 0.31830989f;
     vector3 halfway = vector_normalize(vector_add(to_viewer, to_light));
-    float lit = plait_max(vector_dot(surface.normal, to_light), 0.0f);
-    float seen = plait_max(vector_dot(surface.normal, to_viewer), 1e-3f);
-    float aligned = plait_min(vector_dot(surface.normal, halfway), 1.0f);
-    float roughness = plait_max(surface.roughness, MESH_LEAST_ROUGHNESS);
+    float lit = at_least(vector_dot(surface.normal, to_light), 0.0f);
+    float seen = at_least(vector_dot(surface.normal, to_viewer), 1e-3f);
+    float aligned = at_most(vector_dot(surface.normal, halfway), 1.0f);
+    float roughness = at_least(surface.roughness, MESH_LEAST_ROUGHNESS);
     float alpha_squared = roughness * roughness * (roughness * roughness);
     float spread = aligned * aligned * (alpha_squared - 1.0f) + 1.0f;
     float masking = (lit + sqrtf(alpha_squared + (1.0f - alpha_squared) * lit * lit)) *
                     (seen + sqrtf(alpha_squared + (1.0f - alpha_squared) * seen * seen));
     float highlight = alpha_squared * inverse_pi / (spread * spread * masking);
-    float grazing = mesh_fifth_power(1.0f - plait_clamp(vector_dot(to_viewer, halfway), 0.0f, 1.0f));
+    float grazing = mesh_fifth_power(1.0f - held_within(vector_dot(to_viewer, halfway), 0.0f, 1.0f));
     vector3 dielectric = vector_mix(vector_scale(surface.base.rgb, inverse_pi), vector_fill(highlight),
                                     specular * (0.04f + 0.96f * grazing));
     vector3 metal = vector_scale(vector_mix(surface.base.rgb, vector_fill(1.0f), grazing), highlight);
@@ -90,10 +90,10 @@ PLAIT_INLINE vector3 mesh_ambient_light(mesh_surface surface, float specular, ve
                                         vector3 glossy)
 {
     float smooth = 1.0f - surface.roughness;
-    float seen = plait_clamp(vector_dot(surface.normal, to_viewer), 0.0f, 1.0f);
+    float seen = held_within(vector_dot(surface.normal, to_viewer), 0.0f, 1.0f);
     float rim = plait_min(smooth * smooth, fast_exp2(-9.28f * seen)) * smooth + 0.0425f - 0.0275f * surface.roughness;
     float scale = 1.04f - 0.572f * surface.roughness - 1.04f * rim;
-    float bias = plait_max(0.022f * surface.roughness - 0.04f + 1.04f * rim, 0.0f);
+    float bias = at_least(0.022f * surface.roughness - 0.04f + 1.04f * rim, 0.0f);
     vector3 dielectric =
         vector_mix(vector_multiply(surface.base.rgb, diffuse), glossy, specular * (0.04f * scale + bias));
     vector3 once = vector_add_scaled(vector_fill(bias), surface.base.rgb, scale);

@@ -75,11 +75,11 @@ PLAIT_INLINE float mesh_srgb_decode(float x)
 /* Without `bright`, it clips at 1, which is much quicker. */
 PLAIT_INLINE float mesh_srgb_encode(float linear, bool bright)
 {
-    linear = plait_clamp(linear, 0.0f, bright ? 1e10f : 1.0f);
+    linear = held_within(linear, 0.0f, bright ? 1e10f : 1.0f);
     float root = sqrtf(sqrtf(linear));
     float curved =
         bright
-            ? 1.055f * fast_exp2(fast_log2(plait_max(linear, 1e-4f)) * (1.0f / 2.4f)) - 0.055f
+            ? 1.055f * fast_exp2(fast_log2(at_least(linear, 1e-4f)) * (1.0f / 2.4f)) - 0.055f
             : -0.06464867f + root * (0.19615271f + root * (1.12264402f + root * (-0.33546875f + root * 0.08132069f)));
     return linear <= 0.0031308f ? 12.92f * linear : curved;
 }
@@ -101,7 +101,7 @@ PLAIT_INLINE float mesh_wrap_coordinate(float coordinate, int wrap)
     float mirrors = (float)(wrap == MESH_MIRROR);
     float period = (float)(wrap == MESH_REPEAT) + 2.0f * mirrors;
     float within = coordinate - period * floorf(coordinate * (1.0f - 0.5f * mirrors));
-    return plait_clamp(within - 2.0f * mirrors * plait_max(within - 1.0f, 0.0f), 0.0f, 1.0f);
+    return held_within(within - 2.0f * mirrors * at_least(within - 1.0f, 0.0f), 0.0f, 1.0f);
 }
 
 /* Two neighbouring texels along an axis, and the second's share in 256ths. */
@@ -172,7 +172,7 @@ PLAIT_INLINE float mesh_squared_step(mesh_sampler sampler, float u, float v)
 PLAIT_INLINE float mesh_sample_detail(mesh_sampler sampler, mesh_footprint at)
 {
     float longest = plait_max(mesh_squared_step(sampler, at.u_x, at.v_x), mesh_squared_step(sampler, at.u_y, at.v_y));
-    return 0.5f * fast_log2(plait_clamp(longest, 1e-12f, 1e12f)) + sampler.level_bias;
+    return 0.5f * fast_log2(held_within(longest, 1e-12f, 1e12f)) + sampler.level_bias;
 }
 
 /* Trilinear, and as it is stored: sRGB is not decoded. `magnified` promises that `detail` is at most 0. */
@@ -181,7 +181,7 @@ PLAIT_INLINE mesh_color mesh_sample_at(mesh_sampler sampler, mesh_footprint at, 
     vector3 place = vector_make(at.u, at.v, 1.0f);
     float u = mesh_wrap_coordinate(vector_dot(sampler.to_u, place), sampler.wrap_u);
     float v = mesh_wrap_coordinate(vector_dot(sampler.to_v, place), sampler.wrap_v);
-    int level = magnified ? 0 : (int)(plait_clamp(detail, 0.0f, sampler.last_level) * 256.0f);
+    int level = magnified ? 0 : (int)(held_within(detail, 0.0f, sampler.last_level) * 256.0f);
     mesh_halves texel = mesh_sample_level(sampler, level >> 8, u, v, detail < sampler.nearest_below);
     if (!magnified)
         texel =
