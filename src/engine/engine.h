@@ -82,7 +82,8 @@ struct plait_engine {
     unsigned pipelined_count;
 
     governor governor;
-    float held_quality; /* by the caller; 0 if the governor sets it */
+    governor settled_governor; /* as it was when frames last fitted */
+    float held_quality;        /* by the caller; 0 if the governor sets it */
     held_picture last_flight;
     double present_ms;
     int first_reserved; /* devices from here on are kept for slow layers */

@@ -71,6 +71,8 @@ static bool end_flight(plait_engine *engine, flight *ended, double budget_ms, bo
     if (!ended->cold && !any_slow && ended->parts.count > 0)
         governor_update(&engine->governor, (float)(ended->end_ms - ended->start_ms + engine->present_ms),
                         (float)budget_ms);
+    if (!engine->governor.falling)
+        engine->settled_governor = engine->governor;
     return true;
 }
 
@@ -98,6 +100,7 @@ static bool give_up_if_stuck(plait_engine *engine, flight *running, double budge
     note(&engine->notes, "%s is late, so its last picture is shown until it catches up",
          engine->scene->layers.items[layer]->label);
     running->active = false;
+    engine->governor = engine->settled_governor;
     for (size_t index = 0; index < running->crew.count; index++) {
         errand rest = {running->crew.items[index], layer};
         if (!array_push(&engine->errands, rest, error))
