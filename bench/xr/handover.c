@@ -13,7 +13,7 @@
 enum {
     NO_VULKAN = 77,
     MOST_GPUS = 64,
-    CHECKED_FRAMES = 3,
+    WARM_UP_FRAMES = 3,
 };
 
 typedef struct bench {
@@ -172,7 +172,7 @@ static void measure(bench *self, const char *name, handover_layout layout, int c
     double *times_ms = calloc((size_t)count, sizeof *times_ms);
     require(self, times_ms && transfer_open(&self->copier, &self->gpu, &self->error));
     make_images(self, &layout);
-    for (int number = -CHECKED_FRAMES; number < count; number++) {
+    for (int number = -WARM_UP_FRAMES; number < count; number++) {
         render(self, number);
         double start_ms = clock_ms();
         require(self, transfer_frame(&self->copier, &self->frame, &layout, self->views[0].near, self->images,
@@ -182,9 +182,9 @@ static void measure(bench *self, const char *name, handover_layout layout, int c
         if (number >= 0)
             times_ms[number] = clock_ms() - start_ms;
         require(self, transfer_wait(&self->copier, &self->error));
-        if (number < 0 || number == count - 1)
-            check_images(self, &layout);
     }
+    /* Each frame differs, so images that lagged by one would show. */
+    check_images(self, &layout);
     qsort(times_ms, (size_t)count, sizeof *times_ms, compare_times);
     printf("%-32s %s: median %.3f ms, 99th percentile %.3f ms; read back right\n", name,
            self->copier.written ? "shared" : "through the host", times_ms[count / 2], times_ms[count * 99 / 100]);

@@ -94,8 +94,8 @@ bool plait_handover_write(handover *self, const plait_frame *frame, const handov
                                      .short_depth = layout->depth_bytes == 2,
                                      .blue_first = layout->blue_first,
                                      .near = near});
-    if (!self->host)
-        ON_CUDA(done = cuda_signal(&self->shared, display->public.stream, error));
     display->backend->leave(display);
+    if (!self->host)
+        ON_CUDA(done = cuda_signal(&self->shared, display, error));
     return done && (!staged || device_copy_now(display, self->host, memory, handover_bytes(layout), error));
 }

@@ -1,6 +1,6 @@
 #include "viewer/handover_cuda.h"
 
-#include "device/cuda_check.h"
+#include "device/device_cuda.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -50,12 +50,27 @@ bool cuda_stage(shared_memory *self, int ordinal, size_t bytes, plait_error *err
                             cuda_check(cudaMalloc((void **)&self->memory, bytes), "allocating memory", error));
 }
 
-bool cuda_signal(const shared_memory *self, void *stream, plait_error *error)
+static bool follow_partition(shared_memory *self, const device *display, plait_error *error)
+{
+    if (!display->backend->enter(display, error))
+        return false;
+    bool done = display->backend->finish(display, error);
+    display->backend->leave(display);
+    return done &&
+           (self->stream || cuda_check(cudaStreamCreateWithFlags((cudaStream_t *)&self->stream, cudaStreamNonBlocking),
+                                       "creating a stream", error));
+}
+
+bool cuda_signal(shared_memory *self, const device *display, plait_error *error)
 {
     cudaExternalSemaphore_t semaphore = self->semaphore;
     struct cudaExternalSemaphoreSignalParams parameters = {0};
-    return cuda_check(cudaSignalExternalSemaphoresAsync(&semaphore, &parameters, 1, stream), "signalling Vulkan",
-                      error);
+    bool is_partition = ((const cuda_context *)display->context)->partition != NULL;
+    return cuda_check(cudaSetDevice(self->ordinal), "selecting a GPU", error) &&
+           (!is_partition || follow_partition(self, display, error)) &&
+           cuda_check(cudaSignalExternalSemaphoresAsync(&semaphore, &parameters, 1,
+                                                        is_partition ? self->stream : display->public.stream),
+                      "signalling Vulkan", error);
 }
 
 void cuda_release_shared(shared_memory *self)
@@ -63,6 +78,8 @@ void cuda_release_shared(shared_memory *self)
     if ((!self->memory && !self->imported) || cudaSetDevice(self->ordinal) != cudaSuccess)
         return;
     cudaFree(self->memory);
+    if (self->stream)
+        cudaStreamDestroy(self->stream);
     if (self->imported)
         cudaDestroyExternalMemory(self->imported);
     if (self->semaphore)
