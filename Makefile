@@ -42,14 +42,15 @@ deb:
 	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/deb
 	mkdir -p dist && mv $(BUILD)/deb/*.deb dist
 
-# auditwheel copies in the libraries that plait links against.
+# auditwheel copies in the libraries that plait links against, but for two that must match the system's graphics drivers.
 wheel:
 	@tools/packages install package
 	$(PYTHON) -m venv $(BUILD)/wheel
 	$(BUILD)/wheel/bin/pip install -q auditwheel patchelf
 	rm -f $(BUILD)/wheel/*.whl
 	$(BUILD)/wheel/bin/pip wheel --no-deps --wheel-dir $(BUILD)/wheel .
-	PATH="$(abspath $(BUILD))/wheel/bin:$$PATH" auditwheel repair --wheel-dir dist $(BUILD)/wheel/*.whl
+	PATH="$(abspath $(BUILD))/wheel/bin:$$PATH" auditwheel repair --exclude libSDL2-2.0.so.0 --exclude libvulkan.so.1 \
+		--wheel-dir dist $(BUILD)/wheel/*.whl
 
 clean:
 	rm -rf $(BUILD) build-sanitize dist

@@ -1,6 +1,5 @@
 import contextlib
 import os
-import sys
 import threading
 from concurrent.futures import Future
 from ctypes import byref, c_void_p, pointer
@@ -101,6 +100,6 @@ def view(scene: Scene, **options: Any) -> None:
     """Shows a scene until the user closes it or interrupts. The keywords are those of `Viewer`."""
     with Viewer(scene, **options) as viewer:
         if viewer.url:
-            print(f"Open {viewer.url}", file=sys.stderr)
+            print(f"Open {viewer.url}", flush=True)
         with contextlib.suppress(KeyboardInterrupt):
             viewer.wait()

@@ -32,6 +32,7 @@ typedef struct layer_state {
     float locked_quality;
     bool shown;
     bool slow;
+    bool rejoining; /* its held picture still shows, until a flight lands with it */
     held_picture held;
     int running_count; /* of its jobs outside flights */
     double next_start_ms;
@@ -135,8 +136,8 @@ void slow_layers_leave_flight(const plait_engine *engine, flight *landed);
 bool slow_layer_fail(plait_engine *engine, int layer, const char *message, plait_error *error);
 /* Takes in what has ended. Sets *fresh if that is a new picture. */
 bool slow_layers_collect(plait_engine *engine, double budget_ms, bool *fresh, plait_error *error);
-/* Lets those that have become quick rejoin the flights. */
-void slow_layers_release(plait_engine *engine);
+/* Lets those that have become quick rejoin the flights, and when a view is refined, all but the slowest. */
+void slow_layers_release(plait_engine *engine, bool refining);
 /* The layers must be laid out. */
 bool slow_layers_start(plait_engine *engine, const view_sets *views, double budget_ms, plait_error *error);
 

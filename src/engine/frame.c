@@ -34,7 +34,7 @@ static void settle(plait_engine *engine)
     for (layer_state *state = engine->layers.items; state < engine->layers.items + engine->layers.count; state++) {
         free(state->failure);
         state->failure = NULL;
-        state->slow = false;
+        state->slow = state->rejoining = false;
         state->running_count = 0;
     }
     engine->errands.count = 0;

@@ -61,6 +61,8 @@ static bool end_flight(plait_engine *engine, flight *ended, double budget_ms, bo
     bool any_slow = false;
     engine->landed = ended->slot;
     engine->last_flight.valid = false;
+    for (size_t layer = 0; layer < engine->layers.count; layer++)
+        engine->layers.items[layer].rejoining = false;
     if (!flight_land(engine, ended, error))
         return false;
     slow_layers_leave_flight(engine, ended);
@@ -119,7 +121,7 @@ static bool start_work(plait_engine *engine, const plait_frame_desc *desc, bool 
     view_sets views;
     engine->held_quality = plait_clamp(desc->quality, 0.0f, 1.0f);
     if (with_flight)
-        slow_layers_release(engine);
+        slow_layers_release(engine, desc->refine);
     governor_setting setting = governor_read(desc->refine ? &(governor){0} : &engine->governor);
     if (!view_sets_derive(&views, &engine->setup, requested_setting(setting, desc), desc->gaze, error) ||
         !engine_lay_out(engine, &views, error) || !slow_layers_start(engine, &views, desc->budget_ms, error))
@@ -158,7 +160,7 @@ static bool present_live(plait_engine *engine, bool on_time, plait_error *error)
     for (int layer = 0; layer < (int)engine->layers.count; layer++) {
         layer_state *state = &engine->layers.items[layer];
         engine->layer_reports.items[layer].stale = state->shown && (state->slow || !on_time);
-        if (state->slow && state->shown &&
+        if ((state->slow || state->rejoining) && state->shown &&
             !painter_reproject(&engine->painter, &state->held, &engine->setup, 2 * layer, &engine->stale_pieces, error))
             return false;
     }

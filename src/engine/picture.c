@@ -112,11 +112,27 @@ bool painter_hold(painter *self, const painting *what, held_picture *held, plait
     return held->valid;
 }
 
+static bool has_same_views(const frame_setup *a, const frame_setup *b)
+{
+    bool same = a->view_count == b->view_count;
+    for (int index = 0; same && index < a->view_count; index++) {
+        const plait_view *one = &a->cameras[index].view;
+        const plait_view *other = &b->cameras[index].view;
+        same = one->width == other->width && one->height == other->height && one->near == other->near;
+        for (int part = 0; part < 4; part++)
+            same &= one->position[part % 3] == other->position[part % 3] &&
+                    one->rotation[part] == other->rotation[part] && one->tangents[part] == other->tangents[part];
+    }
+    return same;
+}
+
 bool painter_reproject(painter *self, held_picture *held, const frame_setup *setup, int order, piece_list *pieces,
                        plait_error *error)
 {
     if (!held->valid)
         return true;
+    if (has_same_views(&held->setup, setup))
+        return add_whole_views(pieces, &held->kept, setup->view_count, order, error);
     if (!picture_reserve(&held->moved, self->display, setup, error))
         return false;
     self->scratch.owner = self->display;

@@ -10,6 +10,7 @@
 
 #define RETRY_MS 1000.0
 #define LONGEST_TRIAL_WAIT_MS 30000.0
+#define REFINED_MS 1000.0f
 /* Shares of the budget: what the flights may need of the devices left to them, and what lets a layer rejoin them. */
 #define FLIGHT_SHARE 0.55f
 #define QUICK_SHARE 0.4
@@ -240,14 +241,19 @@ bool slow_layers_start(plait_engine *engine, const view_sets *views, double budg
     return true;
 }
 
-void slow_layers_release(plait_engine *engine)
+void slow_layers_release(plait_engine *engine, bool refining)
 {
-    for (layer_state *state = engine->layers.items; state < engine->layers.items + engine->layers.count; state++)
+    for (layer_state *state = engine->layers.items; state < engine->layers.items + engine->layers.count; state++) {
+        /* A held picture is one layer, so only in a flight does it blend exactly with what stands inside it. */
+        if (refining && state->slow && !state->failure && state->time_ms > 0.0f && state->time_ms < REFINED_MS)
+            state->quick_count = QUICK_FRAMES;
         if (is_quick(state) && state->running_count == 0) {
             if (state->quick_at_least_quality)
                 engine->governor = (governor){.level = fmaxf(engine->governor.level, LEAST_QUALITY_LEVEL)};
             state->quick_at_least_quality = false;
             state->slow = false;
+            state->rejoining = true;
             state->quick_count = 0;
         }
+    }
 }

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #define MOST_BYTES ((size_t)1 << 30)
+#define TIME_DIGITS 11 /* they keep poses apart through a day's recording */
 #define NERFSTUDIO_FPS 30.0
 #define DEFAULT_SIDE 800.0 /* the synthetic NeRF scenes state no size, and have this one */
 
@@ -23,7 +24,7 @@ bool plait_path_write(const plait_path *path, const char *file, plait_error *err
                              pack_floats(view->tangents, 4), "size", view->width, view->height, "near", view->near,
                              "eye_distance", pose->eye_distance > 0.0f ? json_real(pose->eye_distance) : NULL));
     }
-    return write_json_file(json_pack("{so}", "poses", poses), file, error);
+    return write_json_file(json_pack("{so}", "poses", poses), TIME_DIGITS, file, error);
 }
 
 static bool read_pose(plait_path *path, const json_t *object, plait_error *error)

@@ -25,4 +25,4 @@ json_t *pack_box(const plait_box *box);
 
 json_t *parse_json(const char *text, size_t length, plait_error *error);
 /* Takes the value. The error names the file. */
-bool write_json_file(json_t *value, const char *path, plait_error *error);
+bool write_json_file(json_t *value, int digits, const char *path, plait_error *error);

@@ -6,6 +6,7 @@
 #include "scene/scene.h"
 
 #include <errno.h>
+#include <float.h>
 #include <limits.h>
 
 /* From `home`, an absolute folder that ends in a slash. The file's own name stays, since it may be a link or a pattern.
@@ -112,7 +113,7 @@ bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *
                                json_pack("{so sf}", "environment", relative_path(home, scene->environment_path),
                                          "environment_strength", (double)scene->environment_strength));
     if (root && json_array_size(elements) == scene->elements.count)
-        return write_json_file(root, path, error);
+        return write_json_file(root, FLT_DIG + 1, path, error);
     json_decref(root);
     return fail(error, "out of memory");
 }

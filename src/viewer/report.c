@@ -11,15 +11,27 @@ enum {
     MOST_LISTED = 1000
 };
 
+/* One that has no file goes by its renderer, and by its first option if that is a word. */
+static json_t *element_name(const scene_element *element)
+{
+    const scene_asset *asset = element->asset;
+    if (asset->path)
+        return json_text(path_base_name(element->pattern ? element->pattern : asset->path));
+    json_t *options = json_loads(asset->options, 0, NULL);
+    const char *word = json_string_value(json_object_iter_value(json_object_iter(options)));
+    char name[256];
+    snprintf(name, sizeof name, "%s%s%s", asset->renderer->callbacks.name, word ? ": " : "", word ? word : "");
+    json_decref(options);
+    return json_text(name);
+}
+
 static json_t *describe_element(const plait_scene *scene, const scene_element *element)
 {
     const scene_asset *asset = element->asset;
-    const char *name = element->pattern ? element->pattern : asset->path ? asset->path : "";
     const plait_placement *placement = &element->placement;
     plait_box crop = scene_upright_box(element, &element->public.crop);
     plait_box core = scene_upright_box(element, &asset->loaded.core);
-    return json_pack("{so so so sI sb so so so so so}", "name",
-                     json_text(name[0] ? path_base_name(name) : asset->renderer->callbacks.name), "kind",
+    return json_pack("{so so so sI sb so so so so so}", "name", element_name(element), "kind",
                      json_text(asset->loaded.kind), "layerName", json_text(scene->layers.items[element->layer]->name),
                      "count", (json_int_t)asset->loaded.count, "visible", element->visible, "position",
                      pack_floats(placement->position, 3), "rotation", pack_floats(placement->rotation, 4), "scale",
@@ -42,11 +54,11 @@ json_t *plait_viewer_describe(const plait_viewer *self)
     for (int index = 0; index < self->mark_count; index++)
         json_array_append_new(marks, pack_floats(self->marks[index], 3));
     const char *input = sources_first(self);
-    return json_pack("{so so sI so so si si si sb sb sb sb si}", "title", json_text(input ? path_base_name(input) : ""),
+    return json_pack("{so so sI so so si si si sb sb sb sb sI}", "title", json_text(input ? path_base_name(input) : ""),
                      "elements", elements, "total", (json_int_t)scene->elements.count, "layers", layers, "marks", marks,
                      "mode", (int)self->mode, "solo", self->solo, "onlyLayer", self->only_layer, "paused", self->paused,
                      "edited", self->edited, "stereo", self->desc.stereo, "mirror", self->fronts[FRONT_HEADSET] != NULL,
-                     "keyframes", self->keyframes ? plait_path_count(self->keyframes) : 0);
+                     "serial", (json_int_t)self->serial);
 }
 
 json_t *plait_viewer_measure(const plait_viewer *self)

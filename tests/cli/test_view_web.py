@@ -11,10 +11,9 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-import websocket
-from support.program import BUILD, render, run
+from support.program import BUILD, compile_ball, render, run
 from support.samples import blob, write_ply, write_scene
-from support.viewing import Client, alike, decode, eventually, need, on_backdrop, serving
+from support.viewing import Client, alike, decode, eventually, need, on_backdrop, serving, websocket
 
 SIZE = "192x128"
 RED = {"file": "red.ply", "position": [-1, 0, 0], "layer": "red"}
@@ -97,6 +96,16 @@ def test_changed_files_are_loaded_again_and_a_broken_one_is_survived():
         client.until(lambda: "not valid JSON" in client.note)
         write_scene("scene.json", BLUE)
         client.sees(picture_of(BLUE))
+
+
+def test_a_rebuilt_plugin_is_loaded_again():
+    scene = write_scene("ball.json", {"renderer": str(compile_ball("ball.so", "-DBALL_BLUE=0.0f"))})
+    with serving(scene, "--plugins", "--size", SIZE) as url:
+        client = Client(url)
+        client.until(lambda: client.picture is not None and client.picture[64, 96, 0] > 0.3)
+        assert client.picture[64, 96, 2] < 0.3
+        compile_ball("ball.so", "-DBALL_BLUE=1.0f")
+        client.until(lambda: client.picture[64, 96, 2] > 0.7)
 
 
 def test_depth_and_device_views():

@@ -2,14 +2,15 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from support.program import BUILD, ROOT, run
 from support.samples import blob, write_ply
+from support.viewing import PATIENCE_S, Client, need
 
 # A green sphere of radius 1.
 MODEL = """
@@ -32,16 +33,34 @@ def first_block(page, language):
     return re.search(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
 
 
-def test_the_tutorial():
+def heed_interrupts():
+    """A job in a shell's background would inherit that they are ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def pixels_near(picture, color):
+    return 0 if picture is None else (np.abs(picture - color).max(-1) < 0.15).sum()
+
+
+def test_the_tutorial(monkeypatch):
+    need(module="web")
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
     code = first_block("tutorial.md", "python")
     assert len(code.splitlines()) <= 15
     Path("show.py").write_text(code)
     Path("my_model.py").write_text(MODEL)
     write_ply("capture.ply", [blob(color=(1, 0, 0))])
-    subprocess.run([sys.executable, "show.py"], check=True)
-    colors = np.asarray(Image.open("both.png"))[..., :3].reshape(-1, 3)
-    assert (colors == [0, 255, 0]).all(1).sum() > 1000
-    assert (colors == [255, 0, 0]).all(1).sum() > 1000
+    with subprocess.Popen(
+        [sys.executable, "show.py"], stdout=subprocess.PIPE, text=True, preexec_fn=heed_interrupts
+    ) as process:
+        try:
+            client = Client(process.stdout.readline().split()[1])
+            client.until(lambda: all(pixels_near(client.picture, color) > 1000 for color in ([0, 1, 0], [0.7, 0, 0])))
+            process.send_signal(signal.SIGINT)
+            assert process.wait(PATIENCE_S) == 0
+        finally:
+            process.kill()
     assert "mine: no mistakes" in run("check", "show.py").stdout
 
 

@@ -62,7 +62,7 @@ def test_failures_reach_the_caller_and_frames_end_it(scene, capsys):
     with pytest.raises(ValueError, match="PORT"):
         plait.Viewer(scene, web="nowhere")
     plait.view(plait.Scene.demo(), web=0, size=SIZE, devices="cpu", frames=2)
-    assert "http://127.0.0.1:" in capsys.readouterr().err
+    assert "http://127.0.0.1:" in capsys.readouterr().out
 
 
 @pytest.mark.usefixtures("scene")

@@ -15,9 +15,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import websocket
 from PIL import Image
 from support.program import BUILD
+
+websocket = pytest.importorskip("websocket")
 
 PATIENCE_S = int(os.environ.get("PLAIT_TEST_PATIENCE", "120"))
 """Only a failure waits this long."""

@@ -52,6 +52,8 @@ def wearing(runtime, *arguments):
         process = subprocess.Popen([*command, *arguments], **options)
     try:
         eventually(lambda: process.poll() is not None or frames())
+        if process.poll() == 125:
+            pytest.skip("the OpenXR runtime did not start")
         assert process.poll() is None
         yield Path("display").read_text().strip()
         Path("quit").touch()

@@ -43,6 +43,11 @@ def sees(browser, *elements, **settings):
     eventually(lambda: alike(browser.screenshot()[48:, :WIDTH][:ABOVE_TRANSPORT], wanted[:ABOVE_TRANSPORT], 36))
 
 
+def answered(browser):
+    browser.evaluate("send('wake')")
+    browser.until("state.serial === serial")
+
+
 def from_camera(*position, look_at=(0, 0, 0)):
     return {"camera": {"position": position, "look_at": look_at, "fov_y": 90}}
 
@@ -82,13 +87,17 @@ def test_the_list_hides_solos_and_places_and_names_stay_text(browser):
         sees(browser, BLUE)
         browser.click("li:nth-child(1) .solo")
         sees(browser, RED)
+        answered(browser)
         browser.click("li:nth-child(1) .solo")
+        answered(browser)
 
         browser.click("li:nth-child(2) .name")
         handle = np.add(browser.evaluate("handles()[1].at"), (0, 48))
         browser.drag(handle, handle - (0, HEIGHT / 8))
-        browser.type_number("[aria-label='Turn Y']", 90)
-        browser.type_number("[aria-label^='Scale']", 2)
+        answered(browser)
+        for field, number in ("Turn Y", 90), ("Scale", 2):
+            browser.type_number(f"[aria-label^='{field}']", number)
+            answered(browser)
         browser.click("#crop")
         browser.until("state.elements[1].crop")
         browser.type_number("[aria-label='Crop to X']", 0.25)
