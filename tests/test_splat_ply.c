@@ -100,6 +100,10 @@ static void reads_other_trainers(void **state)
                       (splat_sample){{1, 2, 3}, {1, M_E, 0}, {0, 0, 0, 1}, 0.5, {{0.5, 0, -0.5}}});
     assert_only_splat(ascii_file(1, POSITION RGB(uchar) FLOAT(opacity) DISC, "1 2 3 255 0 51 0 0 0 1 0 0 0"),
                       (splat_sample){{1, 2, 3}, {1, 1, 0}, {1}, 0.5, {{1.7725, -1.7725, -1.0635}}});
+    const char *const floats[] = {"1 2 3 255 0 51 0 0 0 1 0 0 0", "1 2 3 1 0 .2 0 0 0 1 0 0 0"};
+    for (int index = 0; index < 2; index++)
+        assert_only_splat(ascii_file(1, POSITION RGB(float) FLOAT(opacity) DISC, floats[index]),
+                          (splat_sample){{1, 2, 3}, {1, 1, 0}, {1}, 0.5, {{1.7725, -1.7725, -1.0635}}});
     assert_only_splat(ascii_file(1, FLOAT(opacity_linear) GAUSSIAN, "0.25 1 2 3 0 0 0 9 0 0 0 1 0 0 0"),
                       (splat_sample){{1, 2, 3}, {1, 1, 1}, {1}, 0.25});
     assert_only_splat(ascii_file(1, FLOAT(opacity_linear) POSITION COLOR DISC, "\n1.5\t1 2\n\n 3 0 0 0 0 0 1 0 0 0"),

@@ -24,8 +24,9 @@ static bool read_vertices(reading *self, const ply_element *element)
         return false;
     bool has_normals = ply_require_properties(element, (const char *[]){"nx", "ny", "nz", NULL}, normals, NULL);
     bool has_colors = ply_require_properties(element, (const char *[]){"red", "green", "blue", NULL}, colors, NULL);
-    ply_type type = has_colors ? element->properties.items[colors[0]].type : PLY_UINT8;
-    double white = type >= PLY_FLOAT32 ? 1.0 : type == PLY_UINT16 ? UINT16_MAX : UINT8_MAX;
+    float white = 1.0f;
+    if (has_colors && !ply_find_white(&self->ply, element, colors, &white, self->error))
+        return false;
     self->primitive.vertex_count = element->count;
     self->primitive.attributes = (has_normals ? MESH_HAS_NORMALS : 0) | (has_colors ? MESH_HAS_COLORS : 0);
     double values[PLY_MAX_PROPERTIES];

@@ -97,5 +97,8 @@ bool ply_seek(ply_cursor *cursor, const ply_file *ply, const ply_element *elemen
               plait_error *error);
 /* A value for each property. A list gives its length, and its items are passed over. */
 bool ply_read_record(ply_cursor *cursor, double *values, plait_error *error);
+/* The value of white in three properties of a located element. Floats go to 1 or to 255, and a sample tells which. */
+bool ply_find_white(const ply_file *ply, const ply_element *element, const int columns[3], float *white,
+                    plait_error *error);
 /* For callers that walk a record themselves, to get at its lists. */
 bool ply_read_value(ply_cursor *cursor, ply_type type, double *value, plait_error *error);

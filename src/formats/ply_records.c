@@ -317,3 +317,23 @@ bool ply_locate(ply_file *ply, plait_error *error)
         return fail(error, "it has more values than its header declares; correct the header's counts or properties");
     return true;
 }
+
+bool ply_find_white(const ply_file *ply, const ply_element *element, const int columns[3], float *white,
+                    plait_error *error)
+{
+    const size_t sample_count = 256;
+    /* Trained colours stray above 1, but not this far. */
+    const double most_unit_color = 8.0;
+    ply_type type = element->properties.items[columns[0]].type;
+    *white = type >= PLY_FLOAT32 ? 1.0f : type == PLY_UINT16 ? UINT16_MAX : UINT8_MAX;
+    ply_cursor cursor;
+    double values[PLY_MAX_PROPERTIES] = {0};
+    for (size_t record = 0; *white == 1.0f && record < element->count; record += element->count / sample_count + 1) {
+        if (!ply_seek(&cursor, ply, element, record, 1, error) || !ply_read_record(&cursor, values, error))
+            return false;
+        for (int channel = 0; channel < 3; channel++)
+            if (values[columns[channel]] > most_unit_color && values[columns[channel]] <= UINT8_MAX)
+                *white = UINT8_MAX;
+    }
+    return true;
+}

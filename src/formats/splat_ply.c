@@ -25,7 +25,7 @@ typedef struct vertex_layout {
     bool linear_opacity;
     bool points;
     harmonic_columns harmonics;
-    float color_unit; /* if the first term is stored as a colour, what 1 is worth; else 0 */
+    float white; /* if the first term is stored as a colour; else 0 */
 } vertex_layout;
 
 bool splat_ply_bind_bands(const ply_element *element, harmonic_columns *harmonics, plait_error *error)
@@ -65,9 +65,7 @@ static bool bind_color(vertex_layout *layout, plait_error *error)
         if (ply_require_properties(vertices, NAMES("red", "green", "blue"), columns, NULL) ||
             ply_require_properties(vertices, NAMES("diffuse_red", "diffuse_green", "diffuse_blue"), columns, NULL) ||
             ply_require_properties(vertices, NAMES("r", "g", "b"), columns, NULL)) {
-            ply_type type = vertices->properties.items[columns[0]].type;
-            layout->color_unit = type >= PLY_FLOAT32 ? 1.0f : type == PLY_UINT16 ? 1.0f / 65535.0f : 1.0f / 255.0f;
-            return true;
+            return ply_find_white(layout->ply, vertices, columns, &layout->white, error);
         }
         if (layout->points) {
             columns[0] = columns[1] = columns[2] = ZERO_COLUMN;
@@ -110,9 +108,9 @@ static void decode_vertex(const vertex_layout *layout, const double *values, int
     result->opacity = layout->linear_opacity ? opacity : sigmoid(opacity);
     for (int index = 0; index < 3 * terms; index++)
         harmonics[index] = (float)values[layout->harmonics.columns[index]];
-    if (layout->color_unit != 0.0f)
+    if (layout->white != 0.0f)
         for (int channel = 0; channel < 3; channel++)
-            harmonics[channel] = harmonic_from_color(harmonics[channel] * layout->color_unit);
+            harmonics[channel] = harmonic_from_color(harmonics[channel] / layout->white);
 }
 
 static bool decode_vertices(const void *source, splat_batch *batch, plait_error *error)
@@ -145,7 +143,7 @@ static bool read_vertices(ply_file *ply, const plait_threads *threads, splat_clo
 
     vertex_layout layout = {.ply = ply, .vertices = vertices};
     if (!ply_require_properties(vertices, NAMES("x", "y", "z"), layout.position, error) ||
-        !bind_shape(&layout, error) || !bind_color(&layout, error) || !ply_locate(ply, error) ||
+        !bind_shape(&layout, error) || !ply_locate(ply, error) || !bind_color(&layout, error) ||
         !splat_decode_all(cloud, vertices->count, layout.harmonics.file_degree, decode_vertices, &layout, threads,
                           error))
         return false;
