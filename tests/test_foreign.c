@@ -121,9 +121,12 @@ static void a_reloaded_plugin_keeps_its_elements(void **state)
         assert_ok(plait_scene_add_file(own->scene, path.text, &error), error);
     assert_near(middle_pixel(own->scene, own->engine).depth, 2, 1e-5);
 
+    setenv("BALL_CLOSED", "no", 1);
     scratch_file("ball.so", bytes, size / 2);
     assert_int_equal(plait_scene_reload_plugins(own->scene, &error), -1);
     assert_near(middle_pixel(own->scene, own->engine).depth, 2, 1e-5);
+
+    assert_string_equal(getenv("BALL_CLOSED"), "no");
 
     scratch_file("ball.so", bytes, size);
     free(bytes);
@@ -133,6 +136,7 @@ static void a_reloaded_plugin_keeps_its_elements(void **state)
     assert_int_equal(plait_scene_reload_plugins(own->scene, &error), 0);
     assert_int_equal(plait_scene_element_count(own->scene), 2);
     assert_near(middle_pixel(own->scene, own->engine).depth, 2, 1e-5);
+    assert_string_equal(getenv("BALL_CLOSED"), "yes");
 }
 
 int main(void)

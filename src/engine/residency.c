@@ -11,7 +11,7 @@ bool residency_open(residency *self, const scene_renderer *renderer, void **work
     if (!kept->renderer) {
         if (callbacks->open && !callbacks->open(callbacks->user, self->device, &kept->handle, error))
             return false;
-        kept->renderer = callbacks;
+        kept->renderer = renderer;
         self->made_count++;
     }
     *workspace = kept->handle;
@@ -27,25 +27,41 @@ bool residency_attach(residency *self, const scene_asset *asset, void **attachme
     if (!kept->renderer) {
         if (callbacks->attach && !callbacks->attach(asset->loaded.data, self->device, &kept->handle, error))
             return false;
-        kept->renderer = callbacks;
+        kept->renderer = asset->renderer;
         self->made_count++;
     }
     *attachment = kept->handle;
     return true;
 }
 
-void residency_free(residency *self)
+static void release(residency *self, bool only_retired)
 {
     for (size_t index = 0; index < self->attachments.count; index++) {
-        const resident *kept = &self->attachments.items[index];
-        if (kept->renderer && kept->renderer->detach)
-            kept->renderer->detach(self->device, kept->handle);
+        resident *kept = &self->attachments.items[index];
+        if (!kept->renderer || (only_retired && !kept->renderer->retired))
+            continue;
+        if (kept->renderer->callbacks.detach)
+            kept->renderer->callbacks.detach(self->device, kept->handle);
+        *kept = (resident){0};
     }
     for (size_t index = 0; index < self->workspaces.count; index++) {
-        const resident *kept = &self->workspaces.items[index];
-        if (kept->renderer && kept->renderer->close)
-            kept->renderer->close(self->device, kept->handle);
+        resident *kept = &self->workspaces.items[index];
+        if (!kept->renderer || (only_retired && !kept->renderer->retired))
+            continue;
+        if (kept->renderer->callbacks.close)
+            kept->renderer->callbacks.close(self->device, kept->handle);
+        *kept = (resident){0};
     }
+}
+
+void residency_drop_retired(residency *self)
+{
+    release(self, true);
+}
+
+void residency_free(residency *self)
+{
+    release(self, false);
     free(self->attachments.items);
     free(self->workspaces.items);
 }

@@ -4,7 +4,7 @@
 #include "scene/scene.h"
 
 typedef struct resident {
-    const plait_renderer *renderer; /* NULL until it is made */
+    const scene_renderer *renderer; /* NULL until it is made */
     void *handle;
 } resident;
 
@@ -17,4 +17,6 @@ typedef struct residency {
 
 bool residency_open(residency *self, const scene_renderer *renderer, void **workspace, plait_error *error);
 bool residency_attach(residency *self, const scene_asset *asset, void **attachment, plait_error *error);
+/* Releases what earlier versions of reloaded plug-ins keep. None of their work may be running. */
+void residency_drop_retired(residency *self);
 void residency_free(residency *self);

@@ -113,6 +113,8 @@ static bool grow_overflowed(worker *self, bool *grew, plait_error *error)
 
 static bool run_assignment(worker *self, plait_error *error)
 {
+    residency_drop_retired(&self->eye_residents);
+    residency_drop_retired(&self->residents);
     bool grew = true;
     for (int attempt = 0; grew; attempt++) {
         if (attempt > MOST_GROWTHS)

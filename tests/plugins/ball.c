@@ -145,6 +145,14 @@ static bool load(void *user, const plait_load *request, plait_asset *asset, plai
     return true;
 }
 
+/* The environment outlives each copy of this library, so a test can watch it. */
+static void close_workspace(const plait_device *device, void *workspace)
+{
+    (void)device, (void)workspace;
+    if (getenv("BALL_CLOSED"))
+        setenv("BALL_CLOSED", "yes", 1);
+}
+
 const plait_renderer *plait_plugin(void)
 {
     static plait_renderer renderer = {.version = BALL_VERSION, .size = sizeof renderer, .name = "ball"};
@@ -152,6 +160,7 @@ const plait_renderer *plait_plugin(void)
     renderer.margin = setting("BALL_MARGIN");
     renderer.fixed_size[0] = renderer.fixed_size[1] = setting("BALL_SIZE");
     renderer.load = load;
+    renderer.close = close_workspace;
     renderer.render = render;
     return &renderer;
 }
