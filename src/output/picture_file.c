@@ -103,11 +103,12 @@ static bool write_exr(const plait_frame *frame, float *row, FILE *stream, plait_
         stored_types[channel] = frame->images[0].format == PLAIT_FORMAT_FLOAT ? types[channel] : TINYEXR_PIXELTYPE_HALF;
     }
     EXRImage image = {.images = images, .width = frame->width, .height = frame->height, .num_channels = 5};
+    /* Deflate would take several times as long as the frame and all the rest. */
     EXRHeader header = {.channels = channels,
                         .pixel_types = types,
                         .requested_pixel_types = stored_types,
                         .num_channels = 5,
-                        .compression_type = TINYEXR_COMPRESSIONTYPE_ZIP};
+                        .compression_type = TINYEXR_COMPRESSIONTYPE_RLE};
     unsigned char *bytes = NULL;
     const char *message = NULL;
     size_t size = SaveEXRImageToMemory(&image, &header, &bytes, &message);

@@ -1,7 +1,6 @@
 """OpenEXR scanline files by hand, from the format's description, so that the tests don't share plait's library."""
 
 import struct
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -36,8 +35,18 @@ def write_exr(path, channels, origin=(0, 0), display=None):
     return path
 
 
+def expand_runs(block):
+    place, expanded = 0, b""
+    while place < len(block):
+        (count,) = struct.unpack_from("b", block, place)
+        length = -count if count < 0 else 1
+        expanded += block[place + 1 : place + 1 + length] * (1 if count < 0 else count + 1)
+        place += 1 + length
+    return expanded
+
+
 def read_exr(path):
-    """Reads ZIP compression, 16 rows to a block."""
+    """Reads run-length compression, a row to a block."""
     data = Path(path).read_bytes()
     place, attributes = 8, {}
     while data[place]:
@@ -46,16 +55,16 @@ def read_exr(path):
         (size,) = struct.unpack_from("<i", data, place - 4)
         attributes[name] = data[place : place + size]
         place += size
-    assert attributes[b"compression"] == b"\3"
+    assert attributes[b"compression"] == b"\1"
     _, _, right, bottom = struct.unpack("<4i", attributes[b"dataWindow"])
     listing = attributes[b"channels"]
     row_type = np.dtype([(chr(listing[i]), TYPES[listing[i + 2]], right + 1) for i in range(0, len(listing) - 1, 18)])
     rows = b""
-    for offset in struct.unpack_from(f"<{bottom // 16 + 1}Q", data, place + 1):
-        y, size = struct.unpack_from("<ii", data, offset)
+    for offset in struct.unpack_from(f"<{bottom + 1}Q", data, place + 1):
+        _, size = struct.unpack_from("<ii", data, offset)
         block = data[offset + 8 : offset + 8 + size]
-        if size < row_type.itemsize * min(16, bottom + 1 - y):
-            steps = np.frombuffer(zlib.decompress(block), np.uint8)
+        if size < row_type.itemsize:
+            steps = np.frombuffer(expand_runs(block), np.uint8)
             values = (np.cumsum(steps.astype(int) - 128) + 128).astype(np.uint8)
             block = values.reshape(2, -1).T.tobytes()
         rows += block
