@@ -194,6 +194,45 @@ static void any_number_of_layers_blend(void **state)
     plait_scene_destroy(scene);
 }
 
+/* Enough instances that a GPU culls them by depth. An engine's first frame has nothing to go by, and draws them all. */
+static void what_was_hidden_shows_when_the_camera_moves(void **state)
+{
+    const char *devices = device_under_test(state);
+    enum {
+        COUNT = 20000
+    };
+    static float places[COUNT][3];
+    uint64_t seed = 3;
+    for (int index = 0; index < 3 * COUNT; index++)
+        places[index / 3][index % 3] = random_between(&seed, -2.0f, index % 3 == 2 ? 0.3f : 2.0f);
+    plait_scene *scene = mesh_scene(
+        scratch_model("many.glb",
+                      "'nodes':[{'mesh':0,'scale':[20,20,1]},{'mesh':0,'extensions':{'EXT_mesh_gpu_instancing':{'"
+                      "attributes':{'TRANSLATION':1}}}}],"
+                      "'meshes':[{'primitives':[{'attributes':{'POSITION':0}}]}]",
+                      (test_accessor[]){{"VEC3", 3, (float[]){-0.05f, -0.05f, 0, 0.05f, -0.05f, 0, 0, 0.05f, 0.02f}},
+                                        {"VEC3", COUNT, places[0]},
+                                        {0}}),
+        PLAIN_OPTIONS);
+    plait_engine *engine =
+        start_engine((plait_engine_desc){.scene = scene, .devices = devices, .format = PLAIT_FORMAT_FLOAT});
+    plait_view view;
+    test_views(2 * WIDTH, 2 * HEIGHT, 1, &view);
+    for (int step = 0; step < 4; step++) {
+        plait_error error;
+        plait_frame frame;
+        view.position[0] = step < 2 ? -0.6f : 0.4f * (float)step - 0.6f;
+        assert_ok(plait_render(engine, &(plait_frame_desc){.views = &view, .view_count = 1}, &frame, &error), error);
+        test_picture picture = frame_picture(&frame);
+        test_picture fresh = draw_scene(scene, devices, &view, 0.0);
+        assert_memory_equal(picture.pixels, fresh.pixels, 4 * WIDTH * HEIGHT * sizeof(plait_pixel));
+        free(picture.pixels);
+        free(fresh.pixels);
+    }
+    plait_engine_destroy(engine);
+    plait_scene_destroy(scene);
+}
+
 static plait_scene *busy_scene(void)
 {
     enum {
@@ -313,6 +352,7 @@ int main(void)
         DEVICE_TESTS(a_real_model_matches_ray_casting),
         DEVICE_TESTS(shared_edges_are_drawn_exactly_once),
         DEVICE_TESTS(any_number_of_layers_blend),
+        DEVICE_TESTS(what_was_hidden_shows_when_the_camera_moves),
         DEVICE_TESTS(splits_and_devices_agree),
         DEVICE_TESTS(live_frames_agree_under_a_split),
         DEVICE_TESTS(samples_and_history_smooth_edges),

@@ -17,6 +17,8 @@ struct gpu_scratch {
     mesh_memory keys; /* zero between passes */
     mesh_memory heads;
     mesh_memory clusters;
+    mesh_memory seen;
+    mesh_memory coarse;
     mesh_memory blocks;
     mesh_memory fragments;
     mesh_memory counters;
@@ -72,7 +74,7 @@ DEVICE_INLINE mesh_surface find_surface(const mesh_pass &pass, const mesh_draw *
     for (unsigned kinds = draw->flags >> MESH_FIRST_MAP_BIT; kinds; kinds &= kinds - 1) {
         int kind = __ffs(kinds) - 1;
         const mesh_map *map = &material->maps[kind];
-        mesh_color texel = mesh_sample(mesh_sampler_for(map, draw->textures, draw->texels, pass.level_bias),
+        mesh_color texel = mesh_sample(mesh_sampler_for(map, draw->textures, draw->texels, pass.sharpness),
                                        mesh_footprint_at(mesh_facet_coordinates(&facet, map->uv_set), weights));
         mesh_tangent tangent = {};
         if (kind == MESH_MAP_NORMAL)
@@ -162,7 +164,8 @@ static void *open_scratch(const plait_device *, plait_error *error)
 static void close_scratch(void *scratch, const plait_device *device)
 {
     gpu_scratch *self = (gpu_scratch *)scratch;
-    const mesh_memory all[] = {self->keys, self->heads, self->clusters, self->blocks, self->fragments, self->counters};
+    const mesh_memory all[] = {self->keys,   self->heads,  self->clusters,  self->seen,
+                               self->coarse, self->blocks, self->fragments, self->counters};
     for (const mesh_memory &memory : all)
         device->release(device, memory.bytes);
     free(self);
@@ -192,6 +195,8 @@ static bool prepare_lists(gpu_scratch *self, const plait_device *device, const m
 {
     size_t pixels = (size_t)pass->pitch * pass->rect.height;
     if (!reserve_zeroed(&self->keys, device, pixels * sizeof(uint64_t), error) ||
+        !reserve_zeroed(&self->seen, device, pass->cluster_count * sizeof(bool), error) ||
+        !mesh_memory_reserve(&self->coarse, device, mesh_coarse_count(pass->rect) * sizeof(float), error) ||
         !reserve_zeroed(&self->counters, device, sizeof(mesh_counters), error) ||
         !mesh_memory_reserve(&self->clusters, device, pass->cluster_count * sizeof(uint32_t), error) ||
         !mesh_memory_reserve(&self->blocks, device, self->block_capacity * sizeof(mesh_block_work), error))
@@ -201,10 +206,16 @@ static bool prepare_lists(gpu_scratch *self, const plait_device *device, const m
           mesh_memory_reserve(&self->fragments, device, self->fragment_capacity * sizeof(mesh_fragment), error) &&
           clear(device, self->heads.bytes, pixels * sizeof(uint32_t), error)))
         return false;
-    self->lists = {(unsigned long long *)self->keys.bytes, (uint32_t *)self->heads.bytes,
-                   (uint32_t *)self->clusters.bytes,       (mesh_block_work *)self->blocks.bytes,
-                   (mesh_fragment *)self->fragments.bytes, (mesh_counters *)self->counters.bytes,
-                   (uint32_t)self->block_capacity,         (uint32_t)self->fragment_capacity};
+    self->lists = {(unsigned long long *)self->keys.bytes,
+                   (uint32_t *)self->heads.bytes,
+                   (uint32_t *)self->clusters.bytes,
+                   (bool *)self->seen.bytes,
+                   (float *)self->coarse.bytes,
+                   (mesh_block_work *)self->blocks.bytes,
+                   (mesh_fragment *)self->fragments.bytes,
+                   (mesh_counters *)self->counters.bytes,
+                   (uint32_t)self->block_capacity,
+                   (uint32_t)self->fragment_capacity};
     return true;
 }
 

@@ -181,7 +181,7 @@ PLAIT_INLINE bool mesh_fragment_stays(const mesh_pass *pass, const mesh_draw *dr
     mesh_varying coordinates = mesh_facet_coordinates(facet, map->uv_set);
     float alpha = draw->material->base[3] * mesh_interpolate(coordinates, hit.weights.u, hit.weights.v).z;
     if (map->image != MESH_NONE)
-        alpha *= mesh_sample(mesh_sampler_for(map, draw->textures, draw->texels, pass->level_bias),
+        alpha *= mesh_sample(mesh_sampler_for(map, draw->textures, draw->texels, pass->sharpness),
                              mesh_footprint_at(coordinates, hit.weights))
                      .alpha;
     return draw->flags & MESH_IS_MASKED ? alpha >= draw->material->alpha_cutoff : alpha > 0.5f;

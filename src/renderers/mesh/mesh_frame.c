@@ -214,7 +214,7 @@ static bool draw_view(mesh_workspace *work, const plait_job *job, int view, mesh
     pass.shaded = widen(pass.target.rect, temporal ? HISTORY_MARGIN : 0, &camera->view);
     pass.weight = 1.0f / (float)count;
     /* Several samples filter a texture too, so each can be sharper. */
-    pass.level_bias = temporal ? -0.5f : plait_max(-0.4f * log2f((float)count), -2.0f);
+    pass.sharpness = temporal ? 0.5f : plait_max(powf((float)count, -0.8f), 1.0f / 16.0f);
     if (!lay_out_images(work, job, &camera->view, occludes, temporal || count > 1, &pass, error) ||
         (temporal && !prepare_history(work, job, view, &pass, error)))
         return false;

@@ -5,6 +5,13 @@
 #include "renderers/mesh/mesh_facet.h"
 #include "renderers/mesh/mesh_raster.h"
 
+constexpr int MESH_COARSE_PIXELS = 16;
+
+static inline int mesh_coarse_count(plait_rect rect)
+{
+    return divide_up(rect.width, MESH_COARSE_PIXELS) * divide_up(rect.height, MESH_COARSE_PIXELS);
+}
+
 /* A triangle too large for one thread, and one block of MESH_BLOCK pixels that it may touch. */
 struct __align__(16) mesh_block_work
 {
@@ -35,6 +42,8 @@ struct mesh_gpu_lists {
     unsigned long long *keys;
     uint32_t *heads;
     uint32_t *clusters;
+    bool *seen;    /* for each cluster */
+    float *coarse; /* the least inverse depth in each square of MESH_COARSE_PIXELS */
     mesh_block_work *blocks;
     mesh_fragment *fragments;
     mesh_counters *counters;

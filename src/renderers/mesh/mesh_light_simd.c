@@ -31,12 +31,12 @@ PLAIT_INLINE mesh_footprint get_footprint(const mesh_lane_array *arrays, int ind
                             arrays[3][index], arrays[4][index], arrays[5][index]};
 }
 
-PLAIT_INLINE void sample_levels(mesh_sampler sampler, const mesh_lane_array *footprints, const float *details,
+PLAIT_INLINE void sample_levels(mesh_sampler sampler, const mesh_lane_array *footprints, const float *spans,
                                 bool magnified, int count, mesh_lane_array *texels)
 {
     MESH_VECTOR_LOOP
     for (int index = 0; index < count; index++) {
-        mesh_color texel = mesh_sample_at(sampler, get_footprint(footprints, index), details[index], magnified);
+        mesh_color texel = mesh_sample_at(sampler, get_footprint(footprints, index), spans[index], magnified);
         mesh_put_vector(texels, index, texel.rgb);
         texels[3][index] = texel.alpha;
     }
@@ -45,20 +45,20 @@ PLAIT_INLINE void sample_levels(mesh_sampler sampler, const mesh_lane_array *foo
 static __attribute__((noinline)) void sample_map(const mesh_pass *pass, const mesh_batch *batch, const mesh_map *map,
                                                  int count, mesh_lane_array *texels)
 {
-    const mesh_sampler sampler = mesh_sampler_for(map, batch->draw->textures, batch->draw->texels, pass->level_bias);
+    const mesh_sampler sampler = mesh_sampler_for(map, batch->draw->textures, batch->draw->texels, pass->sharpness);
     const mesh_lane_array *footprints = batch->footprints[map->uv_set];
-    mesh_lane_array details;
+    mesh_lane_array spans;
     int minified = 0;
     count &= -MESH_ROW_ALIGNMENT;
     MESH_VECTOR_LOOP
     for (int index = 0; index < count; index++) {
-        details[index] = mesh_sample_detail(sampler, get_footprint(footprints, index));
-        minified |= details[index] > 0.0f;
+        spans[index] = mesh_sample_span(sampler, get_footprint(footprints, index));
+        minified |= spans[index] > 1.0f;
     }
     if (minified)
-        sample_levels(sampler, footprints, details, false, count, texels);
+        sample_levels(sampler, footprints, spans, false, count, texels);
     else
-        sample_levels(sampler, footprints, details, true, count, texels);
+        sample_levels(sampler, footprints, spans, true, count, texels);
 }
 
 PLAIT_INLINE void apply_map(const mesh_pass *pass, mesh_batch *batch, const mesh_material *material, int kind,

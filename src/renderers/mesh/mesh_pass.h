@@ -104,7 +104,7 @@ typedef struct mesh_pass {
 
     mesh_shadow shadow;
     plait_lights lights;
-    float level_bias;
+    float sharpness;
     plait_rect shaded;
     float *color; /* five planes: the channels of a plait_pixel */
     size_t plane;

@@ -2,7 +2,10 @@
  * then each lane takes a triangle: it draws a small one itself, and queues a large one a block at a time. A warp draws
  * a queued block in stamps of 8 x 4 pixels, skipping those that the edges rule out. All of them race on one 64-bit
  * atomic maximum, which the last kernel splits into images. Small triangles are bound by their set-up, and large ones
- * by those atomics. */
+ * by those atomics.
+ *
+ * A large layer takes two rounds: first the clusters that were seen in the pass before, and then those of the rest that
+ * this depth does not hide. A wrong guess costs time, and never changes the picture. */
 #include "renderers/mesh/mesh_kernels.cuh"
 
 constexpr int THREADS = 128;
@@ -12,21 +15,89 @@ constexpr int MOST_SMALL_PIXELS = 64; /* in its box, so neither side exceeds MES
 constexpr int STAMP_WIDTH = 8;
 constexpr int STAMP_HEIGHT = WARP / STAMP_WIDTH;
 constexpr int STAMP_COLUMNS = MESH_BLOCK / STAMP_WIDTH;
+constexpr int MOST_TESTED_CELLS = 100;
+constexpr uint32_t LEAST_CLUSTERS_FOR_TWO_ROUNDS = 16384; /* fewer are drawn sooner than they are tested */
 constexpr unsigned SPECIAL = MESH_CROPPED | MESH_IS_MASKED | MESH_IS_BLENDED;
 
 #define SHARED_PASS const __grid_constant__ mesh_pass pass, const __grid_constant__ mesh_gpu_lists lists
 
-static __global__ void cull_clusters(SHARED_PASS)
+/* Whether all that its sphere could cover already holds something nearer. */
+DEVICE_INLINE bool is_hidden(const mesh_pass &pass, const mesh_gpu_lists &lists, const mesh_draw *draw,
+                             const mesh_cluster *cluster)
+{
+    vector3 center = vector_add(vector_turn(draw->to_world, cluster->center), mesh_from_eye(draw, &pass.lens));
+    vector3 forward = vector_load(pass.lens.to_screen[2]);
+    float radius = cluster->radius * draw->stretch;
+    float depth = vector_dot(forward, center);
+    if (draw->flags & MESH_DEFORMED || !(depth - radius > pass.lens.near))
+        return false;
+    int first[2];
+    int last[2];
+#pragma unroll
+    for (int axis = 0; axis < 2; axis++) {
+        vector3 along = vector_scale(vector_load(pass.lens.to_screen[axis]), 1.0f / MESH_SUBPIXELS);
+        float middle = vector_dot(along, center) / depth;
+        float reach = radius * vector_length(vector_add_scaled(along, forward, -middle)) / (depth - radius) + 1.0f;
+        float end = (axis ? pass.rect.height : pass.rect.width) - 1;
+        middle -= axis ? pass.rect.y : pass.rect.x;
+        first[axis] = (int)plait_clamp(middle - reach, 0.0f, end) / MESH_COARSE_PIXELS;
+        last[axis] = (int)plait_clamp(middle + reach, 0.0f, end) / MESH_COARSE_PIXELS;
+    }
+    bool hidden = (last[0] - first[0] + 1) * (last[1] - first[1] + 1) <= MOST_TESTED_CELLS;
+    for (int row = first[1]; hidden && row <= last[1]; row++)
+        for (int column = first[0]; column <= last[0]; column++)
+            hidden &=
+                lists.coarse[row * divide_up(pass.rect.width, MESH_COARSE_PIXELS) + column] * (depth - radius) > 1.001f;
+    return hidden;
+}
+
+enum cull_round {
+    ALL_CLUSTERS,
+    SEEN_BEFORE,
+    THE_REST,
+};
+
+static __global__ void cull_clusters(SHARED_PASS, cull_round round)
 {
     uint32_t number = blockIdx.x * THREADS + threadIdx.x;
-    if (number >= pass.cluster_count)
+    if (number >= pass.cluster_count || (round == SEEN_BEFORE && !lists.seen[number]))
         return;
     int index = mesh_find_draw(&pass, number);
     const mesh_draw *draw = &pass.draws[index];
-    if (!mesh_cluster_may_show(&pass, draw, &draw->clusters[number - draw->first_cluster]))
+    const mesh_cluster *cluster = &draw->clusters[number - draw->first_cluster];
+    if (!mesh_cluster_may_show(&pass, draw, cluster))
         return;
+    if (round == THE_REST) {
+        bool drawn = lists.seen[number];
+        bool hidden = is_hidden(pass, lists, draw, cluster);
+        lists.seen[number] = !hidden;
+        if (drawn || hidden)
+            return;
+    }
     pass.cluster_draws[number] = index;
     lists.clusters[atomicAdd(&lists.counters->clusters, 1)] = number;
+}
+
+/* A warp finds the farthest pixel of a cell. It also empties the queues for the second round. */
+static __global__ void find_coarse_depth(SHARED_PASS, int cell_count)
+{
+    int cell = blockIdx.x * WARPS + warp_index();
+    if (cell >= cell_count)
+        return;
+    int columns = divide_up(pass.rect.width, MESH_COARSE_PIXELS);
+    int x = min(cell % columns * MESH_COARSE_PIXELS + lane_index() % MESH_COARSE_PIXELS, pass.rect.width - 1);
+    uint32_t least = UINT32_MAX;
+#pragma unroll
+    for (int step = 0; step < MESH_COARSE_PIXELS; step += WARP / MESH_COARSE_PIXELS) {
+        int y =
+            min(cell / columns * MESH_COARSE_PIXELS + step + lane_index() / MESH_COARSE_PIXELS, pass.rect.height - 1);
+        least = min(least, (uint32_t)(lists.keys[y * pass.pitch + x] >> 32));
+    }
+    lists.coarse[cell] = __uint_as_float(__reduce_min_sync(ALL_LANES, least));
+    if (cell == 0 && lane_index() == 0) {
+        lists.counters->most_blocks = max(lists.counters->most_blocks, lists.counters->blocks);
+        lists.counters->clusters = lists.counters->blocks = 0;
+    }
 }
 
 static __device__ __noinline__ void emit_special(const mesh_pass *pass, const mesh_gpu_lists *lists,
@@ -203,14 +274,28 @@ static __global__ void split_keys(SHARED_PASS, int pair_count, uint64_t *overflo
         *overflow = (uint64_t)counts.most_fragments << 32 | counts.most_blocks;
 }
 
+static void launch_round(const mesh_pass &pass, const mesh_gpu_lists &lists, const plait_device *device,
+                         cull_round round)
+{
+    cudaStream_t stream = (cudaStream_t)device->stream;
+    int resident = device->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
+    cull_clusters<<<divide_up(pass.cluster_count, THREADS), THREADS, 0, stream>>>(pass, lists, round);
+    draw_clusters<<<min_int(4 * resident, divide_up(pass.cluster_count, WARPS)), THREADS, 0, stream>>>(pass, lists);
+    draw_blocks<<<4 * resident, THREADS, 0, stream>>>(pass, lists);
+}
+
 void mesh_launch_visibility(const mesh_pass &pass, const mesh_gpu_lists &lists, const plait_device *device,
                             uint64_t *overflow)
 {
     cudaStream_t stream = (cudaStream_t)device->stream;
-    int resident = device->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
     int pair_count = pass.pitch * pass.rect.height / 2;
-    cull_clusters<<<divide_up(pass.cluster_count, THREADS), THREADS, 0, stream>>>(pass, lists);
-    draw_clusters<<<min_int(4 * resident, divide_up(pass.cluster_count, WARPS)), THREADS, 0, stream>>>(pass, lists);
-    draw_blocks<<<4 * resident, THREADS, 0, stream>>>(pass, lists);
+    int cell_count = mesh_coarse_count(pass.rect);
+    if (pass.from_sun || pass.cluster_count < LEAST_CLUSTERS_FOR_TWO_ROUNDS) {
+        launch_round(pass, lists, device, ALL_CLUSTERS);
+    } else {
+        launch_round(pass, lists, device, SEEN_BEFORE);
+        find_coarse_depth<<<divide_up(cell_count, WARPS), THREADS, 0, stream>>>(pass, lists, cell_count);
+        launch_round(pass, lists, device, THE_REST);
+    }
     split_keys<<<divide_up(pair_count, 2 * THREADS), 2 * THREADS, 0, stream>>>(pass, lists, pair_count, overflow);
 }

@@ -36,8 +36,8 @@ typedef struct mesh_sampler {
     int width;
     int height;
     float last_level;
-    float nearest_below; /* this level */
-    float level_bias;
+    float nearest_below; /* this span */
+    float sharpness;     /* scales the span */
     int wrap_u;
     int wrap_v;
     vector3 to_u;
@@ -45,7 +45,7 @@ typedef struct mesh_sampler {
 } mesh_sampler;
 
 PLAIT_INLINE mesh_sampler mesh_sampler_for(const mesh_map *map, const mesh_texture *textures, const uint32_t *texels,
-                                           float level_bias)
+                                           float sharpness)
 {
     const mesh_texture *texture = &textures[map->image];
     mesh_sampler sampler = {texels,
@@ -53,8 +53,8 @@ PLAIT_INLINE mesh_sampler mesh_sampler_for(const mesh_map *map, const mesh_textu
                             texture->width,
                             texture->height,
                             (float)texture->last_level,
-                            map->nearest ? 0.0f : -1000.0f,
-                            level_bias,
+                            map->nearest ? 1.0f : -1.0f,
+                            sharpness,
                             (int)map->wrap[0],
                             (int)map->wrap[1],
                             vector_load(map->transform[0]),
@@ -168,21 +168,24 @@ PLAIT_INLINE float mesh_squared_step(mesh_sampler sampler, float u, float v)
     return across * across + down * down;
 }
 
-/* Below 0 where the texture is magnified. */
-PLAIT_INLINE float mesh_sample_detail(mesh_sampler sampler, mesh_footprint at)
+/* The square of the texels that a pixel spans. It is at most 1 where the texture is magnified. */
+PLAIT_INLINE float mesh_sample_span(mesh_sampler sampler, mesh_footprint at)
 {
-    float longest = plait_max(mesh_squared_step(sampler, at.u_x, at.v_x), mesh_squared_step(sampler, at.u_y, at.v_y));
-    return 0.5f * fast_log2(held_within(longest, 1e-12f, 1e12f)) + sampler.level_bias;
+    return sampler.sharpness *
+           at_least(mesh_squared_step(sampler, at.u_x, at.v_x), mesh_squared_step(sampler, at.u_y, at.v_y));
 }
 
-/* Trilinear, and as it is stored: sRGB is not decoded. `magnified` promises that `detail` is at most 0. */
-PLAIT_INLINE mesh_color mesh_sample_at(mesh_sampler sampler, mesh_footprint at, float detail, bool magnified)
+/* Trilinear, and as it is stored: sRGB is not decoded. `magnified` promises that `span` is at most 1. */
+PLAIT_INLINE mesh_color mesh_sample_at(mesh_sampler sampler, mesh_footprint at, float span, bool magnified)
 {
     vector3 place = vector_make(at.u, at.v, 1.0f);
     float u = mesh_wrap_coordinate(vector_dot(sampler.to_u, place), sampler.wrap_u);
     float v = mesh_wrap_coordinate(vector_dot(sampler.to_v, place), sampler.wrap_v);
-    int level = magnified ? 0 : (int)(held_within(detail, 0.0f, sampler.last_level) * 256.0f);
-    mesh_halves texel = mesh_sample_level(sampler, level >> 8, u, v, detail < sampler.nearest_below);
+    int level =
+        magnified
+            ? 0
+            : (int)(held_within(0.5f * fast_log2(held_within(span, 1.0f, 1e12f)), 0.0f, sampler.last_level) * 256.0f);
+    mesh_halves texel = mesh_sample_level(sampler, level >> 8, u, v, span < sampler.nearest_below);
     if (!magnified)
         texel =
             mesh_mix_texels(texel, mesh_sample_level(sampler, (level >> 8) + 1, u, v, false), (uint32_t)level & 255u);
@@ -194,5 +197,5 @@ PLAIT_INLINE mesh_color mesh_sample_at(mesh_sampler sampler, mesh_footprint at, 
 
 PLAIT_INLINE mesh_color mesh_sample(mesh_sampler sampler, mesh_footprint at)
 {
-    return mesh_sample_at(sampler, at, mesh_sample_detail(sampler, at), false);
+    return mesh_sample_at(sampler, at, mesh_sample_span(sampler, at), false);
 }
