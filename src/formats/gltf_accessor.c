@@ -65,7 +65,8 @@ static uint32_t *read_items(gltf_file *file, const json_t *object, layout form, 
         return NULL;
     stride = stride && !form.packed ? stride : size * width;
     if (reference && count > 0 &&
-        (offset + size * width > view.size || count - 1 > (view.size - offset - size * width) / stride)) {
+        (offset + size * width > view.size ||
+         (double)(count - 1) * (double)stride > (double)(view.size - offset - size * width))) {
         error_set(error, false, "its %zu items run past the end of buffer view %zu, which has %zu bytes" COPY_AGAIN,
                   count, gltf_index(reference), view.size);
         return NULL;

@@ -11,6 +11,7 @@
 
 #define SIZE PLAIT_ENVIRONMENT_SIZE
 #define MOST_FILE_BYTES ((size_t)1 << 30)
+#define MOST_PIXELS_PER_BYTE 16
 #define BRIGHTEST 1e20f
 
 /* The light from one patch of the sphere. */
@@ -138,16 +139,57 @@ static void filter_level(const panorama *image, int level, patch *patches, vecto
     }
 }
 
+typedef struct stream {
+    const uint8_t *bytes;
+    size_t left;
+    bool ran_out;
+} stream;
+
+/* Past the end stb_image would read zeros, as empty runs, for ever. It gets long runs, which soon fill the image. */
+static int read_stream(void *user, char *buffer, int wanted)
+{
+    stream *input = user;
+    if (input->left == 0) {
+        input->ran_out = true;
+        memset(buffer, 0xff, (size_t)wanted);
+        return wanted;
+    }
+    size_t count = input->left < (size_t)wanted ? input->left : (size_t)wanted;
+    memcpy(buffer, input->bytes, count);
+    input->bytes += count;
+    input->left -= count;
+    /* It fills its own buffer with what there is, but asks for the rest of a plain pixel exactly. */
+    input->ran_out = wanted <= 4 && count < (size_t)wanted;
+    return (int)count;
+}
+
+static int stream_has_ended(void *user)
+{
+    return ((const stream *)user)->ran_out;
+}
+
+static float *decode_radiance(const uint8_t *bytes, size_t size, panorama *image, plait_error *error)
+{
+    static const stbi_io_callbacks callbacks = {.read = read_stream, .eof = stream_has_ended};
+    stream input = {bytes, size};
+    bool plausible = stbi_is_hdr_from_memory(bytes, (int)size) &&
+                     stbi_info_from_memory(bytes, (int)size, &image->width, &image->height, NULL) && image->width > 0 &&
+                     image->height > 0 && (size_t)image->width * (size_t)image->height <= MOST_PIXELS_PER_BYTE * size;
+    float *pixels =
+        plausible ? stbi_loadf_from_callbacks(&callbacks, &input, &image->width, &image->height, NULL, 3) : NULL;
+    if (pixels && !input.ran_out)
+        return pixels;
+    stbi_image_free(pixels);
+    error_set(error, false, "it is no Radiance .hdr image, or is cut off or damaged; copy or convert it again");
+    return NULL;
+}
+
 plait_environment *environment_load(const char *path, float strength, plait_error *error)
 {
     size_t size;
     uint8_t *bytes = file_read_all(path, MOST_FILE_BYTES, &size, error);
     panorama image = {.strength = strength};
-    float *pixels = bytes && stbi_is_hdr_from_memory(bytes, (int)size)
-                        ? stbi_loadf_from_memory(bytes, (int)size, &image.width, &image.height, NULL, 3)
-                        : NULL;
-    if (bytes && !pixels)
-        error_set(error, false, "it is no Radiance .hdr image, or is damaged; convert it to one");
+    float *pixels = bytes ? decode_radiance(bytes, size, &image, error) : NULL;
     free(bytes);
     image.pixels = pixels;
     patch *patches = pixels ? allocate(2 * SIZE * SIZE, sizeof *patches, error) : NULL;

@@ -94,7 +94,7 @@ static void bin_cluster(const mesh_cpu_work *work, mesh_bins *bins, const mesh_d
     projected vertices;
     project_cluster(draw, cluster, to_screen, pass->lens.near, &vertices);
     /* Which triangles survive is a matter of chance, so they are listed without a branch. */
-    uint8_t kept[MESH_CLUSTER_TRIANGLES + 1];
+    uint8_t kept[MESH_CLUSTER_TRIANGLES + 1] = {0};
     int kept_count = 0;
     for (int index = 0; index < cluster->triangle_count; index++) {
         mesh_corner a = corner_of(&vertices, words[index], 0);
