@@ -83,6 +83,29 @@ static void textures_are_correct_in_perspective_and_wrap(void **state)
     assert_near(last_pixel(quad_scene(tiled, square), devices, 9, 32).red, plait_srgb_encode(0.5f), 1.0 / 255.0);
 }
 
+/* The middle half of the image, four pixels to a texel, so that no sample is near its edge. */
+static void a_magnified_texture_is_bilinear(void **state)
+{
+    const char *devices = device_under_test(state);
+    uint32_t texels[32 * 32];
+    uint64_t seed = 2;
+    for (int index = 0; index < COUNT_OF(texels); index++)
+        texels[index] = random_bits(&seed);
+    scratch_png("map.png", texels, 32, 32);
+    plait_scene *scene = quad_scene(QUAD(",'scale':[2,2,2]", "", UNLIT "," BASE_MAP(""), ""), square);
+    test_picture picture = draw_scene(scene, devices, &view, 0.0);
+    for (int y = 0; y < SIZE; y++)
+        for (int x = 0; x < SIZE; x++) {
+            double green = 0.0;
+            for (int index = 0; index < COUNT_OF(texels); index++)
+                green += (texels[index] >> 8 & 255) * fmax(1.0 - fabs(7.625 + 0.25 * x - (index & 31)), 0.0) *
+                         fmax(1.0 - fabs(7.625 + 0.25 * y - (index >> 5)), 0.0);
+            assert_near(255.0 * picture.pixels[y * SIZE + x].green, green, 1.2);
+        }
+    free(picture.pixels);
+    plait_scene_destroy(scene);
+}
+
 static void alpha_modes_sides_and_crops(void **state)
 {
     const char *devices = device_under_test(state);
@@ -302,6 +325,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         DEVICE_TESTS(textures_are_correct_in_perspective_and_wrap),
+        DEVICE_TESTS(a_magnified_texture_is_bilinear),
         DEVICE_TESTS(alpha_modes_sides_and_crops),
         DEVICE_TESTS(the_sun_follows_the_specifications_brdf),
         DEVICE_TESTS(normal_maps_tilt_the_same_way_with_or_without_tangents),

@@ -31,14 +31,32 @@ PLAIT_INLINE mesh_footprint get_footprint(const mesh_lane_array *arrays, int ind
                             arrays[3][index], arrays[4][index], arrays[5][index]};
 }
 
-PLAIT_INLINE void sample_levels(mesh_sampler sampler, const mesh_lane_array *footprints, const float *spans,
-                                bool magnified, int count, mesh_lane_array *texels)
+PLAIT_INLINE void put_texel(mesh_lane_array *texels, int index, mesh_color texel)
 {
+    mesh_put_vector(texels, index, texel.rgb);
+    texels[3][index] = texel.alpha;
+}
+
+/* mesh_sample_at for a magnified texture away from its edges, where one index finds all four texels. */
+static void sample_interior(mesh_sampler sampler, const mesh_lane_array *places, int count, mesh_lane_array *texels)
+{
+    const uint32_t *top_left = sampler.texels + sampler.offsets[0];
+    const uint32_t *top_right = top_left + 1;
+    const uint32_t *bottom_left = top_left + sampler.width;
+    const uint32_t *bottom_right = bottom_left + 1;
+    /* Hides how these are related, or gcc would work out an index for each. */
+    __asm__("" : "+r"(top_left), "+r"(top_right), "+r"(bottom_left), "+r"(bottom_right));
+    count &= -MESH_ROW_ALIGNMENT;
     MESH_VECTOR_LOOP
     for (int index = 0; index < count; index++) {
-        mesh_color texel = mesh_sample_at(sampler, get_footprint(footprints, index), spans[index], magnified);
-        mesh_put_vector(texels, index, texel.rgb);
-        texels[3][index] = texel.alpha;
+        int x = mesh_pair_place(places[0][index], sampler.width);
+        int y = mesh_pair_place(places[1][index], sampler.height);
+        int first = ((y >> 8) - 1) * sampler.width + (x >> 8) - 1;
+        mesh_halves top =
+            mesh_mix_texels(mesh_split_texel(top_left[first]), mesh_split_texel(top_right[first]), x & 255);
+        mesh_halves bottom =
+            mesh_mix_texels(mesh_split_texel(bottom_left[first]), mesh_split_texel(bottom_right[first]), x & 255);
+        put_texel(texels, index, mesh_texel_color(mesh_mix_texels(top, bottom, y & 255)));
     }
 }
 
@@ -47,18 +65,27 @@ static __attribute__((noinline)) void sample_map(const mesh_pass *pass, const me
 {
     const mesh_sampler sampler = mesh_sampler_for(map, batch->draw->textures, batch->draw->texels, pass->sharpness);
     const mesh_lane_array *footprints = batch->footprints[map->uv_set];
-    mesh_lane_array spans;
-    int minified = 0;
+    /* A whole texel from the edge, where half would do, leaves room for rounding. */
+    const float reach_x = 0.5f - 1.0f / (float)sampler.width;
+    const float reach_y = 0.5f - 1.0f / (float)sampler.height;
+    const int used = batch->count;
+    mesh_lane_array places[3];
+    int general = map->nearest;
     count &= -MESH_ROW_ALIGNMENT;
     MESH_VECTOR_LOOP
     for (int index = 0; index < count; index++) {
-        spans[index] = mesh_sample_span(sampler, get_footprint(footprints, index));
-        minified |= spans[index] > 1.0f;
+        vector3 place = mesh_sample_place(sampler, get_footprint(footprints, index));
+        place = vector_select(index < used, place, vector_fill(0.5f));
+        mesh_put_vector(places, index, place);
+        general |= (place.z > 1.0f) | (fabsf(place.x - 0.5f) > reach_x) | (fabsf(place.y - 0.5f) > reach_y);
     }
-    if (minified)
-        sample_levels(sampler, footprints, spans, false, count, texels);
-    else
-        sample_levels(sampler, footprints, spans, true, count, texels);
+    if (!general) {
+        sample_interior(sampler, places, count, texels);
+        return;
+    }
+    MESH_VECTOR_LOOP
+    for (int index = 0; index < count; index++)
+        put_texel(texels, index, mesh_sample_at(sampler, mesh_get_vector(places, index)));
 }
 
 PLAIT_INLINE void apply_map(const mesh_pass *pass, mesh_batch *batch, const mesh_material *material, int kind,

@@ -111,9 +111,15 @@ typedef struct mesh_texel_pair {
     uint32_t share;
 } mesh_texel_pair;
 
+/* The second texel, in 256ths. */
+PLAIT_INLINE int mesh_pair_place(float coordinate, int size)
+{
+    return (int)(coordinate * (float)(size * 256) + 128.5f);
+}
+
 PLAIT_INLINE mesh_texel_pair mesh_pair_at(float coordinate, int size, int wrap, bool nearest)
 {
-    int place = (int)(coordinate * (float)(size * 256) + 128.5f);
+    int place = mesh_pair_place(coordinate, size);
     int around = (size - 1) & -(int)(wrap == MESH_REPEAT);
     int second = place >> 8;
     int share = place & 255;
@@ -175,27 +181,34 @@ PLAIT_INLINE float mesh_sample_span(mesh_sampler sampler, mesh_footprint at)
            at_least(mesh_squared_step(sampler, at.u_x, at.v_x), mesh_squared_step(sampler, at.u_y, at.v_y));
 }
 
-/* Trilinear, and as it is stored: sRGB is not decoded. `magnified` promises that `span` is at most 1. */
-PLAIT_INLINE mesh_color mesh_sample_at(mesh_sampler sampler, mesh_footprint at, float span, bool magnified)
+/* Across and down the texture, from 0 to 1, and the span. */
+PLAIT_INLINE vector3 mesh_sample_place(mesh_sampler sampler, mesh_footprint at)
 {
     vector3 place = vector_make(at.u, at.v, 1.0f);
-    float u = mesh_wrap_coordinate(vector_dot(sampler.to_u, place), sampler.wrap_u);
-    float v = mesh_wrap_coordinate(vector_dot(sampler.to_v, place), sampler.wrap_v);
-    int level =
-        magnified
-            ? 0
-            : (int)(held_within(0.5f * fast_log2(held_within(span, 1.0f, 1e12f)), 0.0f, sampler.last_level) * 256.0f);
-    mesh_halves texel = mesh_sample_level(sampler, level >> 8, u, v, span < sampler.nearest_below);
-    if (!magnified)
-        texel =
-            mesh_mix_texels(texel, mesh_sample_level(sampler, (level >> 8) + 1, u, v, false), (uint32_t)level & 255u);
+    return vector_make(mesh_wrap_coordinate(vector_dot(sampler.to_u, place), sampler.wrap_u),
+                       mesh_wrap_coordinate(vector_dot(sampler.to_v, place), sampler.wrap_v),
+                       mesh_sample_span(sampler, at));
+}
+
+PLAIT_INLINE mesh_color mesh_texel_color(mesh_halves texel)
+{
     mesh_color color = {vector_make(plait_from_byte(texel.red_blue), plait_from_byte(texel.green_alpha),
                                     plait_from_byte(texel.red_blue >> 16)),
                         plait_from_byte(texel.green_alpha >> 16)};
     return color;
 }
 
+PLAIT_INLINE mesh_color mesh_sample_at(mesh_sampler sampler, vector3 place)
+{
+    int level =
+        (int)(held_within(0.5f * fast_log2(held_within(place.z, 1.0f, 1e12f)), 0.0f, sampler.last_level) * 256.0f);
+    return mesh_texel_color(
+        mesh_mix_texels(mesh_sample_level(sampler, level >> 8, place.x, place.y, place.z < sampler.nearest_below),
+                        mesh_sample_level(sampler, (level >> 8) + 1, place.x, place.y, false), (uint32_t)level & 255u));
+}
+
+/* Trilinear, and as it is stored: sRGB is not decoded. */
 PLAIT_INLINE mesh_color mesh_sample(mesh_sampler sampler, mesh_footprint at)
 {
-    return mesh_sample_at(sampler, at, mesh_sample_span(sampler, at), false);
+    return mesh_sample_at(sampler, mesh_sample_place(sampler, at));
 }
