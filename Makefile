@@ -19,6 +19,7 @@ demo: all
 	$(BUILD)/plait demo
 
 test:
+	@tools/packages install viewing || echo "The viewers' tests that need those packages will be skipped."
 	@$(call configure,test) -DPLAIT_TESTS=ON
 	@$(compile)
 	ctest --test-dir $(BUILD) --output-on-failure --parallel $$(nproc)

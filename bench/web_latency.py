@@ -21,7 +21,7 @@ DRAG_SECONDS = 3.0
 WATCH = """
 window.samples = [];
 let movedAt = null, shownAt = null;
-addEventListener("pointermove", event => movedAt = event.timeStamp);
+addEventListener("pointerrawupdate", event => movedAt = event.timeStamp);
 addEventListener("picture", () => shownAt ??= movedAt && shown.serial === serial ? performance.now() : null);
 socket.addEventListener("message", ({data}) => {
   const spans = shownAt && typeof data === "string" && JSON.parse(data).times?.spans;

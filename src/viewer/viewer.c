@@ -16,7 +16,8 @@
 #define MIRROR_MS 33.0
 #define STILL_MS 200.0
 #define REST_MS 250.0
-#define REST_SHARE 0.15 /* of the time that a resting viewer may spend rendering */
+#define REST_SHARE 0.15       /* of the time that a resting viewer may spend rendering */
+#define SHORTEST_FRAME_MS 4.0 /* input starts a frame at once, but a mouse may report every millisecond */
 #define CHECK_MS 250.0
 #define LONGEST_WAIT_MS 100.0
 #define WINDOW_WAIT_MS 4.0 /* SDL's events can't wake the wait */
@@ -160,7 +161,7 @@ void viewer_disturb(plait_viewer *self)
     self->refining = false;
     self->same_count = 0;
     if (!self->fronts[FRONT_HEADSET])
-        self->due_ms = 0.0;
+        self->due_ms = fmin(self->due_ms, self->drawn_ms + SHORTEST_FRAME_MS);
 }
 
 void plait_viewer_send(plait_viewer *self, const viewer_command *command)
@@ -306,7 +307,7 @@ static double rendering_ms(const plait_viewer *self)
 
 static bool draw_for_screens(plait_viewer *self, plait_error *error)
 {
-    double start_ms = clock_ms();
+    double start_ms = self->drawn_ms = clock_ms();
     bool still = start_ms - self->disturbed_ms > STILL_MS;
     bool refines = still && (self->paused || (self->refining ? self->same_count > MOVING_COUNT : self->same_count > 0));
     if (refines != self->refining)

@@ -114,6 +114,7 @@ struct plait_viewer {
 
     double started_ms;
     double clock_ms; /* when `time` was last advanced */
+    double drawn_ms;
     double due_ms;
     double checked_ms; /* the files */
     double disturbed_ms;

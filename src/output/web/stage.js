@@ -156,7 +156,8 @@ $("overlay").onpointerdown = event => {
   travel = 0;
   if (!tool) claimSize();
 };
-$("overlay").onpointermove = event => {
+// A plain move waits for the browser's next frame before it is delivered.
+$("overlay")["onpointerrawupdate" in window ? "onpointerrawupdate" : "onpointermove"] = event => {
   const before = pointers.get(event.pointerId);
   if (!before) return;
   const now = [event.clientX, event.clientY];
