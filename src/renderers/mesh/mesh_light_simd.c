@@ -46,7 +46,6 @@ static void sample_interior(mesh_sampler sampler, const mesh_lane_array *places,
     const uint32_t *bottom_right = bottom_left + 1;
     /* Hides how these are related, or gcc would work out an index for each. */
     __asm__("" : "+r"(top_left), "+r"(top_right), "+r"(bottom_left), "+r"(bottom_right));
-    count &= -MESH_ROW_ALIGNMENT;
     MESH_VECTOR_LOOP
     for (int index = 0; index < count; index++) {
         int x = mesh_pair_place(places[0][index], sampler.width);
