@@ -11,12 +11,21 @@ enum {
     MOST_LISTED = 1000
 };
 
+/* A folder's may end in a slash. */
+static json_t *last_name(const char *path)
+{
+    char trimmed[PATH_MAX];
+    size_t length = strlen(path);
+    snprintf(trimmed, sizeof trimmed, "%.*s", (int)length - (length > 0 && path[length - 1] == '/'), path);
+    return json_text(path_base_name(trimmed));
+}
+
 /* One that has no file goes by its renderer, and by its first option if that is a word. */
 static json_t *element_name(const scene_element *element)
 {
     const scene_asset *asset = element->asset;
     if (asset->path)
-        return json_text(path_base_name(element->pattern ? element->pattern : asset->path));
+        return last_name(element->pattern ? element->pattern : asset->path);
     json_t *options = json_loads(asset->options, 0, NULL);
     const char *word = json_string_value(json_object_iter_value(json_object_iter(options)));
     char name[256];
@@ -54,9 +63,9 @@ json_t *plait_viewer_describe(const plait_viewer *self)
     for (int index = 0; index < self->mark_count; index++)
         json_array_append_new(marks, pack_floats(self->marks[index], 3));
     const char *input = sources_first(self);
-    return json_pack("{so so sI so so si si si sb sb sb sb sI}", "title", json_text(input ? path_base_name(input) : ""),
-                     "elements", elements, "total", (json_int_t)scene->elements.count, "layers", layers, "marks", marks,
-                     "mode", (int)self->mode, "solo", self->solo, "onlyLayer", self->only_layer, "paused", self->paused,
+    return json_pack("{so so sI so so si si si sb sb sb sb sI}", "title", last_name(input ? input : ""), "elements",
+                     elements, "total", (json_int_t)scene->elements.count, "layers", layers, "marks", marks, "mode",
+                     (int)self->mode, "solo", self->solo, "onlyLayer", self->only_layer, "paused", self->paused,
                      "edited", self->edited, "stereo", self->desc.stereo, "mirror", self->fronts[FRONT_HEADSET] != NULL,
                      "serial", (json_int_t)self->serial);
 }

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +66,27 @@ def test_it_opens_by_default_and_follows_mouse_and_keys():
         assert alike(decode(Path("scene-picture-1.png").read_bytes()), picture_of(size, RED))
         xdotool("key", "Escape")
         assert process.wait(PATIENCE_S) == 0
+
+
+@pytest.mark.usefixtures("display")
+def test_a_dropped_file_joins_the_scene():
+    """xdotool can't drag a file, so the event is put straight into SDL's queue."""
+    write_ply("red.ply", [blob()])
+    program = """
+import ctypes, struct, time, plait
+sdl = ctypes.CDLL("libSDL2-2.0.so.0")
+sdl.SDL_strdup.restype = ctypes.c_void_p
+scene = plait.Scene()
+with plait.Viewer(scene, window=True, size=(64, 64), devices="cpu"):
+    for name in b"absent.ply", b"red.ply":
+        sdl.SDL_PushEvent(struct.pack("IIP40x", 0x1000, 0, sdl.SDL_strdup(name)))
+    while not scene.elements:
+        time.sleep(0.05)
+print([element.kind for element in scene.elements])
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=PATIENCE_S)
+    assert result.stdout == "['splats']\n", result.stderr
+    assert "absent.ply: can't open it" in result.stderr
 
 
 def test_no_display(monkeypatch):
