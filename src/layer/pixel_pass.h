@@ -31,7 +31,7 @@ PLAIT_INLINE void run_pass_pixel(const pixel_pass *pass, pass_kind kind, plait_f
 {
     const plait_image *output = &pass->output;
     if (kind == PASS_SCATTER_DEPTHS) {
-        scatter_depth(&pass->reproject, output->rect, format, x, y);
+        scatter_point(&pass->reproject, output->rect, scattered_point(&pass->reproject, output->rect, format, x, y));
         return;
     }
     plait_pixel pixel = kind == PASS_CONVERT   ? converted_pixel(&pass->convert, x, y)
@@ -47,4 +47,5 @@ PLAIT_INLINE void run_pass_pixel(const pixel_pass *pass, pass_kind kind, plait_f
 void pixel_pass_run(const plait_device *own, const pixel_pass *pass);
 
 SIMD_DECLARE(void, pixel_pass_row, const pixel_pass *pass, int y);
+SIMD_DECLARE(void, reproject_row, const pixel_pass *pass, int y);
 #endif

@@ -78,30 +78,28 @@ PLAIT_INLINE void enlarge_row(const pixel_pass *pass, plait_format format, int y
     }
 }
 
-PLAIT_INLINE void plain_row(const pixel_pass *pass, pass_kind kind, plait_format format, int y)
+PLAIT_INLINE void convert_row(const pixel_pass *pass, plait_format format, int y)
 {
     /* A copy, which no store can be taken to change. */
     pixel_pass own = *pass;
     plait_rect extent = pass_extent(&own);
     for (int x = extent.x; x < extent.x + extent.width; x++)
-        run_pass_pixel(&own, kind, format, x, y);
+        run_pass_pixel(&own, PASS_CONVERT, format, x, y);
 }
 
 PLAIT_INLINE void run_row(const pixel_pass *pass, plait_format format, int y)
 {
     if (pass->kind == PASS_ENLARGE)
         enlarge_row(pass, format, y);
-    else if (pass->kind == PASS_CONVERT)
-        plain_row(pass, PASS_CONVERT, format, y);
-    else if (pass->kind == PASS_SCATTER_DEPTHS)
-        plain_row(pass, PASS_SCATTER_DEPTHS, format, y);
     else
-        plain_row(pass, PASS_REPROJECT, format, y);
+        convert_row(pass, format, y);
 }
 
 void SIMD_NAME(pixel_pass_row)(const pixel_pass *pass, int y)
 {
-    if (pass->output.format == PLAIT_FORMAT_BYTE)
+    if (pass->kind == PASS_SCATTER_DEPTHS || pass->kind == PASS_REPROJECT)
+        SIMD_NAME(reproject_row)(pass, y);
+    else if (pass->output.format == PLAIT_FORMAT_BYTE)
         run_row(pass, PLAIT_FORMAT_BYTE, y);
     else if (pass->output.format == PLAIT_FORMAT_HALF)
         run_row(pass, PLAIT_FORMAT_HALF, y);

@@ -43,25 +43,49 @@ PLAIT_INLINE pixel_pair pixels_around(float position, int count)
     return pair;
 }
 
-/* With its depth weighed. The image is a whole view. Pixels nearer than `nearest` give way to the farthest of the four.
- */
+/* Of the four pixels around a position: left and right above, then below. */
+PLAIT_INLINE size_t corner_index(const plait_image *image, pixel_pair columns, pixel_pair rows, int corner)
+{
+    return plait_pixel_index(image, corner & 1 ? columns.second : columns.first, corner & 2 ? rows.second : rows.first);
+}
+
+/* Member by member, so that it vectorises. */
+PLAIT_INLINE plait_pixel pixel_select(bool first, plait_pixel a, plait_pixel b)
+{
+    plait_pixel pixel = {first ? a.red : b.red, first ? a.green : b.green, first ? a.blue : b.blue,
+                         first ? a.alpha : b.alpha, first ? a.depth : b.depth};
+    return pixel;
+}
+
+PLAIT_INLINE plait_pixel farther_pixel(plait_pixel a, plait_pixel b)
+{
+    return pixel_select(b.depth > a.depth, b, a);
+}
+
+PLAIT_INLINE plait_pixel weigh_corner(plait_pixel corner, plait_pixel farthest, float nearest)
+{
+    return weigh_depth(pixel_select((corner.depth > 0.0f) & (corner.depth < nearest), farthest, corner));
+}
+
+/* With its depth weighed. Pixels nearer than `nearest` give way to the farthest of the four. */
+PLAIT_INLINE plait_pixel mix_corners(plait_pixel a, plait_pixel b, plait_pixel c, plait_pixel d, float across,
+                                     float down, float nearest)
+{
+    plait_pixel farthest = farther_pixel(farther_pixel(a, b), farther_pixel(c, d));
+    return pixel_mix(pixel_mix(weigh_corner(a, farthest, nearest), weigh_corner(b, farthest, nearest), across),
+                     pixel_mix(weigh_corner(c, farthest, nearest), weigh_corner(d, farthest, nearest), across), down);
+}
+
+/* The image is a whole view. */
 PLAIT_INLINE plait_pixel sample_between(const plait_image *image, plait_format format, float x, float y, float nearest)
 {
     pixel_pair columns = pixels_around(x, image->rect.width);
     pixel_pair rows = pixels_around(y, image->rect.height);
     plait_pixel corners[4];
-    plait_pixel farthest = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f};
-    for (int corner = 0; corner < 4; corner++) {
-        size_t index = plait_pixel_index(image, corner & 1 ? columns.second : columns.first,
-                                         corner & 2 ? rows.second : rows.first);
-        corners[corner] = plait_read_pixel(image->color, image->depth, format, index);
-        farthest = corners[corner].depth > farthest.depth ? corners[corner] : farthest;
-    }
     for (int corner = 0; corner < 4; corner++)
         corners[corner] =
-            weigh_depth(corners[corner].depth > 0.0f && corners[corner].depth < nearest ? farthest : corners[corner]);
-    return pixel_mix(pixel_mix(corners[0], corners[1], columns.share), pixel_mix(corners[2], corners[3], columns.share),
-                     rows.share);
+            plait_read_pixel(image->color, image->depth, format, corner_index(image, columns, rows, corner));
+    return mix_corners(corners[0], corners[1], corners[2], corners[3], columns.share, rows.share, nearest);
 }
 
 /* ---- Foveation ---- */
@@ -153,14 +177,20 @@ PLAIT_INLINE void keep_nearest(uint32_t *kept, uint32_t bits)
 #endif
 }
 
-PLAIT_INLINE void scatter_depth(const reproject_task *task, plait_rect view, plait_format format, int x, int y)
+/* Where an old pixel is now. The depth is 0 if it is empty or out of view. */
+PLAIT_INLINE moved_point scattered_point(const reproject_task *task, plait_rect view, plait_format format, int x, int y)
 {
     plait_pixel pixel = plait_read_pixel(task->old.color, task->old.depth, format, plait_pixel_index(&task->old, x, y));
-    if (!(pixel.depth > 0.0f))
-        return;
     moved_point point = move_point(task->forward, x, y, pixel.depth);
-    if (point.depth >= task->near && point.x >= 0.0f && point.x < (float)view.width && point.y >= 0.0f &&
-        point.y < (float)view.height)
+    bool shows = (pixel.depth > 0.0f) & (point.depth >= task->near) & (point.x >= 0.0f) &
+                 (point.x < (float)view.width) & (point.y >= 0.0f) & (point.y < (float)view.height);
+    point.depth = shows ? point.depth : 0.0f;
+    return point;
+}
+
+PLAIT_INLINE void scatter_point(const reproject_task *task, plait_rect view, moved_point point)
+{
+    if (point.depth > 0.0f)
         keep_nearest(&task->depths[(size_t)(int)point.y * (size_t)view.width + (size_t)(int)point.x],
                      plait_float_bits(point.depth));
 }
@@ -185,15 +215,23 @@ PLAIT_INLINE uint32_t find_depth(const reproject_task *task, plait_rect view, in
 
 PLAIT_INLINE bool is_beyond(const plait_image *old, moved_point point)
 {
-    return point.x < 1.0f || point.y < 1.0f || point.x > (float)old->rect.width - 1.0f ||
-           point.y > (float)old->rect.height - 1.0f;
+    return (point.x < 1.0f) | (point.y < 1.0f) | (point.x > (float)old->rect.width - 1.0f) |
+           (point.y > (float)old->rect.height - 1.0f);
+}
+
+/* For a pixel with no depth near it: the old view's edge if it lies beyond that, and otherwise nothing. */
+PLAIT_INLINE moved_point trace_emptiness(const reproject_task *task, int x, int y)
+{
+    const float very_far = 1e4f;
+    moved_point distant = move_point(task->backward, x, y, very_far);
+    distant.depth = is_beyond(&task->old, distant) ? distant.depth : 0.0f;
+    return distant;
 }
 
 /* For a pixel that no depth reached. What has come out from behind something takes after the farther side of the gap,
  * and beyond the old view its edge repeats. Elsewhere there is nothing, and the depth is 0. */
 PLAIT_INLINE moved_point trace_gap(const reproject_task *task, plait_rect view, plait_format format, int x, int y)
 {
-    const float very_far = 1e4f;
     for (int axis = 0; axis < 2; axis++) {
         int places[2][2] = {{x, y}, {x, y}};
         uint32_t before = find_depth(task, view, &places[0][0], &places[0][1], axis - 1, -axis);
@@ -213,9 +251,7 @@ PLAIT_INLINE moved_point trace_gap(const reproject_task *task, plait_rect view, 
         return takes_before ? move_point(task->backward, places[0][0], places[0][1], depth)
                             : move_point(task->backward, places[1][0], places[1][1], depth);
     }
-    moved_point distant = move_point(task->backward, x, y, very_far);
-    distant.depth = is_beyond(&task->old, distant) ? distant.depth : 0.0f;
-    return distant;
+    return trace_emptiness(task, x, y);
 }
 
 PLAIT_INLINE plait_pixel reprojected_pixel(const reproject_task *task, plait_rect view, plait_format format, int x,
