@@ -326,7 +326,7 @@ bool ply_find_white(const ply_file *ply, const ply_element *element, const int c
     const double most_unit_color = 8.0;
     ply_type type = element->properties.items[columns[0]].type;
     *white = type >= PLY_FLOAT32 ? 1.0f : type == PLY_UINT16 ? UINT16_MAX : UINT8_MAX;
-    ply_cursor cursor;
+    ply_cursor cursor = {0};
     double values[PLY_MAX_PROPERTIES] = {0};
     for (size_t record = 0; *white == 1.0f && record < element->count; record += element->count / sample_count + 1) {
         if (!ply_seek(&cursor, ply, element, record, 1, error) || !ply_read_record(&cursor, values, error))
