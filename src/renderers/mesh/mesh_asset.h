@@ -11,8 +11,18 @@ extern "C" {
 #define MESH_TRIANGLE_BITS 7
 #define MESH_CLUSTER_TRIANGLES (1 << MESH_TRIANGLE_BITS)
 
+/* What a cluster of a merged draw has in place of bounds. Its vertices are its own, so they share all of it. */
+typedef struct mesh_cluster_source {
+    uint32_t material;     /* among the draw's finishes */
+    uint32_t vertex_shift; /* from an index among the draw's positions to one among its vertices */
+    uint32_t tint;         /* sRGB bytes */
+} mesh_cluster_source;
+
 typedef struct mesh_cluster {
-    vector3 center;
+    union {
+        vector3 center;
+        mesh_cluster_source source;
+    };
     float radius;
     vector3 cone_axis; /* seen from within this cone, every triangle faces away */
     float cone_cutoff;

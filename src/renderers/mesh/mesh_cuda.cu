@@ -60,41 +60,18 @@ static __global__ void filter_pixels(const __grid_constant__ mesh_pass pass)
     }
 }
 
-DEVICE_INLINE mesh_surface find_surface(const mesh_pass &pass, const mesh_draw *draw, const mesh_facet &facet,
-                                        mesh_footprint weights)
-{
-    const mesh_material *material = draw->material;
-    mesh_color tint = {vector_fill(1.0f), 1.0f};
-    if (draw->flags & MESH_HAS_COLORS)
-        tint = {mesh_interpolate(mesh_facet_colors(&facet), weights.u, weights.v),
-                mesh_interpolate(mesh_facet_coordinates(&facet, 0), weights.u, weights.v).z};
-    mesh_surface surface =
-        mesh_surface_of(material, tint, mesh_interpolate(mesh_facet_normals(&facet, draw), weights.u, weights.v));
-#pragma unroll 1
-    for (unsigned kinds = draw->flags >> MESH_FIRST_MAP_BIT; kinds; kinds &= kinds - 1) {
-        int kind = __ffs(kinds) - 1;
-        const mesh_map *map = &material->maps[kind];
-        mesh_color texel = mesh_sample(mesh_sampler_for(map, draw->textures, draw->texels, pass.sharpness),
-                                       mesh_footprint_at(mesh_facet_coordinates(&facet, map->uv_set), weights));
-        mesh_tangent tangent = {};
-        if (kind == MESH_MAP_NORMAL)
-            tangent.direction =
-                mesh_interpolate(mesh_facet_tangents(&facet, draw, &tangent.handedness), weights.u, weights.v);
-        surface = mesh_apply_map(surface, material, kind, texel, tangent);
-    }
-    return surface;
-}
-
+template <bool MERGED>
 DEVICE_INLINE plait_pixel shade_behind(const mesh_pass &pass, plait_pixel sum, uint32_t number, int x, int y)
 {
     const mesh_draw *draw = mesh_draw_of(&pass, number);
-    const mesh_facet facet = mesh_facet_of(&pass.lens, draw, number);
+    const mesh_draw *finish = mesh_finish_in(draw, number, MERGED);
+    const mesh_facet facet = mesh_facet_in(&pass.lens, draw, number, MERGED);
     const mesh_hit hit = mesh_facet_hit(&facet, &pass.lens, x, y);
-    mesh_surface surface = find_surface(pass, draw, facet, hit.weights);
-    mesh_color color = {surface.base.rgb, draw->flags & MESH_IS_BLENDED ? __saturatef(surface.base.alpha) : 1.0f};
-    if (draw->material->unlit)
+    mesh_surface surface = mesh_surface_in(&facet, draw, number, MERGED, hit.weights, pass.sharpness);
+    mesh_color color = {surface.base.rgb, finish->flags & MESH_IS_BLENDED ? __saturatef(surface.base.alpha) : 1.0f};
+    if (finish->material->unlit)
         return mesh_blend_behind(sum, color, hit.depth);
-    float specular = draw->material->specular;
+    float specular = finish->material->specular;
     vector3 ray = mesh_ray(&pass.lens, x, y);
     vector3 to_viewer = vector_scale(vector_normalize(ray), -1.0f);
     vector3 ambient = vector_load(pass.lights.ambient_color);
@@ -125,6 +102,7 @@ DEVICE_INLINE unsigned long long next_fragment(const mesh_gpu_lists &lists, uint
     return mesh_key_inverse_depth(nearest) >= MESH_DECAL_SLACK / depth ? nearest : 0;
 }
 
+template <bool MERGED>
 static __global__ void __launch_bounds__(THREADS, 6)
     shade_pixels(const __grid_constant__ mesh_pass pass, const __grid_constant__ mesh_gpu_lists lists)
 {
@@ -140,7 +118,7 @@ static __global__ void __launch_bounds__(THREADS, 6)
         key = head && sum.alpha <= MESH_NEARLY_OPAQUE ? next_fragment(lists, head, key, pass.depth[index]) : 0;
         uint32_t number = key ? ~(uint32_t)key : pass.triangles[index];
         if (number != MESH_NO_TRIANGLE)
-            sum = shade_behind(pass, sum, number, x, y);
+            sum = shade_behind<MERGED>(pass, sum, number, x, y);
     }
     plait_pixel pixel = mesh_encode_sample(sum, pass.weight, mesh_is_bright(&pass));
     if (pass.adds)
@@ -235,7 +213,7 @@ static bool run(void *scratch, const plait_job *job, const mesh_pass *pass, mesh
     } else if (stage == MESH_STAGE_SMOOTHING) {
         filter_pixels<MESH_STAGE_SMOOTHING><<<grid, group, 0, stream>>>(*pass);
     } else if (stage == MESH_STAGE_SHADING) {
-        shade_pixels<<<grid, group, 0, stream>>>(*pass, self->lists);
+        (pass->merged ? shade_pixels<true> : shade_pixels<false>)<<<grid, group, 0, stream>>>(*pass, self->lists);
     } else {
         filter_pixels<MESH_STAGE_TEMPORAL><<<grid, group, 0, stream>>>(*pass);
     }

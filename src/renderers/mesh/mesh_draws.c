@@ -54,7 +54,7 @@ static motion_layout measure_motion(const plait_job *job)
     return total;
 }
 
-static void derive_matrices(mesh_draw *draw)
+void mesh_draw_derive(mesh_draw *draw)
 {
     vector3 rows[3] = {vector_load(draw->to_world[0]), vector_load(draw->to_world[1]), vector_load(draw->to_world[2])};
     float widest = 0.0f;
@@ -85,32 +85,38 @@ static void crop_draw(mesh_draw *draw, const plait_element *element)
     }
 }
 
+void mesh_draw_finish(mesh_draw *draw, const plait_element *element, const mesh_model *model, const mesh_arrays *arrays,
+                      int material)
+{
+    const mesh_material *own = &model->materials.items[material];
+    draw->material = arrays->materials + material;
+    draw->textures = arrays->textures;
+    draw->texels = arrays->texels;
+    draw->flags |= (own->double_sided ? MESH_TWO_SIDED : 0) | (own->alpha_mode == MESH_MASKED ? MESH_IS_MASKED : 0) |
+                   (own->alpha_mode == MESH_BLENDED ? MESH_IS_BLENDED : 0);
+    for (int kind = 0; kind < MESH_MAP_COUNT; kind++)
+        draw->flags |= (unsigned)(own->maps[kind].image != MESH_NONE) << (MESH_FIRST_MAP_BIT + kind);
+    if (box_is_finite(&element->crop))
+        crop_draw(draw, element);
+}
+
 static mesh_draw make_draw(const plait_element *element, const mesh_part *part, mesh_pose pose)
 {
     const mesh_asset *asset = element->asset;
     const mesh_arrays *arrays = element->attachment;
     const mesh_primitive *primitive = &asset->model.primitives.items[part->primitive];
-    const mesh_material *material = &asset->model.materials.items[primitive->material];
     mesh_draw draw = {.positions = arrays->positions + primitive->first_vertex,
                       .vertices = arrays->vertices + primitive->first_vertex,
                       .clusters = arrays->clusters + asset->shapes.items[part->primitive].first_cluster,
                       .cluster_vertices = arrays->cluster_vertices,
                       .cluster_triangles = arrays->cluster_triangles,
-                      .material = arrays->materials + primitive->material,
-                      .textures = arrays->textures,
-                      .texels = arrays->texels,
-                      .flags = primitive->attributes | (material->double_sided ? MESH_TWO_SIDED : 0) |
-                               (material->alpha_mode == MESH_MASKED ? MESH_IS_MASKED : 0) |
-                               (material->alpha_mode == MESH_BLENDED ? MESH_IS_BLENDED : 0)};
-    for (int kind = 0; kind < MESH_MAP_COUNT; kind++)
-        draw.flags |= (unsigned)(material->maps[kind].image != MESH_NONE) << (MESH_FIRST_MAP_BIT + kind);
+                      .flags = primitive->attributes};
+    mesh_draw_finish(&draw, element, &asset->model, arrays, primitive->material);
     if (part->first_joint == MESH_NONE)
         affine_multiply(element->to_world, pose.nodes[part->node].rows, draw.to_world);
     else
         memcpy(draw.to_world, element->to_world, sizeof draw.to_world);
-    derive_matrices(&draw);
-    if (box_is_finite(&element->crop))
-        crop_draw(&draw, element);
+    mesh_draw_derive(&draw);
     return draw;
 }
 

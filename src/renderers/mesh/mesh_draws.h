@@ -15,6 +15,7 @@ typedef struct mesh_draws {
     bool changed; /* it may not be the geometry of the job before */
     bool lit;
     bool blends;
+    bool merged;
     plait_box bounds;       /* in the world, and steady while clips play */
     mesh_settings settings; /* the most that any element asks for */
 } mesh_draws;
@@ -22,6 +23,12 @@ typedef struct mesh_draws {
 /* Lists and uploads them, and runs the stage that deforms vertices. */
 bool mesh_draws_prepare(mesh_draws *draws, const plait_job *job, const mesh_backend *backend, plait_error *error);
 void mesh_draws_free(mesh_draws *draws, const plait_device *device);
+
+/* Fills in what follows from to_world. */
+void mesh_draw_derive(mesh_draw *draw);
+/* Sets the material, which is one of the model's, and the element's crop. */
+void mesh_draw_finish(mesh_draw *draw, const plait_element *element, const mesh_model *model, const mesh_arrays *arrays,
+                      int material);
 
 /* The bytes of its mesh_pose in this frame. */
 static inline void *mesh_element_pose(const plait_element *element)

@@ -93,17 +93,22 @@ PLAIT_INLINE vector3 mesh_interpolate(mesh_varying varying, float u, float v)
 }
 
 /* On the side that is seen. A trace of the facet's own normal stands in where the vertices have none. */
-PLAIT_INLINE mesh_varying mesh_facet_normals(const mesh_facet *facet, const mesh_draw *draw)
+PLAIT_INLINE mesh_varying mesh_turn_normals(const mesh_facet *facet, const mesh_draw *draw, vector3 first,
+                                            vector3 second, vector3 third)
 {
-    mesh_varying normals = mesh_varying_of(facet->normal, facet->normal, facet->normal);
-    if (!(draw->flags & MESH_HAS_NORMALS))
-        return normals;
-    normals = mesh_varying_of(
-        vector_scale(vector_turn(draw->to_normal, vector_load(facet->vertices[0]->normal)), facet->side),
-        vector_scale(vector_turn(draw->to_normal, vector_load(facet->vertices[1]->normal)), facet->side),
-        vector_scale(vector_turn(draw->to_normal, vector_load(facet->vertices[2]->normal)), facet->side));
+    mesh_varying normals = mesh_varying_of(vector_scale(vector_turn(draw->to_normal, first), facet->side),
+                                           vector_scale(vector_turn(draw->to_normal, second), facet->side),
+                                           vector_scale(vector_turn(draw->to_normal, third), facet->side));
     normals.first = vector_add_scaled(normals.first, facet->normal, 1e-6f);
     return normals;
+}
+
+PLAIT_INLINE mesh_varying mesh_facet_normals(const mesh_facet *facet, const mesh_draw *draw)
+{
+    if (!(draw->flags & MESH_HAS_NORMALS))
+        return mesh_varying_of(facet->normal, facet->normal, facet->normal);
+    return mesh_turn_normals(facet, draw, vector_load(facet->vertices[0]->normal),
+                             vector_load(facet->vertices[1]->normal), vector_load(facet->vertices[2]->normal));
 }
 
 /* x and y are the coordinates of that set, and z is the vertex colour's alpha. */

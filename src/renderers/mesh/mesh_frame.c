@@ -19,8 +19,7 @@ static int aligned_pitch(int width)
     return (int)round_up((size_t)width, MESH_ROW_ALIGNMENT);
 }
 
-/* Only the camera's rotation, focal lengths and centre count. `shift` moves the sample from the pixel's centre. */
-static mesh_lens make_lens(const plait_camera *camera, const float shift[2])
+mesh_lens mesh_make_lens(const plait_camera *camera, const float shift[2])
 {
     mesh_lens lens = {.eye = vector_load(camera->view.position),
                       .near = camera->view.near > 0.0f ? camera->view.near : 0.05f};
@@ -87,7 +86,7 @@ static bool draw_shadow(mesh_workspace *work, const plait_job *job, mesh_pass pa
     vector3 to_sun = vector_load(job->lights->sun_direction);
     *shadow = (mesh_shadow){.size = size, .pitch = aligned_pitch(size)};
     plait_camera camera = sun_camera(&work->draws.bounds, to_sun, size, &shadow->texel);
-    pass.lens = make_lens(&camera, (float[2]){0.0f, 0.0f});
+    pass.lens = mesh_make_lens(&camera, (float[2]){0.0f, 0.0f});
     if (!mesh_memory_reserve(&work->shadow_map, job->device, (size_t)shadow->pitch * (size_t)size * sizeof(float),
                              error))
         return false;
@@ -193,8 +192,8 @@ static bool prepare_history(mesh_workspace *work, const plait_job *job, int view
         return true;
     pass->history = last.image;
     const float centered[2] = {0.0f, 0.0f};
-    const mesh_lens before = make_lens(&last.camera, centered);
-    const mesh_lens now = make_lens(&next->camera, centered);
+    const mesh_lens before = mesh_make_lens(&last.camera, centered);
+    const mesh_lens now = mesh_make_lens(&next->camera, centered);
     const vector3 columns[4] = {now.ray_x, now.ray_y, now.ray, vector_subtract(now.eye, before.eye)};
     for (int row = 0; row < 3; row++)
         for (int column = 0; column < 4; column++)
@@ -223,7 +222,7 @@ static bool draw_view(mesh_workspace *work, const plait_job *job, int view, mesh
         /* With this step, frames that follow each other sample far apart along both axes. */
         pass.sample = temporal ? (int)(job->frame * 4 % LIVE_SAMPLES) : sample;
         sample_shift(pass.sample, temporal ? LIVE_SAMPLES : count, shift);
-        pass.lens = make_lens(camera, shift);
+        pass.lens = mesh_make_lens(camera, shift);
         pass.adds = sample > 0;
         pass.stores = !temporal && sample == count - 1;
         const bool wanted[] = {true, occludes, occludes, true, temporal};
@@ -234,8 +233,7 @@ static bool draw_view(mesh_workspace *work, const plait_job *job, int view, mesh
     return true;
 }
 
-static bool upload_environment(mesh_workspace *work, const plait_device *device, plait_lights *lights,
-                               plait_error *error)
+bool mesh_upload_environment(mesh_workspace *work, const plait_device *device, plait_lights *lights, plait_error *error)
 {
     if (!lights->environment || device->kind == PLAIT_DEVICE_CPU)
         return true;
@@ -248,23 +246,22 @@ static bool upload_environment(mesh_workspace *work, const plait_device *device,
     return true;
 }
 
-bool mesh_frame_draw(mesh_workspace *work, const plait_job *job, plait_error *error)
+bool mesh_frame_draw_listed(mesh_workspace *work, const plait_job *job, plait_error *error)
 {
     const mesh_draws *draws = &work->draws;
-    bool prepared = mesh_draws_prepare(&work->draws, job, work->backend, error);
-    work->shadow_is_current &= prepared && !draws->changed;
     mesh_pass pass = {.draws = (const mesh_draw *)draws->device_list.bytes,
                       .draw_count = (int)draws->list.count,
                       .cluster_count = draws->cluster_count,
                       .cluster_draws = (uint32_t *)draws->cluster_draws.bytes,
                       .blends = draws->blends,
+                      .merged = draws->merged,
                       .lights = *job->lights};
     vector3 sun = {0};
     bool shadows =
         draws->settings.shadow_size > 0 && draws->lit && vector_length(vector_load(job->lights->sun_color)) > 0.0f &&
         box_is_finite(&draws->bounds) &&
         vector_length(vector_subtract(vector_load(draws->bounds.max), vector_load(draws->bounds.min))) > 0.0f;
-    if (!prepared || !upload_environment(work, job->device, &pass.lights, error) ||
+    if (!mesh_upload_environment(work, job->device, &pass.lights, error) ||
         (shadows && !draw_shadow(work, job, pass, &pass.shadow, &sun, error)))
         return false;
     for (int view = 0; view < job->view_count; view++) {
@@ -275,6 +272,13 @@ bool mesh_frame_draw(mesh_workspace *work, const plait_job *job, plait_error *er
             return false;
     }
     return true;
+}
+
+bool mesh_frame_draw(mesh_workspace *work, const plait_job *job, plait_error *error)
+{
+    bool prepared = mesh_draws_prepare(&work->draws, job, work->backend, error);
+    work->shadow_is_current &= prepared && !work->draws.changed;
+    return prepared && mesh_frame_draw_listed(work, job, error);
 }
 
 void mesh_workspace_free(mesh_workspace *work, const plait_device *device)

@@ -27,5 +27,12 @@ typedef struct mesh_workspace {
 } mesh_workspace;
 
 bool mesh_frame_draw(mesh_workspace *work, const plait_job *job, plait_error *error);
+/* For a renderer that fills work->draws itself. */
+bool mesh_frame_draw_listed(mesh_workspace *work, const plait_job *job, plait_error *error);
+/* Only the camera's rotation, focal lengths and centre count. `shift` moves the sample from the pixel's centre. */
+mesh_lens mesh_make_lens(const plait_camera *camera, const float shift[2]);
+/* Points `lights` at the device's copy. */
+bool mesh_upload_environment(mesh_workspace *work, const plait_device *device, plait_lights *lights,
+                             plait_error *error);
 /* Leaves the struct itself. */
 void mesh_workspace_free(mesh_workspace *work, const plait_device *device);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "device/warp.cuh"
-#include "renderers/mesh/mesh_facet.h"
+#include "renderers/mesh/mesh_merged.h"
 #include "renderers/mesh/mesh_raster.h"
 
 constexpr int MESH_COARSE_PIXELS = 16;

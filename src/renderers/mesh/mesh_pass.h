@@ -39,7 +39,13 @@ typedef enum mesh_draw_flag {
 typedef struct mesh_draw {
     float to_world[3][4];
     float to_normal[3][4]; /* the cofactors of to_world, scaled to about 1 */
-    float to_crop[3][4];   /* from the world, so that what is kept lies within 1 of the origin on each axis */
+    union {
+        float to_crop[3][4]; /* from the world, so that what is kept lies within 1 of the origin on each axis */
+        struct {
+            const struct mesh_draw *finishes;
+            const uint32_t *normals;
+        } merged; /* see mesh_merged.h */
+    };
     const mesh_position *positions;
     const mesh_vertex *vertices;
     const mesh_cluster *clusters;
@@ -87,6 +93,7 @@ typedef struct mesh_pass {
     uint32_t *cluster_draws; /* visibility fills in those that it draws */
     bool blends;             /* some draw does */
     bool from_sun;           /* this is the shadow map's pass, which has only `depth` */
+    bool merged;             /* all its draws are */
     mesh_lens lens;
 
     plait_rect rect; /* what the images hold: the target's and a margin, from even coordinates on */

@@ -100,6 +100,7 @@ static __global__ void find_coarse_depth(SHARED_PASS, int cell_count)
     }
 }
 
+template <bool MERGED>
 static __device__ __noinline__ void emit_special(const mesh_pass *pass, const mesh_gpu_lists *lists,
                                                  unsigned long long key, int x, int y)
 {
@@ -109,12 +110,13 @@ static __device__ __noinline__ void emit_special(const mesh_pass *pass, const me
     /* Only a saving: shading tests blended fragments again, against what is nearest in the end. */
     if (mesh_key_inverse_depth(key) < 0.999f * mesh_key_inverse_depth(lists->keys[index]))
         return;
-    if (mesh_tests_fragments(pass, draw->flags)) {
-        mesh_facet facet = mesh_facet_of(&pass->lens, draw, number);
-        if (!mesh_fragment_stays(pass, draw, &facet, x, y))
+    const mesh_draw *finish = mesh_finish_in(draw, number, MERGED);
+    if (mesh_tests_fragments(pass, finish->flags)) {
+        mesh_facet facet = mesh_facet_in(&pass->lens, draw, number, MERGED);
+        if (!mesh_fragment_stays(pass, finish, &facet, x, y))
             return;
     }
-    if (!mesh_blends_fragments(pass, draw->flags)) {
+    if (!mesh_blends_fragments(pass, finish->flags)) {
         atomicMax(&lists->keys[index], key);
         return;
     }
@@ -123,12 +125,13 @@ static __device__ __noinline__ void emit_special(const mesh_pass *pass, const me
         lists->fragments[place] = {key, atomicExch(&lists->heads[index], place + 1)};
 }
 
+template <bool MERGED = false>
 DEVICE_INLINE void emit(const mesh_pass &pass, const mesh_gpu_lists &lists, bool special, uint32_t number,
                         mesh_slope slope, int x, int y)
 {
     unsigned long long key = (unsigned long long)__float_as_uint(mesh_inverse_depth(slope, x, y)) << 32 | ~number;
     if (special)
-        emit_special(&pass, &lists, key, x, y);
+        emit_special<MERGED>(&pass, &lists, key, x, y);
     else
         atomicMax(&lists.keys[mesh_pixel_index(&pass, x, y)], key);
 }
@@ -180,6 +183,7 @@ DEVICE_INLINE void draw_triangle(const mesh_pass &pass, const mesh_gpu_lists &li
     }
 }
 
+template <bool MERGED>
 static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) draw_clusters(SHARED_PASS)
 {
     __shared__ vector3 all_points[WARPS][MESH_CLUSTER_VERTICES];
@@ -195,7 +199,7 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) dra
         const uint32_t *indices = draw->cluster_vertices + cluster->first_vertex;
         const uint32_t *words = draw->cluster_triangles + cluster->first_triangle;
         int triangle_count = cluster->triangle_count;
-        unsigned flags = draw->flags;
+        unsigned flags = mesh_finish_in(draw, cluster_number << MESH_TRIANGLE_BITS, MERGED)->flags;
         __syncwarp();
 #pragma unroll 1
         for (int index = lane_index(); index < cluster->vertex_count; index += WARP) {
@@ -222,6 +226,7 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) dra
     }
 }
 
+template <bool MERGED>
 static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) draw_blocks(SHARED_PASS)
 {
     uint32_t count = min(lists.counters->blocks, lists.block_capacity);
@@ -234,7 +239,7 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) dra
         int height = min(box.y + box.height - work.y, MESH_BLOCK);
         const mesh_edges edges = mesh_edges_at(triangle, work.x, work.y);
         const mesh_slope slope = mesh_slope_of(triangle);
-        bool special = mesh_draw_of(&pass, triangle->number)->flags & SPECIAL;
+        bool special = mesh_finish_of(&pass, triangle->number, MERGED)->flags & SPECIAL;
         for (int top = 0; top < height; top += WARP / STAMP_COLUMNS * STAMP_HEIGHT) {
             int stamp_x = lane_index() % STAMP_COLUMNS * STAMP_WIDTH;
             int stamp_y = top + lane_index() / STAMP_COLUMNS * STAMP_HEIGHT;
@@ -246,7 +251,7 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) dra
                 int x = stamp % STAMP_COLUMNS * STAMP_WIDTH + lane_index() % STAMP_WIDTH;
                 int y = top + stamp / STAMP_COLUMNS * STAMP_HEIGHT + lane_index() / STAMP_WIDTH;
                 if (x < width && y < height && mesh_edges_touch(&edges, x, y, 1, 1))
-                    emit(pass, lists, special, triangle->number, slope, work.x + x, work.y + y);
+                    emit<MERGED>(pass, lists, special, triangle->number, slope, work.x + x, work.y + y);
             }
         }
     }
@@ -274,14 +279,16 @@ static __global__ void split_keys(SHARED_PASS, int pair_count, uint64_t *overflo
         *overflow = (uint64_t)counts.most_fragments << 32 | counts.most_blocks;
 }
 
+template <bool MERGED>
 static void launch_round(const mesh_pass &pass, const mesh_gpu_lists &lists, const plait_device *device,
                          cull_round round)
 {
     cudaStream_t stream = (cudaStream_t)device->stream;
     int resident = device->multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
     cull_clusters<<<divide_up(pass.cluster_count, THREADS), THREADS, 0, stream>>>(pass, lists, round);
-    draw_clusters<<<min_int(4 * resident, divide_up(pass.cluster_count, WARPS)), THREADS, 0, stream>>>(pass, lists);
-    draw_blocks<<<4 * resident, THREADS, 0, stream>>>(pass, lists);
+    draw_clusters<MERGED>
+        <<<min_int(4 * resident, divide_up(pass.cluster_count, WARPS)), THREADS, 0, stream>>>(pass, lists);
+    draw_blocks<MERGED><<<4 * resident, THREADS, 0, stream>>>(pass, lists);
 }
 
 void mesh_launch_visibility(const mesh_pass &pass, const mesh_gpu_lists &lists, const plait_device *device,
@@ -290,12 +297,16 @@ void mesh_launch_visibility(const mesh_pass &pass, const mesh_gpu_lists &lists, 
     cudaStream_t stream = (cudaStream_t)device->stream;
     int pair_count = pass.pitch * pass.rect.height / 2;
     int cell_count = mesh_coarse_count(pass.rect);
-    if (pass.from_sun || pass.cluster_count < LEAST_CLUSTERS_FOR_TWO_ROUNDS) {
-        launch_round(pass, lists, device, ALL_CLUSTERS);
+    if (pass.merged) {
+        /* Its clusters have no bounds to test, and it may have none at all. */
+        if (pass.cluster_count > 0)
+            launch_round<true>(pass, lists, device, ALL_CLUSTERS);
+    } else if (pass.from_sun || pass.cluster_count < LEAST_CLUSTERS_FOR_TWO_ROUNDS) {
+        launch_round<false>(pass, lists, device, ALL_CLUSTERS);
     } else {
-        launch_round(pass, lists, device, SEEN_BEFORE);
+        launch_round<false>(pass, lists, device, SEEN_BEFORE);
         find_coarse_depth<<<divide_up(cell_count, WARPS), THREADS, 0, stream>>>(pass, lists, cell_count);
-        launch_round(pass, lists, device, THE_REST);
+        launch_round<false>(pass, lists, device, THE_REST);
     }
     split_keys<<<divide_up(pair_count, 2 * THREADS), 2 * THREADS, 0, stream>>>(pass, lists, pair_count, overflow);
 }

@@ -1,7 +1,7 @@
 /* Binning projects a cluster's vertices in vectors, drops the triangles that hold no pixel centre or face away, and
  * links the rest into their tiles' lists. Filling walks a triangle in blocks of 8 x 8 pixels, a vector to a row. */
 #include "renderers/mesh/mesh_cpu.h"
-#include "renderers/mesh/mesh_facet.h"
+#include "renderers/mesh/mesh_merged.h"
 
 typedef struct projected {
     float points[3][MESH_CLUSTER_VERTICES];
@@ -90,7 +90,8 @@ static void bin_cluster(const mesh_cpu_work *work, mesh_bins *bins, const mesh_d
     const mesh_pass *pass = work->pass;
     const mesh_cluster *cluster = &draw->clusters[number - draw->first_cluster];
     const uint32_t *words = draw->cluster_triangles + cluster->first_triangle;
-    int culled_sign = mesh_culled_sign(pass, draw->flags);
+    unsigned flags = mesh_finish_in(draw, number << MESH_TRIANGLE_BITS, pass->merged)->flags;
+    int culled_sign = mesh_culled_sign(pass, flags);
     projected vertices;
     project_cluster(draw, cluster, to_screen, pass->lens.near, &vertices);
     /* Which triangles survive is a matter of chance, so they are listed without a branch. */
@@ -116,7 +117,7 @@ static void bin_cluster(const mesh_cpu_work *work, mesh_bins *bins, const mesh_d
         for (int last = 2; last < count; last++) {
             mesh_triangle triangle = {.number = number << MESH_TRIANGLE_BITS | kept[index]};
             if (mesh_orient(corners[0], corners[last - 1], corners[last], culled_sign, &triangle))
-                bin_triangle(work, bins, &triangle, mesh_blends_fragments(pass, draw->flags));
+                bin_triangle(work, bins, &triangle, mesh_blends_fragments(pass, flags));
         }
     }
 }
@@ -186,7 +187,8 @@ static __attribute__((noinline)) void fill_tested_triangle(const mesh_pass *pass
                                                            mesh_tile *tile)
 {
     const mesh_draw *draw = mesh_draw_of(pass, triangle->number);
-    const mesh_facet facet = mesh_facet_of(&pass->lens, draw, triangle->number);
+    const mesh_draw *finish = mesh_finish_in(draw, triangle->number, pass->merged);
+    const mesh_facet facet = mesh_facet_in(&pass->lens, draw, triangle->number, pass->merged);
     const mesh_edges edges = mesh_edges_at(triangle, area.x, area.y);
     const mesh_slope slope = mesh_slope_of(triangle);
     for (int y = box.y; y < box.y + box.height; y++)
@@ -197,7 +199,7 @@ static __attribute__((noinline)) void fill_tested_triangle(const mesh_pass *pass
                 is_nearer(inverse_depth, triangle->number, tile->inverse_depth[index], tile->triangles[index]) &&
                 (!before ||
                  is_nearer(before->inverse_depth[index], before->triangles[index], inverse_depth, triangle->number)) &&
-                mesh_fragment_stays(pass, draw, &facet, x, y)) {
+                mesh_fragment_stays(pass, finish, &facet, x, y)) {
                 tile->inverse_depth[index] = inverse_depth;
                 tile->triangles[index] = triangle->number;
             }
@@ -215,7 +217,7 @@ static void fill_list(const mesh_cpu_work *work, int list, const mesh_tile *befo
             __builtin_prefetch(&bins->entries.items[bins->entries.items[next - 1].next]);
             plait_rect box = rect_intersect(
                 mesh_pixel_box(triangle->corners[0], triangle->corners[1], triangle->corners[2]), wanted);
-            if (mesh_tests_fragments(pass, mesh_draw_of(pass, triangle->number)->flags))
+            if (mesh_tests_fragments(pass, mesh_finish_of(pass, triangle->number, pass->merged)->flags))
                 fill_tested_triangle(pass, triangle, area, box, before, tile);
             else if (before)
                 fill_triangle(triangle, area, box, true, before, tile);

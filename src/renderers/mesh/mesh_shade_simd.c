@@ -2,7 +2,7 @@
  * linked by triangle and the triangles by material. So each triangle is set up once, each run is interpolated in
  * vectors without a gather, and batches are long however small the triangles are. */
 #include "renderers/mesh/mesh_batch.h"
-#include "renderers/mesh/mesh_facet.h"
+#include "renderers/mesh/mesh_merged.h"
 #include "renderers/mesh/mesh_screen.h"
 
 enum {
@@ -189,18 +189,20 @@ static void add_triangle(shading *restrict self, const run_list *list, triangle_
 {
     const mesh_lens *lens = &self->pass->lens;
     const mesh_draw *draw = mesh_draw_of(self->pass, list->number);
-    values->facet = mesh_facet_of(lens, draw, list->number);
-    values->lit = !draw->material->unlit;
+    const bool merged = self->pass->merged;
+    const mesh_draw *finish = mesh_finish_in(draw, list->number, merged);
+    values->facet = mesh_facet_in(lens, draw, list->number, merged);
+    values->lit = !finish->material->unlit;
     if (values->lit)
-        values->normals = mesh_facet_normals(&values->facet, draw);
-    values->tinted = draw->flags & MESH_HAS_COLORS;
-    values->bumpy = draw->material->maps[MESH_MAP_NORMAL].image != MESH_NONE;
+        values->normals = mesh_normals_in(&values->facet, draw, list->number, merged);
+    values->tinted = finish->flags & MESH_HAS_COLORS;
+    values->bumpy = finish->material->maps[MESH_MAP_NORMAL].image != MESH_NONE;
     for (int set = 0; (values->sets | values->tinted) >> set; set++)
         values->coordinates[set] = mesh_facet_coordinates(&values->facet, set);
     if (values->tinted)
-        values->colors = mesh_facet_colors(&values->facet);
+        values->colors = mesh_colors_in(&values->facet, draw, list->number, merged);
     if (values->bumpy)
-        values->tangents = mesh_facet_tangents(&values->facet, draw, &values->handedness);
+        values->tangents = mesh_facet_tangents(&values->facet, finish, &values->handedness);
     for (int next = list->first_run; next != NO_LINK; next = self->runs[next].next) {
         pixel_run run = self->runs[next];
         if (self->batch.count + run.length > MESH_BATCH_PIXELS)
@@ -208,7 +210,7 @@ static void add_triangle(shading *restrict self, const run_list *list, triangle_
         for (int done = 0; done < run.length; done += MESH_LANES)
             interpolate_vector(&self->batch, lens, values, self->batch.count + done,
                                self->area.x + run.first % MESH_BLOCK + done, self->area.y + run.first / MESH_BLOCK);
-        self->batch.draw = draw;
+        self->batch.draw = finish;
         self->batch.count += run.length;
         self->pending[self->pending_count++] = run;
     }
@@ -260,8 +262,8 @@ static void shade_layer(shading *self, const uint32_t *numbers, int pitch)
                 continue;
             uint16_t *slot = &known[(row[x] * 0x9e3779b1u >> 16) % TRIANGLE_SLOTS];
             if (*slot == NO_LINK || self->lists[*slot].number != row[x]) {
-                uint16_t *head = &heads[(uintptr_t)mesh_draw_of(self->pass, row[x])->material / sizeof(mesh_material) %
-                                        MATERIAL_SLOTS];
+                const mesh_material *material = mesh_finish_of(self->pass, row[x], self->pass->merged)->material;
+                uint16_t *head = &heads[(uintptr_t)material / sizeof(mesh_material) % MATERIAL_SLOTS];
                 self->lists[list_count] = (run_list){row[x], NO_LINK, *head};
                 *slot = *head = list_count++;
             }
@@ -274,7 +276,7 @@ static void shade_layer(shading *self, const uint32_t *numbers, int pitch)
     triangle_values values = {0};
     for (int slot = 0; slot < MATERIAL_SLOTS; slot++)
         for (int next = heads[slot]; next != NO_LINK; next = self->lists[next].next) {
-            const mesh_draw *draw = mesh_draw_of(self->pass, self->lists[next].number);
+            const mesh_draw *draw = mesh_finish_of(self->pass, self->lists[next].number, self->pass->merged);
             if (!current || draw->material != current->material || (draw->flags ^ current->flags) & MESH_HAS_COLORS) {
                 flush_batch(self);
                 current = draw;
