@@ -19,8 +19,8 @@ void assignment_begin(assignment *self, const view_sets *views)
 
 static bool add_element(assignment *self, const scene_element *element, plait_error *error)
 {
-    element_source source = {element->asset, NO_LIST};
-    size_t state_bytes = element->asset->loaded.state_bytes;
+    size_t state_bytes = element->state_bytes;
+    element_source source = {element->asset, NO_LIST, state_bytes};
     size_t code_bytes = element->code.count * sizeof(float);
     if (self->copies_elements && state_bytes + code_bytes > 0) {
         source.first_copy = self->copies.count;

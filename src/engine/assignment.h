@@ -61,6 +61,7 @@ typedef struct shipment {
 typedef struct element_source {
     const scene_asset *asset;
     size_t first_copy; /* of its state and then its code, or NO_LIST */
+    size_t state_bytes;
 } element_source;
 
 typedef struct worker worker;

@@ -34,7 +34,7 @@ static void point_to_copies(assignment *work)
         char *copy = &work->copies.items[source->first_copy];
         work->elements.items[index].state = copy;
         work->elements.items[index].code =
-            (const float *)(copy + round_up(source->asset->loaded.state_bytes, STATE_ALIGNMENT));
+            (const float *)(copy + round_up(source->state_bytes, STATE_ALIGNMENT));
     }
 }
 

@@ -207,8 +207,10 @@ static bool check_element(const plait_scene *scene, const plait_element_desc *de
 
 void scene_element_rebind(scene_element *element, const scene_asset *asset, void *state)
 {
-    if (state != element->public.state)
+    if (state != element->public.state) {
         free(element->public.state);
+        element->state_bytes = asset->loaded.state_bytes;
+    }
     element->asset = asset;
     element->public.asset = asset->loaded.data;
     element->public.bounds = asset->loaded.bounds;

@@ -32,6 +32,7 @@ typedef struct scene_element {
     plait_placement placement;
     float locked_quality; /* 0 if it isn't */
     bool visible;
+    size_t state_bytes; /* the asset's, unless the state has grown */
     ARRAY(float) code;
     char *pattern; /* NULL, unless `asset` is one of `sequence` */
     ARRAY(const scene_asset *) sequence;

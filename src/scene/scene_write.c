@@ -35,19 +35,24 @@ static json_t *relative_path(const char *home, const char *path)
 }
 
 /* Only a renderer knows which of its options are paths, so those that name a file are taken for them. */
+static void move_paths(json_t *value, const char *folder, const char *home)
+{
+    for (size_t index = 0; index < json_array_size(value); index++)
+        move_paths(json_array_get(value, index), folder, home);
+    char *path = json_string_length(value) ? path_join(folder, json_string_value(value), NULL) : NULL;
+    struct stat file;
+    json_t *moved = path && stat(path, &file) == 0 && S_ISREG(file.st_mode) ? relative_path(home, path) : NULL;
+    if (moved)
+        json_string_set(value, json_string_value(moved));
+    json_decref(moved);
+    free(path);
+}
+
 static json_t *moved_options(const scene_asset *asset, const char *home)
 {
     json_t *options = json_loads(asset->options, 0, NULL);
-    const char *key;
-    json_t *value;
-    json_object_foreach(options, key, value)
-    {
-        char *path = json_string_length(value) ? path_join(asset->folder, json_string_value(value), NULL) : NULL;
-        struct stat file;
-        if (path && stat(path, &file) == 0 && S_ISREG(file.st_mode))
-            json_object_set_new(options, key, relative_path(home, path));
-        free(path);
-    }
+    for (void *next = json_object_iter(options); next; next = json_object_iter_next(options, next))
+        move_paths(json_object_iter_value(next), asset->folder, home);
     if (json_object_size(options) > 0)
         return options;
     json_decref(options);
