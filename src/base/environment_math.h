@@ -20,6 +20,12 @@ PLAIT_INLINE float environment_basis(int term, vector3 at)
                        : at.x * at.x - at.y * at.y;
 }
 
+/* Each harmonic's squared norm, times the cosine lobe's factor for its band, times 4 pi. */
+PLAIT_INLINE float environment_weight(int term)
+{
+    return term == 0 ? 1.0f : term <= 3 ? 2.0f : term <= 6 ? 3.75f : term == 7 ? 0.3125f : 0.9375f;
+}
+
 PLAIT_INLINE vector3 environment_diffuse(const plait_environment *environment, vector3 normal)
 {
     vector3 sum = vector_fill(0.0f);

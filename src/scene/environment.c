@@ -62,13 +62,11 @@ static void gather_patches(const panorama *image, int rows, patch *patches)
 
 static void project_diffuse(const patch *patches, int count, plait_environment *environment)
 {
-    /* Each harmonic's squared norm, times the cosine lobe's factor for its band, times 4 pi. */
-    static const float weights[ENVIRONMENT_TERMS] = {1.0f, 2.0f, 2.0f, 2.0f, 3.75f, 3.75f, 3.75f, 0.3125f, 0.9375f};
     for (int term = 0; term < ENVIRONMENT_TERMS; term++) {
         vector3 sum = vector_fill(0.0f);
         for (int index = 0; index < count; index++)
             sum = vector_add_scaled(sum, patches[index].power, environment_basis(term, patches[index].direction));
-        vector_store(vector_scale(sum, weights[term] / (4.0f * (float)M_PI)), environment->diffuse[term]);
+        vector_store(vector_scale(sum, environment_weight(term) / (4.0f * (float)M_PI)), environment->diffuse[term]);
     }
 }
 
