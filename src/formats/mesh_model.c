@@ -44,7 +44,7 @@ mesh_matrix mesh_matrix_from_columns(const float columns[16])
     return matrix;
 }
 
-static mesh_matrix placement_matrix(const mesh_placement *placement)
+mesh_matrix mesh_placement_matrix(const mesh_placement *placement)
 {
     versor rotation;
     mat3 columns;
@@ -66,7 +66,7 @@ void mesh_place_nodes(const mesh_model *model, const mesh_placement *placements,
         int index = model->node_order.items[next];
         const mesh_node *node = &model->nodes.items[index];
         const mesh_matrix local =
-            node->has_matrix ? node->matrix : placement_matrix(placements ? &placements[index] : &node->rest);
+            node->has_matrix ? node->matrix : mesh_placement_matrix(placements ? &placements[index] : &node->rest);
         if (node->parent == MESH_NONE)
             matrices[index] = local;
         else

@@ -223,6 +223,7 @@ static inline float *mesh_placement_member(mesh_placement *placement, mesh_path 
 }
 
 mesh_matrix mesh_matrix_from_columns(const float columns[16]);
+mesh_matrix mesh_placement_matrix(const mesh_placement *placement);
 /* Every node's matrix to the file's axes, from a placement for each, or from those at rest if that is NULL. */
 void mesh_place_nodes(const mesh_model *model, const mesh_placement *placements, mesh_matrix *matrices);
 

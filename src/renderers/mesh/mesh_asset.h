@@ -32,6 +32,11 @@ typedef struct mesh_cluster {
     int triangle_count;
 } mesh_cluster;
 
+static inline uint32_t mesh_corner_word(const uint8_t corners[3])
+{
+    return (uint32_t)(corners[0] | corners[1] << 8 | corners[2] << 16);
+}
+
 /* What an asset adds to each primitive. */
 typedef struct mesh_shape {
     size_t first_cluster;

@@ -92,7 +92,7 @@ static bool store_primitive(void *context, int index, plait_error *error)
         memcpy(vertices, result->vertices + meshlet->vertex_offset, meshlet->vertex_count * sizeof *vertices);
         const uint8_t *corners = result->corners + meshlet->triangle_offset;
         for (int triangle = 0; triangle < cluster->triangle_count; triangle++, corners += 3)
-            triangles[triangle] = (uint32_t)(corners[0] | corners[1] << 8 | corners[2] << 16);
+            triangles[triangle] = mesh_corner_word(corners);
         bound_cluster(cluster, asset->model.positions.items + asset->model.primitives.items[index].first_vertex,
                       vertices, triangles, &shape->bounds);
         first_triangle += meshlet->triangle_count;

@@ -19,16 +19,19 @@ typedef struct mesh_deformation {
     int target_count;
 } mesh_deformation;
 
+PLAIT_INLINE void mesh_add_joint(mesh_matrix *sum, const mesh_matrix *joint, float weight)
+{
+    for (int row = 0; row < 3; row++)
+        for (int column = 0; column < 4; column++)
+            sum->rows[row][column] += weight * joint->rows[row][column];
+}
+
 PLAIT_INLINE mesh_matrix mesh_blend_joints(const mesh_deformation *part, size_t index)
 {
     mesh_matrix sum = {{{0.0f}}};
     for (int slot = 0; slot < 4 * part->influence_sets; slot++) {
         const mesh_influence *influence = &part->influences[(size_t)(slot / 4) * part->vertex_count + index];
-        const mesh_matrix *joint = &part->joints[influence->joints[slot % 4]];
-        float weight = influence->weights[slot % 4];
-        for (int row = 0; row < 3; row++)
-            for (int column = 0; column < 4; column++)
-                sum.rows[row][column] += weight * joint->rows[row][column];
+        mesh_add_joint(&sum, &part->joints[influence->joints[slot % 4]], influence->weights[slot % 4]);
     }
     return sum;
 }
