@@ -120,6 +120,42 @@ static void test_a_failed_renderer_keeps_its_last_picture(void **state)
     stage_close(&self);
 }
 
+/* Both layers are on one sender, where the actor hides some of the room and they are merged. */
+static void test_live_frames_are_thinned_and_a_layer_can_still_be_taken_out(void **state)
+{
+    plait_error error;
+    bool on_gpu = strcmp(device_under_test(state), "cpu") != 0;
+    uint64_t wire_bytes[2];
+    for (int thins = 0; thins < 2; thins++) {
+        stage self = {0};
+        stage_open(&self, "cpu");
+        plait_engine_destroy(self.engine);
+        self.engine = start_engine((plait_engine_desc){self.scene, on_gpu ? "cuda:0/2" : "cpu/2", "even",
+                                                       .link_gb_per_s = 100.0,
+                                                       .tuning = PLAIT_ALWAYS_PACK | (thins ? 0 : PLAIT_NEVER_THIN)});
+        step(&self, VAST_BUDGET_MS);
+        assert_true(psnr_now(&self) > 50.0);
+        wire_bytes[thins] = self.frame.wire_bytes;
+
+        __atomic_store_n(&self.actor.fails, 1, __ATOMIC_RELAXED);
+        step_until(&self, VAST_BUDGET_MS, self.frame.layers[1].failure && !self.frame.layers[0].stale);
+        assert_true(psnr_now(&self) > 50.0);
+        /* With the room gone, the actor's held picture shows whether it is whole, and whether it is alone. */
+        assert_ok(plait_scene_show(self.scene, 0, false, &error), error);
+        step(&self, VAST_BUDGET_MS);
+        test_picture held = frame_picture(&self.frame);
+        plait_engine_finish(self.engine);
+        __atomic_store_n(&self.actor.fails, 0, __ATOMIC_RELAXED);
+        step(&self, 0.0);
+        test_picture drawn = frame_picture(&self.frame);
+        assert_near(largest_difference(held, drawn), 0.0, 1.1 / 255.0);
+        free(held.pixels);
+        free(drawn.pixels);
+        stage_close(&self);
+    }
+    assert_true(wire_bytes[1] < wire_bytes[0]);
+}
+
 static void test_a_slow_renderer_takes_turns_on_the_other_devices(void **state)
 {
     char devices[32];
@@ -215,6 +251,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         DEVICE_TESTS(test_a_hung_renderer_is_reprojected_and_rejoins),
         DEVICE_TESTS(test_a_failed_renderer_keeps_its_last_picture),
+        DEVICE_TESTS(test_live_frames_are_thinned_and_a_layer_can_still_be_taken_out),
         DEVICE_TESTS(test_a_slow_renderer_takes_turns_on_the_other_devices),
         DEVICE_TESTS(test_a_slow_renderer_rejoins_if_a_lower_quality_is_quick),
         DEVICE_TESTS(test_foveation_keeps_the_gaze_and_locked_elements_sharp),

@@ -108,10 +108,12 @@ void assignment_free(assignment *self)
 {
     void *lists[] = {self->tasks.items,      self->elements.items, self->sources.items, self->copies.items,
                      self->cut_depths.items, self->masks.items,    self->areas.items,   self->layer_counts.items,
-                     self->pieces.items,     self->shipments.items};
+                     self->pieces.items,     self->shipments.items, self->unthinned_pieces.items};
     for (int index = 0; index < COUNT_OF(lists); index++)
         free(lists[index]);
     buffer_release(&self->images);
     buffer_release(&self->reports);
+    buffer_release(&self->unthinned);
     link_release(&self->sent);
+    link_release(&self->separated);
 }

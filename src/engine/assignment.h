@@ -96,6 +96,11 @@ typedef struct assignment {
     link_buffers sent;
     bool cold;
     double end_ms;
+
+    /* A live frame's images and pieces as they were before thinning, and where they go if they are needed. */
+    device_buffer unthinned;
+    piece_list unthinned_pieces;
+    link_buffers separated;
 } assignment;
 
 void assignment_begin(assignment *self, const view_sets *views);

@@ -116,6 +116,11 @@ plan_device engine_plan_device(const plait_engine *engine, int device);
 /* The flight's views must be set and laid out. With `into_frame`, it will be shown as it is, and only once. */
 bool flight_start(plait_engine *engine, flight *next, bool into_frame, plait_error *error);
 
+/* thinning.c */
+bool flight_prepare_thinning(plait_engine *engine, flight *next, plait_error *error);
+/* Lists the pieces of a live flight afresh, so that none holds another layer's pixels or lacks its own. */
+bool flight_separate_layers(const plait_engine *engine, flight *landed, plait_error *error);
+
 /* flight_land.c */
 bool flight_wait(const flight *running, double deadline_ms);
 /* Drops the devices that failed. Returns the first assignment that failed, if any did. */
@@ -132,7 +137,7 @@ float layer_held_quality(const plait_engine *engine, int layer);
 /* From now on the layer runs beside the flights. Its picture is taken from the last that landed. */
 bool slow_layer_begin(plait_engine *engine, int layer, plait_error *error);
 /* Removes their pieces, so that they aren't shown twice. */
-void slow_layers_leave_flight(const plait_engine *engine, flight *landed);
+bool slow_layers_leave_flight(const plait_engine *engine, flight *landed, plait_error *error);
 bool slow_layer_fail(plait_engine *engine, int layer, const char *message, plait_error *error);
 /* Takes in what has ended. Sets *fresh if that is a new picture. */
 bool slow_layers_collect(plait_engine *engine, double budget_ms, bool *fresh, plait_error *error);

@@ -222,25 +222,6 @@ static assignment *enlist(plait_engine *engine, flight *next, int device_index, 
     return array_push(&next->crew, runner, error) ? work : NULL;
 }
 
-/* A live frame's layers stay apart, so that one which is late can be told from the rest. */
-static bool prepare_thinning(plait_engine *engine, flight *next, plait_error *error)
-{
-    const frame_layout *layout = &engine->layouts[SET_FULL];
-    if (engine->setup.live || engine->tuning & PLAIT_NEVER_THIN || next->views.governed != 1u << SET_FULL ||
-        layout->shown_count < 2)
-        return true;
-    engine->layer_counts.count = 0;
-    for (size_t index = 0; index < next->crew.count; index++) {
-        assignment *work = &next->crew.items[index]->slots[next->slot];
-        if (!work->packs)
-            continue;
-        if ((!engine->layer_counts.count && !count_layers(layout, &engine->setup, &engine->layer_counts, error)) ||
-            !array_append(&work->layer_counts, engine->layer_counts.items, engine->layer_counts.count, error))
-            return false;
-    }
-    return true;
-}
-
 static bool assign_jobs(plait_engine *engine, flight *next, bool into_frame, plait_error *error)
 {
     bool enlisted[PLAIT_MAX_DEVICES] = {0};
@@ -265,7 +246,7 @@ static bool assign_jobs(plait_engine *engine, flight *next, bool into_frame, pla
         if (!assignment_add(work, engine->scene, &engine->layouts[item.set], item, error))
             return false;
     }
-    return prepare_thinning(engine, next, error);
+    return flight_prepare_thinning(engine, next, error);
 }
 
 bool flight_start(plait_engine *engine, flight *next, bool into_frame, plait_error *error)

@@ -63,9 +63,8 @@ static bool end_flight(plait_engine *engine, flight *ended, double budget_ms, bo
     engine->last_flight.valid = false;
     for (size_t layer = 0; layer < engine->layers.count; layer++)
         engine->layers.items[layer].rejoining = false;
-    if (!flight_land(engine, ended, error))
+    if (!flight_land(engine, ended, error) || !slow_layers_leave_flight(engine, ended, error))
         return false;
-    slow_layers_leave_flight(engine, ended);
     if (ended->refines)
         return true;
     if (!find_slow_layers(engine, ended, budget_ms, &any_slow, error))

@@ -30,13 +30,24 @@ static bool is_quick(const layer_state *state)
     return state->quick_count >= QUICK_FRAMES || state->quick_at_least_quality;
 }
 
-void slow_layers_leave_flight(const plait_engine *engine, flight *landed)
+static bool is_slow_piece(const plait_engine *engine, const layer_piece *piece)
 {
+    return engine->layers.items[piece->order / 2].slow;
+}
+
+bool slow_layers_leave_flight(const plait_engine *engine, flight *landed, plait_error *error)
+{
+    bool any = false;
+    for (size_t index = 0; index < landed->pieces.count; index++)
+        any |= is_slow_piece(engine, &landed->pieces.items[index]);
+    if (any && !flight_separate_layers(engine, landed, error))
+        return false;
     size_t kept = 0;
     for (size_t index = 0; index < landed->pieces.count; index++)
-        if (!engine->layers.items[landed->pieces.items[index].order / 2].slow)
+        if (!is_slow_piece(engine, &landed->pieces.items[index]))
             landed->pieces.items[kept++] = landed->pieces.items[index];
     landed->pieces.count = kept;
+    return true;
 }
 
 bool slow_layer_begin(plait_engine *engine, int layer, plait_error *error)
@@ -53,11 +64,10 @@ bool slow_layer_begin(plait_engine *engine, int layer, plait_error *error)
     if (engine->landed < 0)
         return true;
     flight *last = engine->flights.items[engine->landed];
-    if (!painter_hold(&engine->painter, &(painting){&last->views, &last->pieces, layer}, &state->held, error))
-        return false;
-    slow_layers_leave_flight(engine, last);
     engine->last_flight.valid = false;
-    return true;
+    return flight_separate_layers(engine, last, error) &&
+           painter_hold(&engine->painter, &(painting){&last->views, &last->pieces, layer}, &state->held, error) &&
+           slow_layers_leave_flight(engine, last, error);
 }
 
 bool slow_layer_fail(plait_engine *engine, int layer, const char *message, plait_error *error)

@@ -72,7 +72,7 @@ static bool await_tasks(worker *self, size_t end, plait_error *error)
 static bool run_tasks(worker *self, plait_error *error)
 {
     assignment *work = self->work;
-    work->pieces.count = 0;
+    work->pieces.count = work->unthinned_pieces.count = 0;
     if (!worker_reserve(self, error))
         return false;
     self->start_ms = clock_ms();

@@ -86,6 +86,8 @@ void worker_judge_streams(worker *self, const layer_job *done);
 
 /* Groups the tasks into shipments and makes room for those in the link. */
 bool worker_plan_shipments(worker *self, plait_error *error);
+/* Enqueues on `sender`, if the assignment has layer counts. */
+bool worker_thin(worker *self, const device *sender, const shipment *next, plait_error *error);
 /* Starts a shipment whose tasks have been enqueued. */
 bool worker_ship(worker *self, size_t index, plait_error *error);
 /* Waits until every shipment has arrived. */

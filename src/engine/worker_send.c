@@ -68,17 +68,6 @@ bool worker_plan_shipments(worker *self, plait_error *error)
            link_reserve(&self->link, &work->sent, mailbox_offset, error);
 }
 
-static bool thin(worker *self, layer_piece *pieces, size_t count, plait_error *error)
-{
-    const assignment *work = self->work;
-    const frame_setup *setup = &work->views.setups[SET_FULL];
-    plait_image extents[PLAIT_MAX_VIEWS];
-    for (int view = 0; view < setup->view_count; view++)
-        extents[view] = (plait_image){.format = setup->format, .rect = view_extent(&setup->cameras[view])};
-    composite_desc desc = {pieces, count, extents, setup->view_count, .layer_counts = work->layer_counts.items};
-    return compositor_run(&self->thinner, &desc, error);
-}
-
 static bool fetch_parcel(worker *self, shipment *next, layer_piece *pieces, size_t count, plait_error *error)
 {
     const link_buffers *sent = &self->work->sent;
@@ -163,16 +152,15 @@ bool worker_ship(worker *self, size_t index, plait_error *error)
     mark_pair *marks = &self->shipment_marks.items[index];
     size_t count = next->end_piece - next->first_piece;
     char *mailbox = work->sent.mailbox.memory + next->mailbox_offset;
-    self->thinner.device = self->packing.device = sender;
+    self->packing.device = sender;
     if (work->send_after)
         worker_wait(work->send_after, INFINITY);
     range_begin("pack");
     bool done = backend->follow_mark(sender, &self->task_marks.items[next->end_task - 1].end, error) &&
                 backend->set_mark(sender, &marks->start, error);
     if (done && count > 0 && work->packs) {
-        layer_piece *pieces = &work->pieces.items[next->first_piece];
-        done = (!work->layer_counts.count || count < 2 || thin(self, pieces, count, error)) &&
-               packer_run(&self->packing, pieces, count, mailbox, error);
+        done = worker_thin(self, sender, next, error) &&
+               packer_run(&self->packing, &work->pieces.items[next->first_piece], count, mailbox, error);
     } else if (done && count > 0 && !device_is_cpu(sender)) {
         done = backend->copy(sender, mailbox, work->images.memory + next->image_offset, next->bytes, error);
     }
