@@ -181,13 +181,15 @@ typedef enum plait_tuning {
     PLAIT_NEVER_CUT = 1 << 3,    /* changes the picture */
     PLAIT_COPIES_WAIT = 1 << 4,  /* send nothing until the display device has drawn its share */
     PLAIT_IGNORE_LINKS = 1 << 5, /* balance the rendering alone, as if sending took no time */
+    PLAIT_STAGE_COPIES_WHOLE = 1 << 6, /* a pipeline sends each image when all of it is drawn */
+    PLAIT_STAGE_COPIES_BLOCK = 1 << 7, /* and draws nothing more until it has arrived */
 } plait_tuning;
 
 typedef struct plait_engine_desc {
     plait_scene *scene; /* may be changed between frames, and must outlive the engine */
     /* "auto", "cpu", "cpu/4", "cuda:0,cuda:1", "cuda:0/8", "cuda:0/64+32+16", "cuda:0,cpu". The first displays. */
     const char *devices;
-    const char *split;   /* "auto", "even", "feedback", "elements", "views" or "frames" */
+    const char *split;   /* "auto", "even", "feedback", "elements", "views", "frames" or "pipeline" */
     plait_format format; /* of layers and frames */
     plait_notes notes;
     double link_gb_per_s; /* makes every device but the display send over one bus of this speed */
@@ -205,7 +207,7 @@ typedef struct plait_frame_desc {
     /* Makes the frame live: the call returns within about this time, whatever the renderers do. What is late is shown
      * reprojected, and the governor trades quality for time. With 0 the call waits for every layer. */
     double budget_ms;
-    /* Lets the split "frames" answer with an earlier call's picture while it draws this one. */
+    /* Lets the splits "frames" and "pipeline" answer with an earlier call's picture while they draw this one. */
     bool pipelined;
     float foveation; /* up to 1: draws the periphery at a lower resolution, or lower than the governor's */
     float gaze[PLAIT_MAX_VIEWS][2]; /* tangents to the right of and above each view's axis */

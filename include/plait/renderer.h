@@ -16,6 +16,7 @@ extern "C" {
 
 #define PLAIT_RENDERER_VERSION 1
 #define PLAIT_TILE 32 /* masks and cuts have one entry for each square of this many pixels, from the view's corner */
+#define PLAIT_MAX_STAGES 24
 #define PLAIT_ROW_GROUP 8 /* views are split between devices at multiples of this many rows */
 
 /* ---- Threads ---- */
@@ -158,6 +159,26 @@ typedef struct plait_target {
     float *row_work;
 } plait_target;
 
+/* An early pass of a renderer, and the image that it leaves. plait may run some of its rows on another device than
+ * `render`, and copies the bytes across as they are. */
+typedef struct plait_stage {
+    const char *name; /* must last as long as the renderer */
+    int view;         /* whose pixels it has; -1 if any pixel may need all of it, as with a shadow map */
+    plait_rect rect;
+    size_t row_bytes;  /* for each row of `rect`; plait rounds it up to a multiple of 256 */
+    int plane_count;   /* of such images; 0 means 1 */
+    int margin;        /* the rows below their own that its readers look at */
+    uint32_t reads;    /* a bit for each earlier stage whose image it needs */
+    bool render_reads; /* `render` needs this image */
+    /* 0, or a hash of all that the image depends on. While that stays the same, plait leaves the stage to `render`,
+     * which may have kept it. */
+    uint64_t version;
+
+    /* Set by plait. Planes have whole groups of PLAIT_ROW_GROUP rows, and 256 bytes can be read around the image. */
+    void *memory; /* the device's, at the rectangle's first row; NULL if the stage is left to `render` */
+    size_t plane_bytes;
+} plait_stage;
+
 typedef struct plait_job {
     size_t size;
     const plait_device *device;
@@ -182,6 +203,10 @@ typedef struct plait_job {
     /* Zero on entry, and writable from the device. If scratch memory ran out, store how much was needed, in any unit:
      * plait passes that to `grow` and runs the job again. */
     uint64_t *overflow;
+
+    /* What `list_stages` gave, if this frame is pipelined. With none, `render` does everything itself. */
+    const plait_stage *stages;
+    int stage_count;
 } plait_job;
 
 typedef enum plait_renderer_flags {
@@ -242,6 +267,13 @@ typedef struct plait_renderer {
 
     /* After `bounds`, for each view: may shrink the box to what this camera needs. */
     void (*view_bounds)(const plait_element *element, const plait_camera *camera, plait_box *box);
+
+    /* For pipelining; give both or neither. On the caller's thread, after `update`: fills in this frame's stages, which
+     * arrive zeroed, and returns their count. The job has no device, and its targets have only their rectangles. */
+    int (*list_stages)(const plait_job *job, plait_stage *stages);
+    /* Like `render`, with no targets: writes those rows of each plane of the stage's image. They start a multiple of
+     * PLAIT_ROW_GROUP from its top. */
+    bool (*run_stage)(const plait_job *job, int stage, plait_rect rows, plait_error *error);
 } plait_renderer;
 
 /* Starts the initialiser of a plait_renderer. */

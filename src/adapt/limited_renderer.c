@@ -138,6 +138,7 @@ bool adapt_limited_renderer(const plait_renderer *limited, plait_renderer *adapt
     adapted->close = close_workspace;
     adapted->render = render;
     adapted->grow = inner->grow ? grow : NULL;
+    adapted->list_stages = NULL;
     /* There is only one default stream. */
     if (inner->flags & PLAIT_DEFAULT_STREAM)
         adapted->flags &= ~PLAIT_CONCURRENT_EYES;

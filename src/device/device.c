@@ -114,6 +114,14 @@ void buffer_release(device_buffer *buffer)
     buffer->bytes = 0;
 }
 
+void free_marks(const device_backend *backend, mark_pair *marks, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        backend->free_mark(&marks[index].start);
+        backend->free_mark(&marks[index].end);
+    }
+}
+
 bool device_copy_now(const device *self, void *to, const void *from, size_t bytes, plait_error *error)
 {
     if (!self->backend->enter(self, error))

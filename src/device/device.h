@@ -23,6 +23,11 @@ typedef struct device_mark {
     double time_ms;
 } device_mark;
 
+typedef struct mark_pair {
+    device_mark start;
+    device_mark end;
+} mark_pair;
+
 typedef struct row_copy {
     void *to;
     size_t to_pitch; /* all in bytes */
@@ -85,6 +90,8 @@ static inline bool device_is_cpu(const device *self)
 {
     return self->public.kind == PLAIT_DEVICE_CPU;
 }
+
+void free_marks(const device_backend *backend, mark_pair *marks, size_t count);
 
 /* A block that only grows, and loses its contents when it does. */
 typedef struct device_buffer {

@@ -12,6 +12,7 @@ void assignment_begin(assignment *self, const view_sets *views)
     self->pieces.count = self->shipments.count = 0;
     self->packs = self->wants_counts = self->copies_elements = self->failed = self->device_failed = self->cold = false;
     self->send_after = NULL;
+    self->relay = NULL;
     self->sent_into_frame = -1;
     /* Only a band's own counts get room, so leave some before the first for its view's earlier rows to point into. */
     self->work_count = PLAIT_MAX_VIEW_SIZE / PLAIT_ROW_GROUP;
@@ -49,6 +50,18 @@ static bool add_areas(assignment *self, const frame_layout *layout, const layer_
     return true;
 }
 
+static int margin_of(const plait_renderer *renderer)
+{
+    return renderer->flags & PLAIT_WHOLE_VIEWS ? PLAIT_MAX_VIEW_SIZE : renderer->margin;
+}
+
+plait_rect drawn_rect(const plait_renderer *renderer, const plait_camera *camera, plait_rect kept)
+{
+    int margin = margin_of(renderer);
+    plait_rect widened = {kept.x - margin, kept.y - margin, kept.width + 2 * margin, kept.height + 2 * margin};
+    return rect_intersect(widened, view_extent(camera));
+}
+
 static bool add_view(assignment *self, const frame_layout *layout, layer_job *next, int view, plait_error *error)
 {
     const plait_renderer *renderer = &next->source->renderer->callbacks;
@@ -61,10 +74,8 @@ static bool add_view(assignment *self, const frame_layout *layout, layer_job *ne
     part->kept = rect_intersect(whole->rect, band);
     if (rect_is_empty(part->kept))
         return true;
-    int margin = renderer->flags & PLAIT_WHOLE_VIEWS ? PLAIT_MAX_VIEW_SIZE : renderer->margin;
-    plait_rect widened = {part->kept.x - margin, part->kept.y - margin, part->kept.width + 2 * margin,
-                          part->kept.height + 2 * margin};
-    part->drawn = rect_intersect(widened, view_extent(camera));
+    int margin = margin_of(renderer);
+    part->drawn = drawn_rect(renderer, camera, part->kept);
     part->cut_rect = rect_intersect(whole->cut_rect, part->drawn);
     next->into_frame &= margin == 0;
     if (self->wants_counts) {
@@ -104,11 +115,43 @@ bool assignment_add(assignment *self, const plait_scene *scene, const frame_layo
     return array_push(&self->tasks, next, error);
 }
 
+void assignment_point_to_copies(assignment *self)
+{
+    for (size_t index = 0; index < self->elements.count; index++) {
+        const element_source *source = &self->sources.items[index];
+        if (source->first_copy == NO_LIST)
+            continue;
+        char *copy = &self->copies.items[source->first_copy];
+        self->elements.items[index].state = copy;
+        self->elements.items[index].code = (const float *)(copy + round_up(source->state_bytes, STATE_ALIGNMENT));
+    }
+}
+
+plait_job layer_job_describe(const layer_job *next, const view_sets *views, const plait_element *elements)
+{
+    const frame_setup *setup = &views->setups[next->set];
+    plait_job job = {.size = sizeof job,
+                     .elements = elements,
+                     .element_count = next->element_count,
+                     .layer = (uint64_t)next->layer * SET_COUNT + next->set,
+                     .view_count = setup->view_count,
+                     .time = setup->time,
+                     .frame = setup->number,
+                     .quality = next->quality,
+                     .live = setup->live,
+                     .headset = setup->headset,
+                     .lights = &setup->lights};
+    memcpy(job.cameras, setup->cameras, sizeof job.cameras);
+    memcpy(job.viewer, setup->viewer, sizeof job.viewer);
+    return job;
+}
+
 void assignment_free(assignment *self)
 {
-    void *lists[] = {self->tasks.items,      self->elements.items, self->sources.items, self->copies.items,
-                     self->cut_depths.items, self->masks.items,    self->areas.items,   self->layer_counts.items,
-                     self->pieces.items,     self->shipments.items, self->unthinned_pieces.items};
+    void *lists[] = {self->tasks.items,     self->elements.items,        self->sources.items,
+                     self->copies.items,    self->cut_depths.items,      self->masks.items,
+                     self->areas.items,     self->layer_counts.items,    self->pieces.items,
+                     self->shipments.items, self->unthinned_pieces.items};
     for (int index = 0; index < COUNT_OF(lists); index++)
         free(lists[index]);
     buffer_release(&self->images);

@@ -2,7 +2,7 @@
  * the caller may change, because a live frame does not wait for it. */
 #pragma once
 
-#include "device/link.h"
+#include "engine/stage_relay.h"
 #include "engine/tile_masks.h"
 #include "engine/view_sets.h"
 #include "layer/piece.h"
@@ -32,6 +32,7 @@ typedef struct layer_job {
     bool into_frame; /* it is drawn straight into the composited picture */
     int first_column;
     int end_column;
+    bool has_stages; /* which the assignment's relay holds */
     const scene_layer *source;
     size_t first_element;
     int element_count;
@@ -73,6 +74,8 @@ typedef struct assignment {
     int sent_into_frame; /* the layer that is copied straight into the composited picture, or -1 */
     bool wants_counts;
     bool copies_elements;
+    stage_relay *relay; /* NULL unless it is one side of a pipeline */
+    layer_job helped;   /* the helper's; it has no views */
     worker *send_after; /* if set, nothing is sent until that has ended */
     ARRAY(layer_job) tasks;
     ARRAY(plait_element) elements;
@@ -83,6 +86,8 @@ typedef struct assignment {
     ARRAY(plait_rect) areas;
     size_t work_count;
     layer_count_list layer_counts; /* empty unless it is to thin its layers */
+
+    unsigned turn; /* among its worker's */
 
     /* Set by the worker. The pieces are in the display device's memory. */
     bool failed;
@@ -107,7 +112,14 @@ void assignment_begin(assignment *self, const view_sets *views);
 /* `next` has its members up to end_column set. */
 bool assignment_add(assignment *self, const plait_scene *scene, const frame_layout *layout, layer_job next,
                     plait_error *error);
+/* Once all has been added. */
+void assignment_point_to_copies(assignment *self);
 void assignment_free(assignment *self);
+
+/* All of the job that does not depend on a device. */
+plait_job layer_job_describe(const layer_job *next, const view_sets *views, const plait_element *elements);
+/* What a renderer is asked for so that `kept` comes out right. */
+plait_rect drawn_rect(const plait_renderer *renderer, const plait_camera *camera, plait_rect kept);
 
 static inline float *assignment_counts(const assignment *self, const task_view *part)
 {

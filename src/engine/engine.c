@@ -11,7 +11,7 @@ static worker *add_worker(plait_engine *engine, int device_index, bool on_own_la
                         device_index,
                         on_own_lane,
                         engine->devices.items[0],
-                        engine->bus.bytes_per_ms > 0.0 ? &engine->bus : NULL,
+                        engine_bus(engine),
                         &engine->notes};
     worker *next =
         array_reserve(&engine->workers, engine->workers.count + 1, error) ? worker_create(&desc, error) : NULL;
@@ -121,6 +121,7 @@ static void free_flight(flight *old)
 {
     if (!old)
         return;
+    relay_destroy(old->relay);
     free(old->devices.items);
     free(old->parts.items);
     free(old->crew.items);
@@ -148,11 +149,12 @@ void plait_engine_destroy(plait_engine *engine)
     device_list_close(&engine->devices);
     for (int set = 0; set < SET_COUNT; set++)
         frame_layout_free(&engine->layouts[set]);
+    stage_model_free(&engine->pipeline.model);
     planner_free(&engine->planner);
     void *lists[] = {engine->workers.items,       engine->layers.items,    engine->layer_sets.items,
                      engine->layer_counts.items,  engine->plan.jobs.items, engine->timings.items,
                      engine->flights.items,       engine->errands.items,   engine->stale_pieces.items,
-                     engine->layer_reports.items, engine->spans.items};
+                     engine->layer_reports.items, engine->spans.items,     engine->pipeline.elements.items};
     for (int index = 0; index < COUNT_OF(lists); index++)
         free(lists[index]);
     free(engine);

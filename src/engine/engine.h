@@ -9,6 +9,7 @@
 #include "engine/picture.h"
 #include "engine/worker.h"
 #include "schedule/planner.h"
+#include "schedule/split_trial.h"
 
 /* Extra workers on the display device, for slow layers and in place of one that is stuck. */
 #define MOST_SPARE_WORKERS 4
@@ -26,7 +27,25 @@ typedef struct flight {
     plan_request request;
     ARRAY(worker *) crew;
     piece_list pieces;
+
+    int helper; /* 0, or the device that runs early stages of the last part */
+    stage_relay *relay;
+    unsigned list_number;
+    bool tries_pipeline; /* its time is to be compared with the other way's */
 } flight;
+
+/* What is known of the layer that is pipelined, or could be. */
+typedef struct pipeline {
+    int owner;
+    int helper;
+    plait_stage stages[PLAIT_MAX_STAGES];
+    int steady_counts[PLAIT_MAX_STAGES]; /* of frames with the same version */
+    int stage_count;
+    unsigned list_number; /* rises when the stages become others */
+    stage_model model;
+    split_trial trial;
+    ARRAY(plait_element) elements;
+} pipeline;
 
 typedef struct layer_state {
     float locked_quality;
@@ -76,6 +95,7 @@ struct plait_engine {
     planner planner;
     plan plan;
     ARRAY(job_timing) timings;
+    pipeline pipeline;
 
     /* Live frames use the first two by turns. Pipelined frames are a ring. */
     ARRAY(flight *) flights;
@@ -97,6 +117,18 @@ struct plait_engine {
     uint64_t wire_bytes;
 };
 
+static inline modelled_bus *engine_bus(plait_engine *engine)
+{
+    return engine->bus.bytes_per_ms > 0.0 ? &engine->bus : NULL;
+}
+
+static inline plan_packing engine_packing(const plait_engine *engine)
+{
+    return engine->tuning & PLAIT_NEVER_PACK    ? PACK_NEVER
+           : engine->tuning & PLAIT_ALWAYS_PACK ? PACK_ALWAYS
+                                                : PACK_WHERE_FASTER;
+}
+
 /* engine.c */
 bool engine_add_cpu(plait_engine *engine, plait_error *error);
 /* An idle worker on the display device other than its main one. NULL, with no error, if there are too many. */
@@ -113,8 +145,17 @@ bool engine_lay_out(plait_engine *engine, const view_sets *views, plait_error *e
 plan_part engine_part(const plait_engine *engine, const view_sets *views, int layer, view_set set, int strip,
                       int strip_count);
 plan_device engine_plan_device(const plait_engine *engine, int device);
+layer_job engine_layer_job(const plait_engine *engine, const flight *next, const plan_part *part, plan_job job);
 /* The flight's views must be set and laid out. With `into_frame`, it will be shown as it is, and only once. */
 bool flight_start(plait_engine *engine, flight *next, bool into_frame, plait_error *error);
+
+/* pipeline.c */
+/* If the flight is to pipeline a part, moves that to the end of its list and sets its helper. */
+bool pipeline_plan(plait_engine *engine, flight *next, plait_error *error);
+/* The display's jobs for that part. */
+bool pipeline_add_jobs(const flight *next, plan *made, plait_error *error);
+/* For any flight that has ended well. */
+bool pipeline_land(plait_engine *engine, flight *ended, plait_error *error);
 
 /* thinning.c */
 bool flight_prepare_thinning(plait_engine *engine, flight *next, plait_error *error);

@@ -4,7 +4,8 @@
 bool flight_wait(const flight *running, double deadline_ms)
 {
     for (size_t index = 0; index < running->crew.count; index++)
-        if (!worker_wait(running->crew.items[index], deadline_ms))
+        if (!worker_wait_for(running->crew.items[index], &running->crew.items[index]->slots[running->slot],
+                             deadline_ms))
             return false;
     return true;
 }
@@ -81,7 +82,8 @@ static bool add_timings(plait_engine *engine, const flight *ended, const assignm
                              (float)(done->end_ms - done->start_ms),
                              done->cold,
                              {counts_if_given(work, done, 0), counts_if_given(work, done, 1)}};
-        if (!array_push(&engine->timings, timing, error))
+        /* These come last, and are only a part of their layer's cost. */
+        if (!done->has_stages && !array_push(&engine->timings, timing, error))
             return false;
     }
     for (const shipment *sent = work->shipments.items;
@@ -118,5 +120,6 @@ bool flight_land(plait_engine *engine, flight *ended, plait_error *error)
         if (index == 0 || ended->parts.items[index - 1].owner / SET_COUNT != layer)
             engine->layer_reports.items[layer].update_count++;
     }
-    return planner_learn(&engine->planner, &ended->request, engine->timings.items, engine->timings.count, error);
+    return pipeline_land(engine, ended, error) &&
+           planner_learn(&engine->planner, &ended->request, engine->timings.items, engine->timings.count, error);
 }

@@ -177,16 +177,11 @@ static bool list_parts(plait_engine *engine, flight *next, plait_error *error)
             if (!add_parts(engine, next, layer, set, error))
                 return false;
     plait_format format = engine->setup.format;
-    bool never_packs = format == PLAIT_FORMAT_FLOAT || engine->tuning & PLAIT_NEVER_PACK;
-    next->request = (plan_request){next->devices.items,
-                                   (int)next->devices.count,
-                                   next->parts.items,
-                                   (int)next->parts.count,
-                                   (float)pixel_bytes(format),
-                                   never_packs                          ? PACK_NEVER
-                                   : engine->tuning & PLAIT_ALWAYS_PACK ? PACK_ALWAYS
-                                                                        : PACK_WHERE_FASTER,
-                                   engine->setup.live};
+    next->request =
+        (plan_request){next->devices.items,        (int)next->devices.count,
+                       next->parts.items,          (int)next->parts.count,
+                       (float)pixel_bytes(format), format == PLAIT_FORMAT_FLOAT ? PACK_NEVER : engine_packing(engine),
+                       engine->setup.live};
     return true;
 }
 
@@ -222,6 +217,31 @@ static assignment *enlist(plait_engine *engine, flight *next, int device_index, 
     return array_push(&next->crew, runner, error) ? work : NULL;
 }
 
+layer_job engine_layer_job(const plait_engine *engine, const flight *next, const plan_part *part, plan_job job)
+{
+    float locked_quality = engine->layers.items[part->owner / SET_COUNT].locked_quality;
+    return (layer_job){.job = job,
+                       .layer = part->owner / SET_COUNT,
+                       .set = (view_set)(part->owner % SET_COUNT),
+                       .quality = locked_quality > 0.0f ? locked_quality : next->views.setting.quality,
+                       .first_column = part->first_column,
+                       .end_column = part->end_column};
+}
+
+static bool assign_helper(plait_engine *engine, flight *next, bool *enlisted, bool into_frame, plait_error *error)
+{
+    layer_job item = engine_layer_job(engine, next, &next->parts.items[next->parts.count - 1], (plan_job){0});
+    assignment *work = enlist(engine, next, next->helper, enlisted, error);
+    if (!work)
+        return false;
+    work->copies_elements = !into_frame;
+    if (!assignment_add(work, engine->scene, &engine->layouts[item.set], item, error))
+        return false;
+    work->helped = work->tasks.items[--work->tasks.count];
+    work->relay = engine->main_workers[0]->slots[next->slot].relay = next->relay;
+    return true;
+}
+
 static bool assign_jobs(plait_engine *engine, flight *next, bool into_frame, plait_error *error)
 {
     bool enlisted[PLAIT_MAX_DEVICES] = {0};
@@ -230,14 +250,9 @@ static bool assign_jobs(plait_engine *engine, flight *next, bool into_frame, pla
          job++) {
         assignment *work = enlist(engine, next, job->device, enlisted, error);
         const plan_part *part = &next->parts.items[job->part];
-        float locked_quality = engine->layers.items[part->owner / SET_COUNT].locked_quality;
-        layer_job item = {*job,
-                          part->owner / SET_COUNT,
-                          (view_set)(part->owner % SET_COUNT),
-                          locked_quality > 0.0f ? locked_quality : next->views.setting.quality,
-                          part->owner == in_frame && !worker_sends(engine->main_workers[job->device]),
-                          part->first_column,
-                          part->end_column};
+        layer_job item = engine_layer_job(engine, next, part, *job);
+        item.into_frame = part->owner == in_frame && !worker_sends(engine->main_workers[job->device]);
+        item.has_stages = next->helper && job->part + 1 == (int)next->parts.count;
         if (!work)
             return false;
         work->copies_elements = !into_frame;
@@ -246,26 +261,38 @@ static bool assign_jobs(plait_engine *engine, flight *next, bool into_frame, pla
         if (!assignment_add(work, engine->scene, &engine->layouts[item.set], item, error))
             return false;
     }
-    return flight_prepare_thinning(engine, next, error);
+    return (!next->helper || assign_helper(engine, next, enlisted, into_frame, error)) &&
+           flight_prepare_thinning(engine, next, error);
+}
+
+static bool plan_jobs(plait_engine *engine, flight *next, plait_error *error)
+{
+    if (!pipeline_plan(engine, next, error))
+        return false;
+    plan_request others = next->request;
+    others.part_count -= next->helper > 0;
+    return planner_plan(&engine->planner, &others, &engine->plan, error) &&
+           (!next->helper || pipeline_add_jobs(next, &engine->plan, error));
 }
 
 bool flight_start(plait_engine *engine, flight *next, bool into_frame, plait_error *error)
 {
     next->start_ms = clock_ms();
     next->crew.count = next->pieces.count = 0;
-    if (!list_devices(engine, next, error) || !list_parts(engine, next, error) ||
-        !planner_plan(&engine->planner, &next->request, &engine->plan, error) ||
+    if (!list_devices(engine, next, error) || !list_parts(engine, next, error) || !plan_jobs(engine, next, error) ||
         !assign_jobs(engine, next, into_frame, error))
         return false;
-    /* The display's worker goes first, in case others are to wait for it. */
+    if (next->helper)
+        next->relay->user_count = 2;
+    /* The display's worker goes first, in case others are to wait for it; but in a pipeline it may still be busy. */
     worker *display = NULL;
     for (int turn = 0; turn < 2; turn++)
         for (size_t index = 0; index < next->crew.count; index++) {
             worker *runner = next->crew.items[index];
-            if ((runner->device_index > 0) != turn)
+            if ((runner->device_index > 0) != (next->helper ? !turn : turn))
                 continue;
             runner->slots[next->slot].send_after = engine->tuning & PLAIT_COPIES_WAIT && into_frame ? display : NULL;
-            display = turn == 0 ? runner : display;
+            display = runner->device_index == 0 ? runner : display;
             worker_start(runner, &runner->slots[next->slot]);
         }
     next->active = true;

@@ -43,11 +43,11 @@ static void settle(plait_engine *engine)
     engine->first_reserved = PLAIT_MAX_DEVICES;
 }
 
-static bool start_flight(plait_engine *engine, const plait_frame_desc *desc, flight *next, bool into_frame,
+static bool start_flight(plait_engine *engine, const plait_frame_desc *desc, flight *next, int slot, bool into_frame,
                          plait_error *error)
 {
     const governor_setting full = {.quality = 1.0f, .resolution = 1.0f};
-    next->slot = 0;
+    next->slot = slot;
     return view_sets_derive(&next->views, &engine->setup, requested_setting(full, desc), desc->gaze, error) &&
            picture_reserve(&engine->frame, engine->display, &engine->setup, error) &&
            engine_lay_out(engine, &next->views, error) && flight_start(engine, next, into_frame, error);
@@ -65,7 +65,7 @@ static bool present_flight(plait_engine *engine, const flight *landed, plait_fra
 static bool render_waiting(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error)
 {
     flight *only = engine_flight(engine, 0, error);
-    for (const assignment *failed = NULL; only && start_flight(engine, desc, only, true, error);) {
+    for (const assignment *failed = NULL; only && start_flight(engine, desc, only, 0, true, error);) {
         flight_wait(only, INFINITY);
         only->active = false;
         failed = flight_failure(engine, only, error);
@@ -79,27 +79,31 @@ static bool render_waiting(plait_engine *engine, const plait_frame_desc *desc, p
     return false;
 }
 
-/* Alternate frames work only if each device can draw a whole one. */
-static bool can_pipeline(const plait_engine *engine)
+/* Alternate frames work only if each device can draw a whole one, and a pipeline only if a renderer has stages. */
+static bool can_overlap_frames(const plait_engine *engine)
 {
-    for (int index = 0; index < engine->device_count; index++) {
-        plan_device where = engine_plan_device(engine, index);
-        for (size_t layer = 0; layer < engine->scene->layers.count; layer++)
-            if (!part_runs_on(&(plan_part){.flags = engine->scene->layers.items[layer]->renderer->callbacks.flags},
-                              &where))
-                return false;
+    bool has_stages = false;
+    bool runs_anywhere = true;
+    for (size_t layer = 0; layer < engine->scene->layers.count; layer++) {
+        const plait_renderer *renderer = &engine->scene->layers.items[layer]->renderer->callbacks;
+        has_stages |= renderer->list_stages != NULL;
+        for (int index = 0; index < engine->device_count; index++) {
+            plan_device where = engine_plan_device(engine, index);
+            runs_anywhere &= part_runs_on(&(plan_part){.flags = renderer->flags}, &where);
+        }
     }
-    return engine->device_count > 1;
+    return engine->device_count > 1 && (engine->planner.split == SPLIT_FRAMES ? runs_anywhere : has_stages);
 }
 
-/* Starts this frame on the next device, and shows the oldest that is still to be shown. */
+/* Starts this frame, on the next device or at the pipeline's head, and shows the oldest that is still to be shown. */
 static bool render_pipelined(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error)
 {
-    unsigned depth = (unsigned)engine->device_count;
+    bool alternates = engine->planner.split == SPLIT_FRAMES;
+    unsigned depth = alternates ? (unsigned)engine->device_count : 2;
     unsigned number = engine->pipelined_count++;
     flight *next = engine_flight(engine, (int)(number % depth), error);
     engine->planner.frame_count = number;
-    if (!next || !start_flight(engine, desc, next, false, error))
+    if (!next || !start_flight(engine, desc, next, alternates ? 0 : (int)(number % depth), false, error))
         return false;
     flight *oldest = engine->flights.items[number + 1 < depth ? 0 : (number + 1) % depth];
     frame->fresh = oldest->active;
@@ -111,7 +115,7 @@ static bool render_pipelined(plait_engine *engine, const plait_frame_desc *desc,
         return false;
     frame->latency_ms = clock_ms() - oldest->start_ms;
     /* Spaces the frames out, or they would come in bursts. */
-    if (!oldest->cold)
+    if (alternates && !oldest->cold)
         sleep_until_ms(next->start_ms + 0.8 * (oldest->end_ms - oldest->start_ms) / depth);
     return true;
 }
@@ -200,7 +204,9 @@ bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_fram
     setup.live = desc->budget_ms > 0.0;
     setup.headset = desc->headset;
     setup.lights = engine->scene->lights;
-    bool pipelined = desc->pipelined && !setup.live && engine->planner.split == SPLIT_FRAMES && can_pipeline(engine);
+    bool pipelined = desc->pipelined && !setup.live &&
+                     (engine->planner.split == SPLIT_FRAMES || engine->planner.split == SPLIT_PIPELINE) &&
+                     can_overlap_frames(engine);
     if (setup.live != engine->setup.live ||
         (engine->pipelined_count > 0 && !(pipelined && has_same_sizes(&setup, &engine->setup))))
         settle(engine);

@@ -65,3 +65,12 @@ void residency_free(residency *self)
     free(self->attachments.items);
     free(self->workspaces.items);
 }
+
+bool residency_grow(residency *self, const scene_renderer *renderer, uint64_t overflow, plait_error *error)
+{
+    void *workspace;
+    if (!renderer->callbacks.grow)
+        return fail(error, "the renderer reported an overflow, but has no `grow` callback");
+    return residency_open(self, renderer, &workspace, error) &&
+           renderer->callbacks.grow(self->device, workspace, overflow, error);
+}

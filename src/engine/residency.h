@@ -17,6 +17,7 @@ typedef struct residency {
 
 bool residency_open(residency *self, const scene_renderer *renderer, void **workspace, plait_error *error);
 bool residency_attach(residency *self, const scene_asset *asset, void **attachment, plait_error *error);
+bool residency_grow(residency *self, const scene_renderer *renderer, uint64_t overflow, plait_error *error);
 /* Releases what earlier versions of reloaded plug-ins keep. None of their work may be running. */
 void residency_drop_retired(residency *self);
 void residency_free(residency *self);

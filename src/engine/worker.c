@@ -61,9 +61,9 @@ static bool await_tasks(worker *self, size_t end, plait_error *error)
         self->current_layer = next->layer;
         if (!self->device->backend->await_mark(&marks->end, error))
             return blame(self, next, error);
-        next->start_ms = device_is_cpu(self->device) ? worker_time_ms(self, &marks->start)
-                         : index > 0                 ? next[-1].end_ms
-                                                     : self->start_ms;
+        next->start_ms = device_is_cpu(self->device) || next->has_stages ? worker_time_ms(self, &marks->start)
+                         : index > 0                                     ? next[-1].end_ms
+                                                                         : self->start_ms;
         next->end_ms = worker_time_ms(self, &marks->end);
     }
     return true;
@@ -75,22 +75,19 @@ static bool run_tasks(worker *self, plait_error *error)
     work->pieces.count = work->unthinned_pieces.count = 0;
     if (!worker_reserve(self, error))
         return false;
+    bool finishes_stages = work->relay && self->device_index == 0;
+    if (finishes_stages) {
+        work->relay->run_counts[SIDE_DISPLAY] = 0;
+        memset(work->relay->made_rows, 0, sizeof work->relay->made_rows);
+    }
     self->start_ms = clock_ms();
     if (!self->device->backend->set_mark(self->device, &self->start_mark, error) || !enqueue_tasks(self, error))
         return false;
     /* With several shipments the first have to be sent on while later tasks still run. */
     size_t first_wait = work->shipments.count > 1 ? work->shipments.items[0].end_task : work->tasks.count;
     return await_tasks(self, first_wait, error) && (!worker_sends(self) || worker_deliver(self, error)) &&
-           (first_wait == work->tasks.count || await_tasks(self, work->tasks.count, error));
-}
-
-static bool grow_workspace(residency *residents, const scene_renderer *renderer, uint64_t overflow, plait_error *error)
-{
-    void *workspace;
-    if (!renderer->callbacks.grow)
-        return fail(error, "the renderer reported an overflow, but has no `grow` callback");
-    return residency_open(residents, renderer, &workspace, error) &&
-           renderer->callbacks.grow(residents->device, workspace, overflow, error);
+           (first_wait == work->tasks.count || await_tasks(self, work->tasks.count, error)) &&
+           (!finishes_stages || worker_time_stages(self, SIDE_DISPLAY, error));
 }
 
 static bool grow_overflowed(worker *self, bool *grew, plait_error *error)
@@ -100,8 +97,8 @@ static bool grow_overflowed(worker *self, bool *grew, plait_error *error)
         uint64_t overflow = ((const uint64_t *)self->work->reports.memory)[index];
         layer_job *next = &self->work->tasks.items[index];
         if (overflow &&
-            (!grow_workspace(&self->residents, next->source->renderer, overflow, error) ||
-             (next->two_streams && !grow_workspace(&self->eye_residents, next->source->renderer, overflow, error))))
+            (!residency_grow(&self->residents, next->source->renderer, overflow, error) ||
+             (next->two_streams && !residency_grow(&self->eye_residents, next->source->renderer, overflow, error))))
             return blame(self, next, error);
         *grew |= overflow != 0;
         next->cold |= *grew;
@@ -115,7 +112,10 @@ static bool run_assignment(worker *self, plait_error *error)
 {
     residency_drop_retired(&self->eye_residents);
     residency_drop_retired(&self->residents);
-    bool grew = true;
+    assignment_point_to_copies(self->work);
+    if (self->work->relay && self->device_index > 0 && !worker_help(self, error))
+        return blame(self, &self->work->helped, error);
+    bool grew = self->work->tasks.count > 0;
     for (int attempt = 0; grew; attempt++) {
         if (attempt > MOST_GROWTHS)
             return fail(error, "a renderer's scratch memory still overflows after growing %d times", MOST_GROWTHS);
@@ -135,14 +135,6 @@ static bool drain(worker *self)
         works &= backend->finish(self->eye_lane, NULL);
     link_finish(&self->link, NULL);
     return works;
-}
-
-static void free_marks(const device_backend *backend, mark_pair *marks, size_t count)
-{
-    for (size_t index = 0; index < count; index++) {
-        backend->free_mark(&marks[index].start);
-        backend->free_mark(&marks[index].end);
-    }
 }
 
 static void free_thread_state(worker *self)
@@ -175,6 +167,8 @@ static void *worker_main(void *argument)
         work->failed_layer = -1;
         work->failed = !entered || !run_assignment(self, &work->error);
         work->device_failed = work->failed && !(entered && drain(self));
+        if (work->relay)
+            relay_leave(work->relay, self->device_index > 0 ? SIDE_HELPER : SIDE_DISPLAY);
         work->end_ms = clock_ms();
         self->current_layer = -1;
         self->loading = false;
@@ -236,12 +230,18 @@ void worker_destroy(worker *self)
 
 void worker_start(worker *self, assignment *work)
 {
+    worker_wait(self, INFINITY);
     self->work = work;
-    self->start_count++;
+    work->turn = ++self->start_count;
     counter_increment(&self->started);
 }
 
 bool worker_wait(worker *self, double deadline_ms)
 {
     return counter_wait(&self->finished, self->start_count, spin_ms(self), deadline_ms);
+}
+
+bool worker_wait_for(worker *self, const assignment *work, double deadline_ms)
+{
+    return counter_wait(&self->finished, work->turn, spin_ms(self), deadline_ms);
 }

@@ -15,11 +15,6 @@ enum worker_slot {
     SLOT_COUNT,
 };
 
-typedef struct mark_pair {
-    device_mark start;
-    device_mark end;
-} mark_pair;
-
 /* Whether a stream for each eye is faster for a layer. */
 typedef struct stream_trial {
     int count;
@@ -73,16 +68,26 @@ typedef struct worker_desc {
 worker *worker_create(const worker_desc *desc, plait_error *error);
 void worker_destroy(worker *self);
 
-/* The assignment is the worker's from worker_start until worker_wait returns true. */
+/* Waits for the last to end. The assignment is then the worker's until a wait returns true. */
 void worker_start(worker *self, assignment *work);
 bool worker_wait(worker *self, double deadline_ms);
+/* Though a later one has been started. */
+bool worker_wait_for(worker *self, const assignment *work, double deadline_ms);
 
 /* Steps of an assignment, on the worker's thread with its device entered. */
 size_t task_image_bytes(const layer_job *next, plait_format format);
 bool worker_reserve(worker *self, plait_error *error);
+/* All but the targets. It loads what the job needs. */
+bool worker_prepare_job(worker *self, const layer_job *next, uint64_t *overflow, plait_job *job, plait_error *error);
 /* Adds the task's pieces. Its images start at *offset, which it advances. */
 bool worker_draw(worker *self, size_t index, size_t *offset, plait_error *error);
 void worker_judge_streams(worker *self, const layer_job *done);
+
+/* On a pipeline's helper: runs its share of the stages, and posts their images. */
+bool worker_help(worker *self, plait_error *error);
+/* On the display: makes or awaits the rows of the stages' images that the job's targets need, and gives it those. */
+bool worker_provide_stages(worker *self, const layer_job *next, plait_job *job, plait_error *error);
+bool worker_time_stages(worker *self, stage_side side, plait_error *error);
 
 /* Groups the tasks into shipments and makes room for those in the link. */
 bool worker_plan_shipments(worker *self, plait_error *error);

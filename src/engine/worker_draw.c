@@ -25,19 +25,6 @@ size_t task_image_bytes(const layer_job *next, plait_format format)
     return bytes;
 }
 
-static void point_to_copies(assignment *work)
-{
-    for (size_t index = 0; index < work->elements.count; index++) {
-        const element_source *source = &work->sources.items[index];
-        if (source->first_copy == NO_LIST)
-            continue;
-        char *copy = &work->copies.items[source->first_copy];
-        work->elements.items[index].state = copy;
-        work->elements.items[index].code =
-            (const float *)(copy + round_up(source->state_bytes, STATE_ALIGNMENT));
-    }
-}
-
 bool worker_reserve(worker *self, plait_error *error)
 {
     assignment *work = self->work;
@@ -66,7 +53,6 @@ bool worker_reserve(worker *self, plait_error *error)
     memset(work->reports.memory, 0, report_bytes);
     self->cut_depths = lists[0].items;
     self->masks = lists[1].items;
-    point_to_copies(work);
     return true;
 }
 
@@ -136,26 +122,12 @@ static bool prepare_target(worker *self, const layer_job *next, int view, size_t
            add_pieces(work, next, view, 1, far, error);
 }
 
-static bool prepare_job(worker *self, size_t index, plait_job *job, plait_error *error)
+bool worker_prepare_job(worker *self, const layer_job *next, uint64_t *overflow, plait_job *job, plait_error *error)
 {
     assignment *work = self->work;
-    const layer_job *next = &work->tasks.items[index];
-    const frame_setup *setup = &work->views.setups[next->set];
-    *job = (plait_job){.size = sizeof *job,
-                       .device = &self->device->public,
-                       .elements = &work->elements.items[next->first_element],
-                       .element_count = next->element_count,
-                       .layer = (uint64_t)next->layer * SET_COUNT + next->set,
-                       .view_count = setup->view_count,
-                       .time = setup->time,
-                       .frame = setup->number,
-                       .quality = next->quality,
-                       .live = setup->live,
-                       .headset = setup->headset,
-                       .lights = &setup->lights,
-                       .overflow = (uint64_t *)work->reports.memory + index};
-    memcpy(job->cameras, setup->cameras, sizeof job->cameras);
-    memcpy(job->viewer, setup->viewer, sizeof job->viewer);
+    *job = layer_job_describe(next, &work->views, &work->elements.items[next->first_element]);
+    job->device = &self->device->public;
+    job->overflow = overflow;
     self->loading = true;
     for (size_t element = next->first_element; element < next->first_element + (size_t)next->element_count; element++)
         if (!residency_attach(&self->residents, work->sources.items[element].asset,
@@ -168,7 +140,8 @@ static bool may_use_two_streams(const worker *self, const layer_job *next)
 {
     unsigned flags = next->source->renderer->callbacks.flags;
     return flags & PLAIT_CONCURRENT_EYES && !(flags & PLAIT_ALL_VIEWS) && !device_is_cpu(self->device) &&
-           next->job.views == 3 && !rect_is_empty(next->views[0].kept) && !rect_is_empty(next->views[1].kept);
+           !next->has_stages && next->job.views == 3 && !rect_is_empty(next->views[0].kept) &&
+           !rect_is_empty(next->views[1].kept);
 }
 
 void worker_judge_streams(worker *self, const layer_job *done)
@@ -224,7 +197,8 @@ bool worker_draw(worker *self, size_t index, size_t *offset, plait_error *error)
     later.count = 0;
     later.offset = 0;
     error_set(error, false, "the renderer gave no reason");
-    if (!prepare_job(self, index, &job, error) || !choose_streams(self, next, error))
+    if (!worker_prepare_job(self, next, (uint64_t *)self->work->reports.memory + index, &job, error) ||
+        !choose_streams(self, next, error))
         return false;
     self->loading = made_count != self->residents.made_count;
     bool draws = false;
@@ -234,6 +208,10 @@ bool worker_draw(worker *self, size_t index, size_t *offset, plait_error *error)
             !prepare_target(self, next, view, offset, &job.targets[view], &later, error))
             return false;
     }
+    if (next->has_stages &&
+        !(worker_provide_stages(self, next, &job, error) &&
+          self->device->backend->set_mark(self->device, &self->task_marks.items[index].start, error)))
+        return false;
     if (draws && !(next->two_streams ? render_on_two_streams(self, next, &job, error)
                                      : next->source->renderer->callbacks.render(&job, error)))
         return false;

@@ -68,22 +68,6 @@ bool worker_plan_shipments(worker *self, plait_error *error)
            link_reserve(&self->link, &work->sent, mailbox_offset, error);
 }
 
-static bool fetch_parcel(worker *self, shipment *next, layer_piece *pieces, size_t count, plait_error *error)
-{
-    const link_buffers *sent = &self->work->sent;
-    const char *parcel = sent->mailbox.memory + next->mailbox_offset;
-    parcel_header header;
-    if (self->link.kind != LINK_PEER)
-        memcpy(&header, parcel, sizeof header);
-    else if (!device_copy_now(self->link.receiver, &header, parcel, sizeof header, error))
-        return false;
-    next->bytes = header.word_count * sizeof(uint32_t);
-    if (next->bytes > parcel_room(pieces, count))
-        return fail(error, "a packed layer arrived damaged");
-    pieces_point_to_parcel(pieces, count, link_arrival(sent) + next->mailbox_offset, header.word_count);
-    return link_fetch(&self->link, sent, next->mailbox_offset, next->bytes, error);
-}
-
 /* The copy engine does this for nothing, where the display's compositing would have to. */
 static bool fetch_into_frame(worker *self, layer_piece *piece, plait_image in_mailbox, plait_error *error)
 {
@@ -137,7 +121,9 @@ static bool forward(worker *self, size_t index, plait_error *error)
         return true;
     }
     layer_piece *pieces = &work->pieces.items[next->first_piece];
-    bool done = work->packs ? fetch_parcel(self, next, pieces, count, error) : fetch_images(self, pieces, count, error);
+    bool done = work->packs
+                    ? parcel_fetch(&self->link, &work->sent, next->mailbox_offset, pieces, count, &next->bytes, error)
+                    : fetch_images(self, pieces, count, error);
     next->arrival_ms = self->link.arrival_ms;
     return done;
 }

@@ -94,3 +94,19 @@ void pieces_point_to_parcel(layer_piece *pieces, size_t count, const void *parce
         piece->parcel_words = word_count;
     }
 }
+
+bool parcel_fetch(device_link *link, const link_buffers *sent, size_t offset, layer_piece *pieces, size_t count,
+                  size_t *bytes, plait_error *error)
+{
+    const char *parcel = sent->mailbox.memory + offset;
+    parcel_header header;
+    if (link->kind != LINK_PEER)
+        memcpy(&header, parcel, sizeof header);
+    else if (!device_copy_now(link->receiver, &header, parcel, sizeof header, error))
+        return false;
+    *bytes = header.word_count * sizeof(uint32_t);
+    if (*bytes > parcel_room(pieces, count))
+        return fail(error, "a packed layer arrived damaged");
+    pieces_point_to_parcel(pieces, count, link_arrival(sent) + offset, header.word_count);
+    return link_fetch(link, sent, offset, *bytes, error);
+}

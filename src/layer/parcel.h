@@ -1,6 +1,7 @@
 /* Packs pieces into a parcel, on any device. */
 #pragma once
 
+#include "device/link.h"
 #include "device/list_upload.h"
 #include "layer/piece.h"
 
@@ -20,3 +21,7 @@ void packer_free(packer *self);
 
 /* Turns pieces that were packed into references to the parcel, wherever it has been copied to. */
 void pieces_point_to_parcel(layer_piece *pieces, size_t count, const void *parcel, uint32_t word_count);
+
+/* Once a parcel is at that offset in the mailbox: points its pieces at where it will arrive, and starts it there. */
+bool parcel_fetch(device_link *link, const link_buffers *sent, size_t offset, layer_piece *pieces, size_t count,
+                  size_t *bytes, plait_error *error);

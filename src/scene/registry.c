@@ -18,6 +18,9 @@ static bool read_renderer(const plait_renderer *renderer, plait_renderer *callba
     memcpy(callbacks, renderer, renderer->size < sizeof *callbacks ? renderer->size : sizeof *callbacks);
     if (!callbacks->name || !callbacks->render)
         return fail_argument(error, "a renderer needs a `name` and a `render` callback");
+    if (!callbacks->list_stages != !callbacks->run_stage)
+        return fail_argument(error, "the renderer \"%s\" needs both `list_stages` and `run_stage`, or neither",
+                             callbacks->name);
     if (callbacks->margin < 0 || callbacks->margin > PLAIT_MAX_VIEW_SIZE)
         return fail_argument(error, "the renderer \"%s\" has a margin of %d", callbacks->name, callbacks->margin);
     if (!(callbacks->flags & (PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA)))

@@ -7,7 +7,7 @@
 
 #define LEAST_LAST_BAND 0.2f
 
-const char *const split_names[] = {"auto", "even", "feedback", "elements", "views", "frames", NULL};
+const char *const split_names[] = {"auto", "even", "feedback", "elements", "views", "frames", "pipeline", NULL};
 
 static plan_job whole_part(const plan_request *request, int index, int device)
 {

@@ -10,6 +10,7 @@ typedef enum split_kind {
     SPLIT_ELEMENTS,
     SPLIT_VIEWS,
     SPLIT_FRAMES,
+    SPLIT_PIPELINE, /* for the layers that have no stages, the same as SPLIT_AUTO */
 } split_kind;
 
 extern const char *const split_names[];
