@@ -5,11 +5,24 @@
 
 #define LOG2_E 1.4426950408889634f
 
+/* KEEP_LOOP also keeps gcc from unrolling a short loop into scalars before it would have vectorised it. */
 #ifdef __CUDACC__
 #define UNROLL _Pragma("unroll")
+#define KEEP_LOOP _Pragma("unroll 1")
 #else
 #define UNROLL _Pragma("GCC unroll 48")
+#define KEEP_LOOP _Pragma("GCC unroll 1")
 #endif
+
+/* Some bit must be set. */
+PLAIT_INLINE int lowest_bit(uint32_t bits)
+{
+#ifdef __CUDA_ARCH__
+    return __ffs(bits) - 1;
+#else
+    return __builtin_ctz(bits);
+#endif
+}
 
 /* For powers from -126 to 127; relative error 8e-5. */
 PLAIT_INLINE float fast_exp2(float power)

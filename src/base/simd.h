@@ -2,6 +2,8 @@
  * all the forms with SIMD_DECLARE, and callers choose with SIMD_PICK. */
 #pragma once
 
+#include "base/fast_math.h"
+
 #include <plait/renderer.h>
 
 #define SIMD_JOIN_EXPANDED(name, suffix) name##_##suffix
@@ -14,9 +16,6 @@
 
 /* Marks a loop whose iterations are independent. */
 #define SIMD_LOOP _Pragma("omp simd")
-
-/* Keeps gcc from unrolling a short loop into scalars before it would have vectorised it. */
-#define KEEP_LOOP _Pragma("GCC unroll 1")
 
 #define SIMD_DECLARE(result, name, ...)                                                                                \
     result name##_scalar(__VA_ARGS__);                                                                                 \

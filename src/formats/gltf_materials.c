@@ -58,6 +58,7 @@ static bool read_material(const gltf_file *file, const json_t *object, mesh_mate
         json_object_get(metal, "metallicRoughnessTexture"), json_object_get(object, "occlusionTexture"),
         json_object_get(object, "normalTexture")};
     float strength = 1.0f;
+    float thickness = 0.0f;
     const struct {
         const json_t *object;
         const char *key;
@@ -74,12 +75,14 @@ static bool read_material(const gltf_file *file, const json_t *object, mesh_mate
         {gltf_extension(object, "KHR_materials_emissive_strength"), "emissiveStrength", 1, &strength},
         {gltf_extension(object, "KHR_materials_transmission"), "transmissionFactor", 1, &material->transmission},
         {gltf_extension(object, "KHR_materials_ior"), "ior", 1, &material->refraction},
+        {gltf_extension(object, "KHR_materials_volume"), "thicknessFactor", 1, &thickness},
     };
     for (int index = 0; index < COUNT_OF(factors); index++)
         if (!gltf_numbers(factors[index].object, factors[index].key, factors[index].count, factors[index].values,
                           error))
             return false;
     material->double_sided = json_is_true(json_object_get(object, "doubleSided"));
+    material->solid = thickness > 0.0f;
     material->unlit = gltf_extension(object, "KHR_materials_unlit") != NULL;
     for (int channel = 0; channel < 3; channel++)
         material->emissive[channel] *= strength;

@@ -100,6 +100,9 @@ typedef struct mesh_material {
     mesh_alpha_mode alpha_mode;
     bool double_sided;
     bool unlit;
+    bool solid;         /* it bends the light that it transmits, which a thin pane does not */
+    bool clear;         /* its base colour does not tint that light */
+    bool emits_forward; /* as a lamp it lights only what is in front, even if it is double-sided */
     mesh_map maps[MESH_MAP_COUNT];
 } mesh_material;
 

@@ -146,6 +146,7 @@ static mesh_material finished_material(const reading *self)
     material.metallic = mirrors ? 1.0f : material.metallic;
     material.specular = shines ? 1.0f : 0.0f;
     material.transmission = self->illumination == 6.0f || self->illumination == 7.0f ? 1.0f : 0.0f;
+    material.solid = material.clear = material.emits_forward = true;
     material.alpha_mode = material.base[3] < 1.0f ? MESH_BLENDED : material.alpha_mode;
     return material;
 }

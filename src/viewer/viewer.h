@@ -2,6 +2,7 @@
  * Functions marked PLAIT_API here are for those modules alone, which are built with the library. */
 #pragma once
 
+#include "base/digest.h"
 #include "base/memory.h"
 #include "device/device.h"
 #include "viewer/orbit.h"
@@ -142,12 +143,6 @@ PLAIT_API bool plait_viewer_render(plait_viewer *self, plait_frame_desc desc, do
 /* For the page: the elements and settings, and the last frame's times. */
 PLAIT_API json_t *plait_viewer_describe(const plait_viewer *self);
 PLAIT_API json_t *plait_viewer_measure(const plait_viewer *self);
-
-/* One to one in each argument, so that a change of one value always shows. */
-static inline uint64_t digest_add(uint64_t digest, uint64_t value)
-{
-    return ((digest << 29 | digest >> 35) ^ value) * 0x9e3779b97f4a7c15u;
-}
 
 /* commands.c */
 void viewer_obey(plait_viewer *self, const viewer_command *command);

@@ -5,6 +5,7 @@
 #include "renderers/mesh/mesh_pass.h"
 
 typedef struct mesh_facet {
+    vector3 corner; /* the first, from the eye */
     vector3 edges[2];
     /* A ray's dot products with these two, over that with `normal`, are the second and third corners' weights. */
     vector3 across_u;
@@ -47,6 +48,7 @@ PLAIT_INLINE mesh_facet mesh_facet_of(const mesh_lens *lens, const mesh_draw *dr
         facet.vertices[corner] = &draw->vertices[index];
     }
     vector3 origin = vector_add(vector_turn(draw->to_world, points[0]), mesh_from_eye(draw, lens));
+    facet.corner = origin;
     facet.edges[0] = vector_turn(draw->to_world, vector_subtract(points[1], points[0]));
     facet.edges[1] = vector_turn(draw->to_world, vector_subtract(points[2], points[0]));
     vector3 normal = vector_cross(facet.edges[0], facet.edges[1]);
@@ -169,25 +171,42 @@ PLAIT_INLINE mesh_varying mesh_facet_tangents(const mesh_facet *facet, const mes
     return mesh_varying_of(along, along, along);
 }
 
+PLAIT_INLINE mesh_color mesh_facet_texel(const mesh_facet *facet, const mesh_draw *draw, int kind,
+                                         mesh_footprint weights, float sharpness)
+{
+    const mesh_map *map = &draw->material->maps[kind];
+    return mesh_sample(mesh_sampler_for(map, draw->textures, draw->texels, sharpness),
+                       mesh_footprint_at(mesh_facet_coordinates(facet, map->uv_set), weights));
+}
+
+PLAIT_INLINE float mesh_facet_alpha(const mesh_facet *facet, const mesh_draw *draw, mesh_footprint weights,
+                                    float sharpness)
+{
+    float alpha = draw->material->base[3] * mesh_interpolate(mesh_facet_coordinates(facet, 0), weights.u, weights.v).z;
+    if (draw->material->maps[MESH_MAP_BASE].image != MESH_NONE)
+        alpha *= mesh_facet_texel(facet, draw, MESH_MAP_BASE, weights, sharpness).alpha;
+    return alpha;
+}
+
+/* `point` is in the world. */
+PLAIT_INLINE bool mesh_is_cropped_away(const mesh_draw *draw, vector3 point)
+{
+    if (!(draw->flags & MESH_CROPPED))
+        return false;
+    vector3 place = vector_move(draw->to_crop, point);
+    return plait_max(plait_max(fabsf(place.x), fabsf(place.y)), fabsf(place.z)) > 1.0f;
+}
+
 /* The crop and the alpha mask. What is blended casts a shadow where it is more than half opaque. */
 PLAIT_INLINE bool mesh_fragment_stays(const mesh_pass *pass, const mesh_draw *draw, const mesh_facet *facet, int x,
                                       int y)
 {
     mesh_hit hit = mesh_facet_hit(facet, &pass->lens, (float)x, (float)y);
-    if (draw->flags & MESH_CROPPED) {
-        vector3 place = vector_move(
-            draw->to_crop, vector_add_scaled(pass->lens.eye, mesh_ray(&pass->lens, (float)x, (float)y), hit.depth));
-        if (plait_max(plait_max(fabsf(place.x), fabsf(place.y)), fabsf(place.z)) > 1.0f)
-            return false;
-    }
+    if (mesh_is_cropped_away(draw,
+                             vector_add_scaled(pass->lens.eye, mesh_ray(&pass->lens, (float)x, (float)y), hit.depth)))
+        return false;
     if (!(draw->flags & (MESH_IS_MASKED | (pass->from_sun ? MESH_IS_BLENDED : 0))))
         return true;
-    const mesh_map *map = &draw->material->maps[MESH_MAP_BASE];
-    mesh_varying coordinates = mesh_facet_coordinates(facet, map->uv_set);
-    float alpha = draw->material->base[3] * mesh_interpolate(coordinates, hit.weights.u, hit.weights.v).z;
-    if (map->image != MESH_NONE)
-        alpha *= mesh_sample(mesh_sampler_for(map, draw->textures, draw->texels, pass->sharpness),
-                             mesh_footprint_at(coordinates, hit.weights))
-                     .alpha;
+    float alpha = mesh_facet_alpha(facet, draw, hit.weights, pass->sharpness);
     return draw->flags & MESH_IS_MASKED ? alpha >= draw->material->alpha_cutoff : alpha > 0.5f;
 }

@@ -9,7 +9,6 @@
 #define SHADOW_BORDER 4        /* texels */
 #define OCCLUSION_SHARE 0.025f /* its radius, over the view's height */
 #define OCCLUSION_LEAST_QUALITY 0.5f
-#define HISTORY_MARGIN 16     /* pixels, so that a band that moves a little finds its history */
 #define HISTORY_LONGEST_GAP 8 /* frames */
 #define LIVE_SAMPLES 13
 #define GOLDEN_SECTION 0.382f
@@ -111,7 +110,7 @@ static void set_translation(float rows[3][4], vector3 translation)
     rows[2][3] = translation.z;
 }
 
-static plait_rect widen(plait_rect rect, int margin, const plait_view *view)
+plait_rect mesh_widen(plait_rect rect, int margin, const plait_view *view)
 {
     return rect_intersect(
         (plait_rect){rect.x - margin, rect.y - margin, rect.width + 2 * margin, rect.height + 2 * margin},
@@ -122,7 +121,8 @@ static bool lay_out_images(mesh_workspace *work, const plait_job *job, const pla
                            bool accumulates, mesh_pass *pass, plait_error *error)
 {
     pass->occlusion_radius = plait_max(OCCLUSION_SHARE * (float)view->height, 4.0f);
-    plait_rect rect = widen(pass->shaded, occludes ? (int)pass->occlusion_radius + MESH_SMOOTHING_MARGIN : 0, view);
+    plait_rect rect =
+        mesh_widen(pass->shaded, occludes ? (int)pass->occlusion_radius + MESH_SMOOTHING_MARGIN : 0, view);
     pass->rect = rect = rect_from_edges(rect.x & ~1, rect.y & ~1, rect.x + rect.width, rect.y + rect.height);
     pass->cells = rect_in_tiles(rect, 2);
     pass->pitch = aligned_pitch(rect.width);
@@ -171,7 +171,8 @@ static mesh_kept_band *free_band(mesh_workspace *work, const plait_job *job, int
     return array_push(&work->bands, fresh, error) ? &work->bands.items[work->bands.count - 1] : NULL;
 }
 
-static bool prepare_history(mesh_workspace *work, const plait_job *job, int view, mesh_pass *pass, plait_error *error)
+bool mesh_prepare_history(mesh_workspace *work, const plait_job *job, int view, int pixel_words, uint64_t content,
+                          mesh_pass *pass, plait_error *error)
 {
     const mesh_kept_band last = band_before(work, job, view, pass->shaded);
     mesh_kept_band *next = free_band(work, job, view, pass->shaded, last.stamp, error);
@@ -180,9 +181,10 @@ static bool prepare_history(mesh_workspace *work, const plait_job *job, int view
     int pitch = aligned_pitch(pass->shaded.width);
     next->stamp = 0;
     if (!mesh_memory_reserve(&next->memory, job->device,
-                             (size_t)pitch * (size_t)pass->shaded.height * 2 * sizeof(uint32_t), error))
+                             (size_t)pitch * (size_t)pass->shaded.height * (size_t)pixel_words * sizeof(uint32_t),
+                             error))
         return false;
-    pass->next_history = next->image = (mesh_history){(uint32_t *)next->memory.bytes, pass->shaded, pitch};
+    pass->next_history = next->image = (mesh_history){(uint32_t *)next->memory.bytes, pass->shaded, pitch, content};
     next->camera = job->cameras[view];
     next->stamp = job->frame + 1;
     /* Without history, the stage still reads a pixel, and gives it no weight. */
@@ -210,12 +212,12 @@ static bool draw_view(mesh_workspace *work, const plait_job *job, int view, mesh
     bool occludes = settings->occlusion && work->draws.lit && job->quality >= OCCLUSION_LEAST_QUALITY;
     int count = temporal ? 1 : max_int((int)rintf((float)settings->samples * job->quality), 1);
     pass.target = job->targets[view].image;
-    pass.shaded = widen(pass.target.rect, temporal ? HISTORY_MARGIN : 0, &camera->view);
+    pass.shaded = mesh_widen(pass.target.rect, temporal ? MESH_HISTORY_MARGIN : 0, &camera->view);
     pass.weight = 1.0f / (float)count;
     /* Several samples filter a texture too, so each can be sharper. */
     pass.sharpness = temporal ? 0.5f : plait_max(powf((float)count, -0.8f), 1.0f / 16.0f);
     if (!lay_out_images(work, job, &camera->view, occludes, temporal || count > 1, &pass, error) ||
-        (temporal && !prepare_history(work, job, view, &pass, error)))
+        (temporal && !mesh_prepare_history(work, job, view, 2, 0, &pass, error)))
         return false;
     for (int sample = 0; sample < count; sample++) {
         float shift[2];

@@ -3,6 +3,8 @@
 
 #include "renderers/mesh/mesh_draws.h"
 
+#define MESH_HISTORY_MARGIN 16 /* pixels, so that a band that moves a little finds its history */
+
 /* What one job left of one view. A device may draw several bands of a view in a frame, so each has its own. */
 typedef struct mesh_kept_band {
     uint64_t layer;
@@ -36,3 +38,8 @@ bool mesh_upload_environment(mesh_workspace *work, const plait_device *device, p
                              plait_error *error);
 /* Leaves the struct itself. */
 void mesh_workspace_free(mesh_workspace *work, const plait_device *device);
+
+plait_rect mesh_widen(plait_rect rect, int margin, const plait_view *view);
+/* Fills the pass's history, next_history and to_history for its `shaded` rectangle. */
+bool mesh_prepare_history(mesh_workspace *work, const plait_job *job, int view, int pixel_words, uint64_t content,
+                          mesh_pass *pass, plait_error *error);

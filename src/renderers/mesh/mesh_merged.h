@@ -75,15 +75,6 @@ PLAIT_INLINE mesh_varying mesh_colors_in(const mesh_facet *facet, const mesh_dra
     return tinted;
 }
 
-PLAIT_INLINE int mesh_lowest_bit(unsigned bits)
-{
-#ifdef __CUDA_ARCH__
-    return __ffs(bits) - 1;
-#else
-    return __builtin_ctz(bits);
-#endif
-}
-
 /* One point, with all its maps applied. */
 PLAIT_INLINE mesh_surface mesh_surface_in(const mesh_facet *facet, const mesh_draw *draw, uint32_t number, bool merged,
                                           mesh_footprint weights, float sharpness)
@@ -97,14 +88,10 @@ PLAIT_INLINE mesh_surface mesh_surface_in(const mesh_facet *facet, const mesh_dr
     }
     mesh_surface surface = mesh_surface_of(
         material, tint, mesh_interpolate(mesh_normals_in(facet, draw, number, merged), weights.u, weights.v));
-#ifdef __CUDA_ARCH__
-#pragma unroll 1
-#endif
+    KEEP_LOOP
     for (unsigned kinds = finish->flags >> MESH_FIRST_MAP_BIT; kinds; kinds &= kinds - 1) {
-        int kind = mesh_lowest_bit(kinds);
-        const mesh_map *map = &material->maps[kind];
-        mesh_color texel = mesh_sample(mesh_sampler_for(map, finish->textures, finish->texels, sharpness),
-                                       mesh_footprint_at(mesh_facet_coordinates(facet, map->uv_set), weights));
+        int kind = lowest_bit(kinds);
+        mesh_color texel = mesh_facet_texel(facet, finish, kind, weights, sharpness);
         mesh_tangent tangent = {vector_fill(0.0f), 0.0f};
         if (kind == MESH_MAP_NORMAL)
             tangent.direction =

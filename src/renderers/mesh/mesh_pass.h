@@ -83,6 +83,7 @@ typedef struct mesh_history {
     uint32_t *pixels; /* two words of half floats each */
     plait_rect rect;
     int pitch;
+    uint64_t content; /* for a renderer that must know whether the picture has changed */
 } mesh_history;
 
 /* One sample of one view, or the shadow map. The pointers are to the device's memory. */

@@ -63,6 +63,25 @@ PLAIT_INLINE float mesh_fifth_power(float value)
     return value * value * (value * value) * value;
 }
 
+PLAIT_INLINE float mesh_alpha_squared(float roughness)
+{
+    roughness = at_least(roughness, MESH_LEAST_ROUGHNESS);
+    return roughness * roughness * (roughness * roughness);
+}
+
+/* GGX's density of microfacets is alpha squared, over pi times the square of this. */
+PLAIT_INLINE float mesh_spread(vector3 normal, vector3 halfway, float alpha_squared)
+{
+    float aligned = at_most(vector_dot(normal, halfway), 1.0f);
+    return aligned * aligned * (alpha_squared - 1.0f) + 1.0f;
+}
+
+/* Twice the cosine, over the share of microfacets that show from there. */
+PLAIT_INLINE float mesh_masking(float cosine, float alpha_squared)
+{
+    return cosine + sqrtf(alpha_squared + (1.0f - alpha_squared) * cosine * cosine);
+}
+
 /* The BRDF times the cosine at the light. Both directions are unit vectors away from the surface. */
 PLAIT_INLINE vector3 mesh_reflectance(mesh_surface surface, float specular, vector3 to_viewer, vector3 to_light)
 {
@@ -70,12 +89,9 @@ PLAIT_INLINE vector3 mesh_reflectance(mesh_surface surface, float specular, vect
     vector3 halfway = vector_normalize(vector_add(to_viewer, to_light));
     float lit = at_least(vector_dot(surface.normal, to_light), 0.0f);
     float seen = at_least(vector_dot(surface.normal, to_viewer), 1e-3f);
-    float aligned = at_most(vector_dot(surface.normal, halfway), 1.0f);
-    float roughness = at_least(surface.roughness, MESH_LEAST_ROUGHNESS);
-    float alpha_squared = roughness * roughness * (roughness * roughness);
-    float spread = aligned * aligned * (alpha_squared - 1.0f) + 1.0f;
-    float masking = (lit + sqrtf(alpha_squared + (1.0f - alpha_squared) * lit * lit)) *
-                    (seen + sqrtf(alpha_squared + (1.0f - alpha_squared) * seen * seen));
+    float alpha_squared = mesh_alpha_squared(surface.roughness);
+    float spread = mesh_spread(surface.normal, halfway, alpha_squared);
+    float masking = mesh_masking(lit, alpha_squared) * mesh_masking(seen, alpha_squared);
     float highlight = alpha_squared * inverse_pi / (spread * spread * masking);
     float grazing = mesh_fifth_power(1.0f - held_within(vector_dot(to_viewer, halfway), 0.0f, 1.0f));
     vector3 dielectric = vector_mix(vector_scale(surface.base.rgb, inverse_pi), vector_fill(highlight),
