@@ -23,7 +23,7 @@ bool mesh_memory_reserve(mesh_memory *memory, const plait_device *device, size_t
     return memory->bytes != NULL;
 }
 
-static bool deforms(const mesh_model *model, const mesh_part *part)
+bool mesh_part_deforms(const mesh_model *model, const mesh_part *part)
 {
     return part->first_joint != MESH_NONE || model->primitives.items[part->primitive].target_count > 0;
 }
@@ -48,7 +48,7 @@ static motion_layout measure_motion(const plait_job *job)
         const mesh_model *model = &((const mesh_asset *)job->elements[index].asset)->model;
         total.pose_bytes += moving_bytes(model);
         for (size_t part = 0; moving_bytes(model) && part < model->parts.count; part++)
-            if (deforms(model, &model->parts.items[part]))
+            if (mesh_part_deforms(model, &model->parts.items[part]))
                 count_part(&total, model->primitives.items[model->parts.items[part].primitive].vertex_count);
     }
     return total;
@@ -164,7 +164,7 @@ static bool add_element(mesh_draws *self, const plait_element *element, const mo
         return false;
     for (const mesh_part *part = model->parts.items; part < model->parts.items + model->parts.count; part++) {
         mesh_draw draw = make_draw(element, part, pose);
-        if (deforms(model, part))
+        if (mesh_part_deforms(model, part))
             deform_draw(self, element, part, total, used, &draw);
         size_t cluster_count = asset->shapes.items[part->primitive].cluster_count;
         if (cluster_count > MESH_MAX_CLUSTERS - self->cluster_count)

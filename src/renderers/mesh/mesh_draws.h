@@ -24,6 +24,7 @@ typedef struct mesh_draws {
 bool mesh_draws_prepare(mesh_draws *draws, const plait_job *job, const mesh_backend *backend, plait_error *error);
 void mesh_draws_free(mesh_draws *draws, const plait_device *device);
 
+bool mesh_part_deforms(const mesh_model *model, const mesh_part *part);
 /* Fills in what follows from to_world. */
 void mesh_draw_derive(mesh_draw *draw);
 /* Sets the material, which is one of the model's, and the element's crop. */

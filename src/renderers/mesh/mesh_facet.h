@@ -35,15 +35,21 @@ PLAIT_INLINE const mesh_draw *mesh_draw_of(const mesh_pass *pass, uint32_t numbe
     return &pass->draws[pass->cluster_draws[number >> MESH_TRIANGLE_BITS]];
 }
 
-PLAIT_INLINE mesh_facet mesh_facet_of(const mesh_lens *lens, const mesh_draw *draw, uint32_t number)
+/* Among the draw's vertices. */
+PLAIT_INLINE uint32_t mesh_corner_vertex(const mesh_draw *draw, uint32_t number, int corner)
 {
     const mesh_cluster *cluster = &draw->clusters[(number >> MESH_TRIANGLE_BITS) - draw->first_cluster];
     uint32_t corners = draw->cluster_triangles[cluster->first_triangle + number % MESH_CLUSTER_TRIANGLES];
+    return draw->cluster_vertices[cluster->first_vertex + (corners >> 8 * corner & 255u)];
+}
+
+PLAIT_INLINE mesh_facet mesh_facet_of(const mesh_lens *lens, const mesh_draw *draw, uint32_t number)
+{
     mesh_facet facet;
     vector3 points[3];
     UNROLL
     for (int corner = 0; corner < 3; corner++) {
-        uint32_t index = draw->cluster_vertices[cluster->first_vertex + (corners >> 8 * corner & 255u)];
+        uint32_t index = mesh_corner_vertex(draw, number, corner);
         points[corner] = vector_load(draw->positions[index].xyz);
         facet.vertices[corner] = &draw->vertices[index];
     }

@@ -13,24 +13,16 @@
 
 static const char *const mesh_options[] = {"animation", "samples", "shadows", "shadow_size", "occlusion", NULL};
 
-bool mesh_load_model(const plait_load *load, mesh_model *model, plait_asset *asset, plait_error *error)
+bool mesh_load_animated(const plait_load *load, mesh_model *model, plait_asset *asset, plait_error *error)
 {
     const char *animation = NULL;
-    double samples = DEFAULT_SAMPLES;
-    double shadow_size = DEFAULT_SHADOW_SIZE;
-    bool shadows = true;
-    bool occlusion = true;
-    if (!load->text(load, "animation", &animation, error) ||
-        !load->number(load, "samples", 1, MOST_SAMPLES, &samples, error) ||
-        !load->number(load, "shadow_size", LEAST_SHADOW_SIZE, PLAIT_MAX_VIEW_SIZE, &shadow_size, error) ||
-        !load->flag(load, "shadows", &shadows, error) || !load->flag(load, "occlusion", &occlusion, error)) {
+    if (!load->text(load, "animation", &animation, error)) {
         mesh_model_free(model);
         return false;
     }
     mesh_asset *made = mesh_asset_create(model, animation, load->threads, error);
     if (!made)
         return false;
-    made->settings = (mesh_settings){(int)samples, shadows ? (int)shadow_size : 0, occlusion};
     if (made->model.note[0])
         load->note(load, made->model.note);
     *asset = (plait_asset){.data = made,
@@ -40,6 +32,24 @@ bool mesh_load_model(const plait_load *load, mesh_model *model, plait_asset *ass
                            .bounds = made->bounds,
                            .device_bytes = mesh_asset_device_bytes(made),
                            .state_bytes = made->playing.count ? mesh_pose_bytes(&made->model) : 0};
+    return true;
+}
+
+bool mesh_load_model(const plait_load *load, mesh_model *model, plait_asset *asset, plait_error *error)
+{
+    double samples = DEFAULT_SAMPLES;
+    double shadow_size = DEFAULT_SHADOW_SIZE;
+    bool shadows = true;
+    bool occlusion = true;
+    if (!load->number(load, "samples", 1, MOST_SAMPLES, &samples, error) ||
+        !load->number(load, "shadow_size", LEAST_SHADOW_SIZE, PLAIT_MAX_VIEW_SIZE, &shadow_size, error) ||
+        !load->flag(load, "shadows", &shadows, error) || !load->flag(load, "occlusion", &occlusion, error)) {
+        mesh_model_free(model);
+        return false;
+    }
+    if (!mesh_load_animated(load, model, asset, error))
+        return false;
+    ((mesh_asset *)asset->data)->settings = (mesh_settings){(int)samples, shadows ? (int)shadow_size : 0, occlusion};
     return true;
 }
 
