@@ -2,6 +2,7 @@
 #include "renderers/mesh/mesh_renderer.h"
 #include "renderers/nerf/nerf_renderer.h"
 #include "renderers/picture/picture_renderer.h"
+#include "renderers/raytrace/raytrace_renderer.h"
 #include "renderers/splat/splat_renderer.h"
 #include "renderers/splat/splat_shapes.h"
 #include "scene/registry.h"
@@ -10,7 +11,7 @@ bool registry_add_built_in(plait_scene *scene, plait_error *error)
 {
     /* The first that accepts a file gets it. */
     const plait_renderer renderers[] = {
-        splat_renderer, splat_shape_renderer(), nerf_renderer, mesh_renderer, picture_renderer,
+        splat_renderer, splat_shape_renderer(), nerf_renderer, mesh_renderer, picture_renderer, raytrace_renderer,
     };
     for (int index = 0; index < COUNT_OF(renderers); index++)
         if (!plait_scene_add_renderer(scene, &renderers[index], error))

@@ -1,0 +1,295 @@
+#include "renderers/raytrace/raytrace_asset.h"
+
+#include "base/digest.h"
+#include "formats/parallel_try.h"
+#include "renderers/mesh/mesh_draws.h"
+#include "renderers/mesh/mesh_pose.h"
+#include "renderers/raytrace/raytrace_fit.h"
+#include "renderers/raytrace/raytrace_scatter.h"
+
+#include <stdlib.h>
+
+enum {
+    FREE_COPIES = 1 << 18, /* triangles; beyond this many, repeats are copied only while that at most doubles them */
+    MOST_ON_ONE_THREAD = 1 << 14,
+    ARRAY_ALIGNMENT = 256,
+    TREE_ARRAYS = 5,
+};
+
+mesh_draw raytrace_host_draw(const mesh_asset *mesh, int primitive)
+{
+    return (mesh_draw){.positions = mesh->model.positions.items + mesh->model.primitives.items[primitive].first_vertex,
+                       .clusters = mesh->clusters.items + mesh->shapes.items[primitive].first_cluster,
+                       .cluster_vertices = mesh->cluster_vertices.items,
+                       .cluster_triangles = mesh->cluster_triangles.items};
+}
+
+static void find_moving_nodes(const mesh_asset *mesh, bool *moves)
+{
+    const mesh_model *model = &mesh->model;
+    for (size_t index = 0; index < mesh->playing.count; index++) {
+        const mesh_clip *clip = &model->clips.items[mesh->playing.items[index]];
+        for (size_t next = clip->first_channel; next < clip->first_channel + clip->channel_count; next++)
+            moves[model->channels.items[next].node] = true;
+    }
+    for (size_t index = 0; index < model->node_order.count; index++) {
+        int node = model->node_order.items[index];
+        moves[node] |= model->nodes.items[node].parent != MESH_NONE && moves[model->nodes.items[node].parent];
+    }
+}
+
+static bool add_triangles(raytrace_tree *tree, const mesh_asset *mesh, int primitive, const mesh_matrix *placement,
+                          size_t first_cluster, plait_error *error)
+{
+    const mesh_primitive *own = &mesh->model.primitives.items[primitive];
+    const mesh_material *material = &mesh->model.materials.items[own->material];
+    size_t cluster_count = mesh->shapes.items[primitive].cluster_count;
+    if (first_cluster + cluster_count >= RAY_NUMBER_MASK >> MESH_TRIANGLE_BITS)
+        return fail(error, "it has more than %u clusters of triangles, counting repeats; split it",
+                    RAY_NUMBER_MASK >> MESH_TRIANGLE_BITS);
+    if (!array_reserve(&tree->triangles, tree->triangles.count + own->triangle_count, error))
+        return false;
+    mesh_draw draw = raytrace_host_draw(mesh, primitive);
+    memcpy(draw.to_world, placement->rows, sizeof draw.to_world);
+    mesh_draw_derive(&draw);
+    uint32_t tag = (material->double_sided ? 0 : RAY_ONE_SIDED) |
+                   (raytrace_glass_share(material, material->metallic *
+                                                       (material->maps[MESH_MAP_METAL_ROUGH].image == MESH_NONE)) > 0.5f
+                        ? RAY_GLASS
+                        : 0) |
+                   (material->alpha_mode == MESH_OPAQUE ? 0 : RAY_FILTERED);
+    tag += (uint32_t)first_cluster << MESH_TRIANGLE_BITS;
+    for (uint32_t cluster = 0; cluster < cluster_count; cluster++)
+        for (int index = 0; index < draw.clusters[cluster].triangle_count; index++) {
+            uint32_t number = (cluster << MESH_TRIANGLE_BITS) + (uint32_t)index;
+            tree->triangles.items[tree->triangles.count++] = raytrace_placed_triangle(&draw, number, tag + number);
+        }
+    return true;
+}
+
+typedef struct primitive_use {
+    size_t parts;
+    int own_tree; /* 0 while it has none */
+} primitive_use;
+
+static bool share_out_parts(raytrace_asset *asset, bool *moves, primitive_use *uses, plait_error *error)
+{
+    const mesh_asset *mesh = asset->mesh;
+    const mesh_model *model = &mesh->model;
+    const mesh_pose rest = mesh_pose_in(model, mesh->rest);
+    const mesh_matrix identity = mesh_matrix_identity();
+    uint64_t unique = 0;
+    find_moving_nodes(mesh, moves);
+    for (size_t index = 0; index < model->parts.count; index++)
+        if (uses[model->parts.items[index].primitive].parts++ == 0)
+            unique += model->primitives.items[model->parts.items[index].primitive].triangle_count;
+    bool copies = mesh->triangle_count <= 2 * unique + FREE_COPIES;
+    size_t first_cluster = 0;
+    bool done = true;
+    for (size_t index = 0; done && index < model->parts.count; index++) {
+        const mesh_part *part = &model->parts.items[index];
+        primitive_use *use = &uses[part->primitive];
+        bool deforms = mesh_part_deforms(model, part);
+        bool shares = deforms || (!moves[part->node] && (copies || use->parts == 1));
+        if (!shares && !use->own_tree) {
+            use->own_tree = (int)asset->trees.count;
+            done = array_extend(&asset->trees, asset->trees.count + 1, error) &&
+                   add_triangles(&asset->trees.items[use->own_tree], mesh, part->primitive, &identity, 0, error);
+        }
+        int tree = asset->part_trees[index] = !shares   ? use->own_tree
+                                              : deforms ? RAYTRACE_DEFORMING_TREE
+                                                        : RAYTRACE_FIXED_TREE;
+        if (shares)
+            done = add_triangles(&asset->trees.items[tree], mesh, part->primitive,
+                                 part->first_joint == MESH_NONE ? &rest.nodes[part->node] : &identity, first_cluster,
+                                 error);
+        first_cluster += mesh->shapes.items[part->primitive].cluster_count;
+    }
+    return done;
+}
+
+static bool same_corners(const ray_triangle *a, int corner_a, const ray_triangle *b, int corner_b)
+{
+    bool same = true;
+    for (int axis = 0; axis < 3; axis++)
+        same &= vector_at(a->rows[axis].corners, corner_a) == vector_at(b->rows[axis].corners, corner_b);
+    return same;
+}
+
+/* Drops those with two corners in one place, and copies of an earlier one, which would lose every tie. Those whose
+ * corners are merely in line stay, because they may close a crack. */
+static bool drop_unhittable(raytrace_tree *tree, plait_error *error)
+{
+    ray_triangle *triangles = tree->triangles.items;
+    size_t slot_count = 2 * tree->triangles.count + 1;
+    uint32_t *slots = allocate(slot_count, sizeof *slots, error);
+    uint32_t kept = 0;
+    for (size_t index = 0; slots && index < tree->triangles.count; index++) {
+        const ray_triangle next = triangles[index];
+        uint64_t digest = 0;
+        for (int word = 0; word < 9; word++)
+            digest = digest_add(digest, plait_float_bits(vector_at(next.rows[word / 3].corners, word % 3)));
+        uint32_t *slot = &slots[(digest >> 32) * slot_count >> 32];
+        const ray_triangle *before = &triangles[*slot];
+        bool copy = *slot < kept && !(before->rows[0].tag & RAY_FILTERED) &&
+                    (before->rows[0].tag ^ next.rows[0].tag) <= RAY_NUMBER_MASK;
+        bool collapsed = false;
+        for (int corner = 0; corner < 3; corner++) {
+            copy = copy && same_corners(before, corner, &next, corner);
+            collapsed |= same_corners(&next, corner, &next, (corner + 1) % 3);
+        }
+        if (copy || collapsed)
+            continue;
+        *slot = kept;
+        triangles[kept++] = next;
+    }
+    tree->triangles.count = kept;
+    free(slots);
+    return slots != NULL;
+}
+
+static bool build_tree(const raytrace_asset *asset, size_t index, const plait_threads *threads, plait_error *error)
+{
+    raytrace_tree *tree = &asset->trees.items[index];
+    bool deforms = index == RAYTRACE_DEFORMING_TREE;
+    if (!deforms && !drop_unhittable(tree, error))
+        return false;
+    const ray_triangle *triangles = tree->triangles.items;
+    size_t count = tree->triangles.count;
+    tree->triangles.count = deforms ? 0 : count;
+    return count == 0 || ((deforms || kd_tree_build(&tree->kd, triangles, count, threads, error)) &&
+                          ((!deforms && asset->settings.mode == RAYTRACE_DIRECT) ||
+                           wide_tree_build(&tree->wide, triangles, count, threads, error)));
+}
+
+static void run_in_turn(const plait_threads *threads, int task_count, plait_task *task, void *context)
+{
+    (void)threads;
+    for (int index = 0; index < task_count; index++)
+        task(context, index, 0);
+}
+
+static bool build_if_small(void *context, int index, plait_error *error)
+{
+    const raytrace_asset *asset = context;
+    const plait_threads alone = {1, run_in_turn};
+    return asset->trees.items[index].triangles.count > MOST_ON_ONE_THREAD ||
+           build_tree(asset, (size_t)index, &alone, error);
+}
+
+raytrace_asset *raytrace_asset_create(mesh_asset *mesh, raytrace_settings settings, const plait_threads *threads,
+                                      plait_error *error)
+{
+    raytrace_asset *asset = allocate(1, sizeof *asset, error);
+    if (!asset) {
+        mesh_asset_free(mesh);
+        return NULL;
+    }
+    const mesh_model *model = &mesh->model;
+    *asset =
+        (raytrace_asset){mesh, .part_trees = allocate(model->parts.count, sizeof(int), error), .settings = settings};
+    bool *moves = allocate(model->nodes.count, sizeof *moves, error);
+    primitive_use *uses = allocate(model->primitives.count, sizeof *uses, error);
+    bool done = asset->part_trees && moves && uses && array_extend(&asset->trees, RAYTRACE_FIRST_OWN_TREE, error) &&
+                share_out_parts(asset, moves, uses, error) &&
+                parallel_try(threads, (int)asset->trees.count, build_if_small, asset, error);
+    for (size_t index = 0; done && index < asset->trees.count; index++)
+        done =
+            asset->trees.items[index].triangles.count <= MOST_ON_ONE_THREAD || build_tree(asset, index, threads, error);
+    for (size_t index = 0; index < model->primitives.count; index++) {
+        const mesh_material *material = &model->materials.items[model->primitives.items[index].material];
+        asset->filters |= material->alpha_mode != MESH_OPAQUE;
+        asset->reflects |= raytrace_may_reflect(material);
+    }
+    free(moves);
+    free(uses);
+    if (done)
+        return asset;
+    raytrace_asset_free(asset);
+    return NULL;
+}
+
+void raytrace_asset_free(raytrace_asset *asset)
+{
+    for (raytrace_tree *tree = asset->trees.items; tree && tree < asset->trees.items + asset->trees.count; tree++) {
+        free(tree->triangles.items);
+        kd_tree_free(&tree->kd);
+        wide_tree_free(&tree->wide);
+    }
+    free(asset->trees.items);
+    free(asset->part_trees);
+    mesh_asset_free(asset->mesh);
+    free(asset);
+}
+
+/* In the order of ray_instance. A GPU walks the kd-tree where there is one. */
+static void list_arrays(const raytrace_tree *tree, bool on_gpu, const void *items[TREE_ARRAYS],
+                        size_t bytes[TREE_ARRAYS])
+{
+    size_t wide = !on_gpu || tree->kd.nodes.count == 0;
+    const void *const all_items[] = {tree->kd.nodes.items, tree->kd.listed.items, tree->triangles.items,
+                                     tree->wide.nodes, tree->wide.leaves};
+    const size_t all_bytes[] = {tree->kd.nodes.count * sizeof(kd_node), tree->kd.listed.count * sizeof(uint32_t),
+                                tree->triangles.count * sizeof(ray_triangle),
+                                wide * tree->wide.node_count * sizeof(wide_node),
+                                wide * tree->wide.leaf_count * sizeof(wide_leaf)};
+    memcpy(items, all_items, sizeof all_items);
+    memcpy(bytes, all_bytes, sizeof all_bytes);
+}
+
+static size_t tree_bytes(const raytrace_asset *asset)
+{
+    size_t total = 0;
+    for (size_t index = 0; index < asset->trees.count; index++) {
+        const void *items[TREE_ARRAYS];
+        size_t bytes[TREE_ARRAYS];
+        list_arrays(&asset->trees.items[index], true, items, bytes);
+        for (int array = 0; array < TREE_ARRAYS; array++)
+            total += round_up(bytes[array], ARRAY_ALIGNMENT);
+    }
+    return total;
+}
+
+size_t raytrace_asset_device_bytes(const raytrace_asset *asset)
+{
+    return mesh_asset_device_bytes(asset->mesh) + tree_bytes(asset);
+}
+
+bool raytrace_attach(const void *given, const plait_device *device, void **attachment, plait_error *error)
+{
+    const raytrace_asset *asset = given;
+    bool copies = device->kind != PLAIT_DEVICE_CPU;
+    raytrace_attachment *self = allocate(1, sizeof *self + asset->trees.count * sizeof *self->trees, error);
+    if (!self)
+        return false;
+    bool done = mesh_attach(asset->mesh, device, &self->mesh, error) &&
+                (!copies || (self->memory = device->allocate(device, tree_bytes(asset) + 1, error)));
+    size_t offset = 0;
+    for (size_t index = 0; done && index < asset->trees.count; index++) {
+        const void *items[TREE_ARRAYS];
+        size_t bytes[TREE_ARRAYS];
+        list_arrays(&asset->trees.items[index], copies, items, bytes);
+        for (int array = 0; done && array < TREE_ARRAYS; array++) {
+            done = !copies || !bytes[array] ||
+                   device->upload(device, self->memory + offset, items[array], bytes[array], error);
+            items[array] = !bytes[array] ? NULL : copies ? self->memory + offset : items[array];
+            offset += round_up(bytes[array], ARRAY_ALIGNMENT);
+        }
+        self->trees[index] = (ray_instance){
+            .bounds = asset->trees.items[index].kd.bounds, items[0], items[1], items[2], items[3], items[4]};
+    }
+    if (done)
+        *attachment = self;
+    else
+        raytrace_detach(device, self);
+    return done;
+}
+
+void raytrace_detach(const plait_device *device, void *attachment)
+{
+    raytrace_attachment *self = attachment;
+    if (self->mesh)
+        mesh_detach(device, self->mesh);
+    device->release(device, self->memory);
+    free(self);
+}

@@ -1,0 +1,57 @@
+#include "renderers/raytrace/raytrace_cpu.h"
+
+enum {
+    LEAVES_PER_TASK = 256,
+};
+
+typedef struct fitting {
+    const ray_scene *scene;
+    const raytrace_fit *fit;
+} fitting;
+
+static void fit_leaves(void *context, int task, int thread)
+{
+    (void)thread;
+    const fitting *work = context;
+    uint32_t first = (uint32_t)task * LEAVES_PER_TASK;
+    for (uint32_t leaf = first; leaf < first + LEAVES_PER_TASK && leaf < work->fit->rest.leaf_count; leaf++)
+        for (int lane = 0; lane < WIDE; lane++)
+            raytrace_fit_triangle(work->scene, work->fit, leaf, lane);
+}
+
+static bool fit_tree(const ray_scene *scene, const raytrace_fit *fit, const plait_device *device, plait_error *error)
+{
+    (void)error;
+    plait_parallel_for(device->threads, divide_up((int)fit->rest.leaf_count, LEAVES_PER_TASK), fit_leaves,
+                       &(fitting){scene, fit});
+    memcpy(fit->nodes, fit->rest.nodes, fit->rest.node_count * sizeof *fit->nodes);
+    wide_fit(fit->nodes, fit->leaves, fit->rest.node_count);
+    return true;
+}
+
+static bool begin(raytrace_scratch *scratch, const raytrace_pass *pass, const plait_device *device, plait_error *error)
+{
+    memset(pass->planes - MESH_ROW_ALIGNMENT, 0, raytrace_plane_bytes(pass));
+    return mesh_memory_reserve(&scratch->memory, device, (size_t)device->threads->count * sizeof(raytrace_queues),
+                               error);
+}
+
+static bool sample(raytrace_scratch *scratch, const raytrace_pass *pass, const plait_device *device, plait_error *error)
+{
+    (void)error;
+    raytrace_cpu_work work = {pass, (raytrace_queues *)scratch->memory.bytes, device->simd};
+    plait_parallel_for(device->threads, (int)rect_area(rect_in_tiles(pass->rect, RAYTRACE_TILE)),
+                       SIMD_PICK(raytrace_sample_tile, device->simd), &work);
+    return true;
+}
+
+static bool end(raytrace_scratch *scratch, const raytrace_pass *pass, const plait_device *device, plait_error *error)
+{
+    (void)scratch;
+    (void)error;
+    plait_parallel_for(device->threads, pass->rect.height, SIMD_PICK(raytrace_resolve_row, device->simd),
+                       &(raytrace_cpu_work){pass});
+    return true;
+}
+
+const raytrace_backend raytrace_cpu_backend = {fit_tree, begin, sample, end};
