@@ -71,21 +71,13 @@ DEVICE_INLINE plait_pixel shade_behind(const mesh_pass &pass, plait_pixel sum, u
     mesh_color color = {surface.base.rgb, finish->flags & MESH_IS_BLENDED ? __saturatef(surface.base.alpha) : 1.0f};
     if (finish->material->unlit)
         return mesh_blend_behind(sum, color, hit.depth);
-    float specular = finish->material->specular;
     vector3 ray = mesh_ray(&pass.lens, x, y);
-    vector3 to_viewer = vector_scale(vector_normalize(ray), -1.0f);
-    vector3 ambient = vector_load(pass.lights.ambient_color);
-    vector3 sun =
-        vector_multiply(mesh_reflectance(surface, specular, to_viewer, vector_load(pass.lights.sun_direction)),
-                        vector_load(pass.lights.sun_color));
     float sunlight =
         pass.shadow.map ? mesh_sunlight_at(&pass.shadow, vector_scale(ray, hit.depth), facet.normal) : 1.0f;
     if (pass.occlusion)
         surface.occlusion *= mesh_occlusion_at(&pass, x, y, hit.depth);
-    color.rgb = vector_add(vector_add_scaled(surface.emissive, sun, sunlight),
-                           pass.lights.environment
-                               ? mesh_environment_light(surface, specular, to_viewer, pass.lights.environment)
-                               : mesh_ambient_light(surface, specular, to_viewer, ambient, ambient));
+    color.rgb = mesh_lit_surface(surface, finish->material->specular, vector_scale(vector_normalize(ray), -1.0f),
+                                 &pass.lights, sunlight, pass.lights.environment != NULL);
     return mesh_blend_behind(sum, color, hit.depth);
 }
 

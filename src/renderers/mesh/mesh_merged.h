@@ -100,3 +100,15 @@ PLAIT_INLINE mesh_surface mesh_surface_in(const mesh_facet *facet, const mesh_dr
     }
     return surface;
 }
+
+/* All that leaves a lit point. In a loop that is to vectorise, give `has_environment` as a constant. */
+PLAIT_INLINE vector3 mesh_lit_surface(mesh_surface surface, float specular, vector3 to_viewer,
+                                      const plait_lights *lights, float sunlight, bool has_environment)
+{
+    vector3 ambient = vector_load(lights->ambient_color);
+    vector3 sun = vector_multiply(mesh_reflectance(surface, specular, to_viewer, vector_load(lights->sun_direction)),
+                                  vector_load(lights->sun_color));
+    return vector_add(vector_add_scaled(surface.emissive, sun, sunlight),
+                      has_environment ? mesh_environment_light(surface, specular, to_viewer, lights->environment)
+                                      : mesh_ambient_light(surface, specular, to_viewer, ambient, ambient));
+}

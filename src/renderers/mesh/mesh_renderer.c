@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #define DEFAULT_SAMPLES 5
-#define MOST_SAMPLES 256
 #define DEFAULT_SHADOW_SIZE 2048
 #define LEAST_SHADOW_SIZE 64
 
@@ -41,7 +40,7 @@ bool mesh_load_model(const plait_load *load, mesh_model *model, plait_asset *ass
     double shadow_size = DEFAULT_SHADOW_SIZE;
     bool shadows = true;
     bool occlusion = true;
-    if (!load->number(load, "samples", 1, MOST_SAMPLES, &samples, error) ||
+    if (!load->number(load, "samples", 1, MESH_MOST_SAMPLES, &samples, error) ||
         !load->number(load, "shadow_size", LEAST_SHADOW_SIZE, PLAIT_MAX_VIEW_SIZE, &shadow_size, error) ||
         !load->flag(load, "shadows", &shadows, error) || !load->flag(load, "occlusion", &occlusion, error)) {
         mesh_model_free(model);
