@@ -224,7 +224,8 @@ static bool create_swapchains(connection *self, plait_error *error)
                   error))
         return false;
     VkFormat color = choose_format(formats, count, VK_FORMAT_R8G8B8A8_SRGB, VK_FORMAT_B8G8R8A8_SRGB);
-    VkFormat depth = choose_format(formats, self->offers_depth ? count : 0, VK_FORMAT_D32_SFLOAT, VK_FORMAT_D16_UNORM);
+    /* Reprojection moves a pixel by its inverse depth, which 16 bits hold to far less than a pixel. */
+    VkFormat depth = choose_format(formats, self->offers_depth ? count : 0, VK_FORMAT_D16_UNORM, VK_FORMAT_D32_SFLOAT);
     if (!color)
         return fail(error, "the OpenXR runtime offers no 8-bit sRGB swapchain");
     handover_layout *layout = &self->layout;
