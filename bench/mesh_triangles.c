@@ -2,59 +2,11 @@
  *
  *     mesh_triangles DEVICES SIZE FRAMES TRIANGLES...
  */
-#include "bench_support.h"
-
-#include "renderers/mesh/mesh_asset.h"
-#include "renderers/mesh/mesh_renderer.h"
-#include "scene/scene.h"
+#include "mesh_sheet.h"
 
 enum {
-    TEXTURE_SIZE = 2048,
-    WARM_UP_FRAMES = 4,
+    WARM_UP_FRAMES = 4
 };
-
-static bool make_sheet(int side, mesh_model *model, plait_error *error)
-{
-    size_t count = (size_t)(side + 1) * (size_t)(side + 1);
-    mesh_material material = mesh_default_material();
-    material.metallic = 0.0f;
-    material.roughness = 0.5f;
-    material.maps[MESH_MAP_BASE].image = 0;
-    mesh_primitive primitive = {
-        .vertex_count = count, .triangle_count = 2 * (size_t)side * (size_t)side, .attributes = MESH_HAS_NORMALS};
-    if (!mesh_add_vertices(model, count, error) || !array_extend(&model->images, 1, error) ||
-        !array_push(&model->materials, material, error) || !array_push(&model->primitives, primitive, error))
-        return false;
-    mesh_image *image = model->images.items;
-    *image = (mesh_image){allocate(TEXTURE_SIZE, TEXTURE_SIZE * sizeof(uint32_t), error), TEXTURE_SIZE, TEXTURE_SIZE};
-    for (uint32_t index = 0; image->texels && index < TEXTURE_SIZE * TEXTURE_SIZE; index++)
-        image->texels[index] = index * 0x9e3779b1u;
-    for (int y = 0; y <= side; y++)
-        for (int x = 0; x <= side; x++) {
-            uint32_t index = (uint32_t)(y * (side + 1) + x);
-            float u = (float)x / (float)side;
-            float v = (float)y / (float)side;
-            model->positions.items[index] =
-                (mesh_position){{1.88f * u - 0.94f, 1.88f * v - 0.94f, 0.01f * sinf(40.0f * u) * sinf(40.0f * v)}};
-            model->vertices.items[index] = (mesh_vertex){
-                {-0.21f * cosf(40.0f * u) * sinf(40.0f * v), -0.21f * sinf(40.0f * u) * cosf(40.0f * v), 1.0f},
-                {{u, v}}};
-            uint32_t above = index + (uint32_t)side + 1;
-            const uint32_t cell[6] = {index, index + 1, above + 1, index, above + 1, above};
-            if (x < side && y < side && !array_append(&model->indices, cell, 6, error))
-                return false;
-        }
-    return image->texels && mesh_place_all(model, error);
-}
-
-static bool load_sheet(void *user, const plait_load *load, plait_asset *asset, plait_error *error)
-{
-    mesh_model model = {0};
-    if (make_sheet(*(const int *)user, &model, error))
-        return mesh_load_model(load, &model, asset, error);
-    mesh_model_free(&model);
-    return false;
-}
 
 /* The head moves sideways, and never so far that the sheet leaves an eye. */
 static float median_ms(plait_scene *scene, plait_engine *engine, int size, int frame_count, bool live, bool sun_moves)
@@ -103,17 +55,12 @@ int main(int count, char **arguments)
     }
     for (int next = 4; next < count; next++) {
         plait_error error;
-        int side = (int)ceil(sqrt(0.5 * strtod(arguments[next], NULL)));
-        plait_renderer renderer = mesh_renderer;
-        renderer.name = "sheet";
-        renderer.user = &side;
-        renderer.load = load_sheet;
+        sheet_shape shape = {(int)ceil(sqrt(0.5 * strtod(arguments[next], NULL)))};
         plait_scene *scene = load_scene(NULL, false);
         double start_ms = clock_ms();
-        require(plait_scene_add_renderer(scene, &renderer, &error) &&
-                    plait_scene_add(scene, &(plait_element_desc){.renderer = "sheet"}, &error) >= 0,
-                &error);
-        printf("%d triangles, built in %.0f ms", 2 * side * side, clock_ms() - start_ms);
+        add_sheet_renderer(scene, "sheet", &shape);
+        require(plait_scene_add(scene, &(plait_element_desc){.renderer = "sheet"}, &error) >= 0, &error);
+        printf("%d triangles, built in %.0f ms", 2 * shape.side * shape.side, clock_ms() - start_ms);
         for (int index = 0; index < COUNT_OF(cases); index++) {
             /* In place of loading it again with other options. */
             ((mesh_asset *)scene->assets.items[0]->loaded.data)->settings = cases[index].settings;

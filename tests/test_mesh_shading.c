@@ -226,6 +226,26 @@ static void occlusion_darkens_only_the_corner(void **state)
 }
 
 /* Radiance 1 in the upper half of the sky, or in the half around +X. */
+static void more_occlusion_samples_converge(void **state)
+{
+    const char *devices = device_under_test(state);
+    static const int counts[] = {256, 64, 8};
+    plait_view large = view;
+    large.width = large.height = 8 * SIZE;
+    test_picture pictures[3];
+    for (int index = 0; index < 3; index++) {
+        char options[64];
+        snprintf(options, sizeof options, "{\"samples\": 1, \"shadows\": false, \"occlusion_samples\": %d}",
+                 counts[index]);
+        plait_scene *scene = lit(wall_scene(options), 0, 0, 1, 0, 1);
+        pictures[index] = draw_scene(scene, devices, &large, 0.0);
+        plait_scene_destroy(scene);
+    }
+    assert_true(picture_psnr(pictures[0], pictures[1]) > picture_psnr(pictures[0], pictures[2]) + 6.0);
+    for (int index = 0; index < 3; index++)
+        free(pictures[index].pixels);
+}
+
 static plait_scene *under_sky(const char *model, bool sideways)
 {
     char bytes[64 + 4 * 4 * 2] = "#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 2 +X 4\n";
@@ -331,6 +351,7 @@ int main(void)
         DEVICE_TESTS(normal_maps_tilt_the_same_way_with_or_without_tangents),
         DEVICE_TESTS(shadows_fall_where_rays_are_blocked),
         DEVICE_TESTS(occlusion_darkens_only_the_corner),
+        DEVICE_TESTS(more_occlusion_samples_converge),
         DEVICE_TESTS(an_environment_lights_matte_and_mirror_surfaces),
         DEVICE_TESTS(clips_move_nodes_morphs_and_skins),
     };

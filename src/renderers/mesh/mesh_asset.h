@@ -65,7 +65,17 @@ typedef struct mesh_settings {
     int samples;
     int shadow_size; /* 0 without shadows */
     bool occlusion;
+    int occlusion_samples; /* 0 means one round of taps */
 } mesh_settings;
+
+/* A layer gets the most that any of its elements asks for. */
+static inline void mesh_settings_include(mesh_settings *all, const mesh_settings *one)
+{
+    all->samples = max_int(all->samples, one->samples);
+    all->shadow_size = max_int(all->shadow_size, one->shadow_size);
+    all->occlusion |= one->occlusion;
+    all->occlusion_samples = max_int(all->occlusion_samples, one->occlusion_samples);
+}
 
 typedef struct mesh_asset {
     mesh_model model; /* without the texels of its images */

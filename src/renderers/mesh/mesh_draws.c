@@ -187,9 +187,7 @@ static bool add_element(mesh_draws *self, const plait_element *element, const mo
     box = box_intersect(box, &element->crop);
     box = affine_box(element->to_world, &box);
     box_include_box(&self->bounds, &box);
-    self->settings.samples = max_int(self->settings.samples, asset->settings.samples);
-    self->settings.shadow_size = max_int(self->settings.shadow_size, asset->settings.shadow_size);
-    self->settings.occlusion |= asset->settings.occlusion;
+    mesh_settings_include(&self->settings, &asset->settings);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "renderers/mesh/mesh_frame.h"
 
+#include "base/digest.h"
 #include "renderers/mesh/mesh_screen.h"
 
 #include <stdlib.h>
@@ -9,14 +10,8 @@
 #define SHADOW_BORDER 4        /* texels */
 #define OCCLUSION_SHARE 0.025f /* its radius, over the view's height */
 #define OCCLUSION_LEAST_QUALITY 0.5f
-#define HISTORY_LONGEST_GAP 8 /* frames */
 #define LIVE_SAMPLES 13
 #define GOLDEN_SECTION 0.382f
-
-static int aligned_pitch(int width)
-{
-    return (int)round_up((size_t)width, MESH_ROW_ALIGNMENT);
-}
 
 mesh_lens mesh_make_lens(const plait_camera *camera, const float shift[2])
 {
@@ -77,29 +72,72 @@ static plait_camera sun_camera(const plait_box *bounds, vector3 to_sun, int size
     return camera;
 }
 
-/* Draws the map again only if the geometry or the sun has moved. Fills `shadow` but for its translation. */
-static bool draw_shadow(mesh_workspace *work, const plait_job *job, mesh_pass pass, mesh_shadow *shadow, vector3 *sun,
+mesh_pass mesh_start_pass(const mesh_workspace *work, const plait_job *job)
+{
+    const mesh_draws *draws = &work->draws;
+    return (mesh_pass){.draws = (const mesh_draw *)draws->device_list.bytes,
+                       .draw_count = (int)draws->list.count,
+                       .cluster_count = draws->cluster_count,
+                       .cluster_draws = (uint32_t *)draws->cluster_draws.bytes,
+                       .blends = draws->blends,
+                       .merged = draws->merged,
+                       .lights = *job->lights};
+}
+
+static bool has_shadows(const mesh_draws *draws, const plait_job *job)
+{
+    return draws->settings.shadow_size > 0 && draws->lit && mesh_has_sun(job) && box_is_finite(&draws->bounds) &&
+           vector_length(vector_subtract(vector_load(draws->bounds.max), vector_load(draws->bounds.min))) > 0.0f;
+}
+
+static mesh_lens sun_lens(const mesh_draws *draws, const plait_job *job, float *texel)
+{
+    plait_camera camera =
+        sun_camera(&draws->bounds, vector_load(job->lights->sun_direction), draws->settings.shadow_size, texel);
+    return mesh_make_lens(&camera, (float[2]){0.0f, 0.0f});
+}
+
+bool mesh_draw_shadow_rows(mesh_workspace *work, const plait_job *job, plait_rect rows, float *map, int pitch,
+                           plait_error *error)
+{
+    if (!has_shadows(&work->draws, job))
+        return true;
+    float texel;
+    mesh_pass pass = mesh_start_pass(work, job);
+    pass.lens = sun_lens(&work->draws, job, &texel);
+    pass.from_sun = true;
+    pass.blends = false;
+    pass.rect = rows;
+    pass.pitch = pitch;
+    pass.depth = map;
+    return work->backend->run(work->scratch, job, &pass, MESH_STAGE_VISIBILITY, error);
+}
+
+/* Draws the map only if it isn't given, and the geometry or the sun has moved. Fills `shadow` but for its translation.
+ */
+static bool find_shadow(mesh_workspace *work, const plait_job *job, mesh_shadow *shadow, vector3 *sun,
                         plait_error *error)
 {
     int size = work->draws.settings.shadow_size;
     vector3 to_sun = vector_load(job->lights->sun_direction);
-    *shadow = (mesh_shadow){.size = size, .pitch = aligned_pitch(size)};
-    plait_camera camera = sun_camera(&work->draws.bounds, to_sun, size, &shadow->texel);
-    pass.lens = mesh_make_lens(&camera, (float[2]){0.0f, 0.0f});
+    *shadow = (mesh_shadow){.size = size, .pitch = mesh_aligned_pitch(size)};
+    const mesh_lens lens = sun_lens(&work->draws, job, &shadow->texel);
+    memcpy(shadow->to_map, lens.to_screen, sizeof shadow->to_map);
+    *sun = lens.eye;
+    if (work->given.shadow) {
+        shadow->map = work->given.shadow->memory;
+        shadow->pitch = (int)(work->given.shadow->row_bytes / sizeof(float));
+        return true;
+    }
     if (!mesh_memory_reserve(&work->shadow_map, job->device, (size_t)shadow->pitch * (size_t)size * sizeof(float),
                              error))
         return false;
-    shadow->map = pass.depth = (float *)work->shadow_map.bytes;
-    memcpy(shadow->to_map, pass.lens.to_screen, sizeof shadow->to_map);
-    *sun = pass.lens.eye;
+    shadow->map = (float *)work->shadow_map.bytes;
     if (work->shadow_is_current && vector_length(vector_subtract(vector_load(work->shadow_sun), to_sun)) == 0.0f)
         return true;
-    pass.from_sun = true;
-    pass.blends = false;
-    pass.rect = (plait_rect){0, 0, size, size};
-    pass.pitch = shadow->pitch;
     vector_store(to_sun, work->shadow_sun);
-    work->shadow_is_current = work->backend->run(work->scratch, job, &pass, MESH_STAGE_VISIBILITY, error);
+    work->shadow_is_current = mesh_draw_shadow_rows(work, job, (plait_rect){0, 0, size, size},
+                                                    (float *)work->shadow_map.bytes, shadow->pitch, error);
     return work->shadow_is_current;
 }
 
@@ -117,16 +155,76 @@ plait_rect mesh_widen(plait_rect rect, int margin, const plait_view *view)
         (plait_rect){0, 0, view->width, view->height});
 }
 
-static bool lay_out_images(mesh_workspace *work, const plait_job *job, const plait_view *view, bool occludes,
-                           bool accumulates, mesh_pass *pass, plait_error *error)
+mesh_sampling mesh_choose_sampling(const mesh_settings *settings, bool lit, const plait_job *job, int view)
 {
-    pass->occlusion_radius = plait_max(OCCLUSION_SHARE * (float)view->height, 4.0f);
-    plait_rect rect =
-        mesh_widen(pass->shaded, occludes ? (int)pass->occlusion_radius + MESH_SMOOTHING_MARGIN : 0, view);
-    pass->rect = rect = rect_from_edges(rect.x & ~1, rect.y & ~1, rect.x + rect.width, rect.y + rect.height);
+    mesh_sampling chosen = {job->live && settings->samples > 1,
+                            settings->occlusion && lit && job->quality >= OCCLUSION_LEAST_QUALITY};
+    chosen.count = chosen.temporal ? 1 : max_int((int)rintf((float)settings->samples * job->quality), 1);
+    chosen.occlusion_radius = plait_max(OCCLUSION_SHARE * (float)job->cameras[view].view.height, 4.0f);
+    chosen.margin = (chosen.temporal ? MESH_HISTORY_MARGIN : 0) +
+                    (chosen.occludes ? (int)chosen.occlusion_radius + MESH_SMOOTHING_MARGIN : 0);
+    return chosen;
+}
+
+plait_rect mesh_image_rect(const plait_view *view, plait_rect target, int margin)
+{
+    plait_rect rect = mesh_widen(target, margin, view);
+    return rect_from_edges(rect.x & ~1, rect.y & ~1, rect.x + rect.width, rect.y + rect.height);
+}
+
+void mesh_aim_sample(mesh_pass *pass, const plait_job *job, int view, const mesh_sampling *sampling, int sample)
+{
+    float shift[2];
+    /* With this step, frames that follow each other sample far apart along both axes. */
+    pass->sample = sampling->temporal ? (int)(job->frame * 4 % LIVE_SAMPLES) : sample;
+    sample_shift(pass->sample, sampling->temporal ? LIVE_SAMPLES : sampling->count, shift);
+    pass->lens = mesh_make_lens(&job->cameras[view], shift);
+    pass->occlusion_radius = sampling->occlusion_radius;
+}
+
+void mesh_use_images(mesh_pass *pass, const plait_stage *visibility, const plait_stage *occlusion, int sample)
+{
+    pass->pitch = (int)(visibility->row_bytes / sizeof(float));
+    pass->triangles = (uint32_t *)mesh_stage_row(visibility, 2 * sample, pass->rect.y);
+    pass->depth = mesh_stage_row(visibility, 2 * sample + 1, pass->rect.y);
+    if (!occlusion)
+        return;
+    pass->cell_pitch = (int)(2 * occlusion->row_bytes / sizeof(float));
+    pass->cell_depth = mesh_stage_row(occlusion, 2 * sample, 2 * pass->cells.y);
+    pass->noisy_occlusion = mesh_stage_row(occlusion, 2 * sample + 1, 2 * pass->cells.y);
+}
+
+bool mesh_find_occlusion(mesh_workspace *work, const plait_job *job, mesh_pass pass, plait_error *error)
+{
+    int rounds = max_int(divide_up(work->draws.settings.occlusion_samples, MESH_OCCLUSION_TAPS), 1);
+    for (int round = 0; round < rounds; round++) {
+        pass.occlusion_shift = (float)round / (float)rounds;
+        pass.occlusion_weight = 1.0f / (float)(round + 1);
+        if (!work->backend->run(work->scratch, job, &pass, MESH_STAGE_OCCLUSION, error))
+            return false;
+    }
+    return true;
+}
+
+static bool lay_out_images(mesh_workspace *work, const plait_job *job, int view, const mesh_sampling *sampling,
+                           mesh_pass *pass, plait_error *error)
+{
+    const plait_stage *visibility = work->given.visibility[view];
+    const plait_stage *occlusion = work->given.occlusion[view];
+    bool occludes = sampling->occludes;
+    bool accumulates = sampling->temporal || sampling->count > 1;
+    plait_rect rect = mesh_image_rect(&job->cameras[view].view, pass->target.rect, sampling->margin);
+    pass->pitch = mesh_aligned_pitch(rect.width);
+    pass->cell_pitch = mesh_aligned_pitch(divide_up(rect.width, 2));
+    if (visibility) {
+        rect = mesh_image_rect(&job->cameras[view].view, pass->shaded, occludes ? MESH_SMOOTHING_MARGIN : 0);
+        rect = (plait_rect){visibility->rect.x, rect.y, visibility->rect.width, rect.height};
+    }
+    pass->rect = rect;
     pass->cells = rect_in_tiles(rect, 2);
-    pass->pitch = aligned_pitch(rect.width);
-    pass->cell_pitch = aligned_pitch(pass->cells.width);
+    /* For their pitches. */
+    if (visibility)
+        mesh_use_images(pass, visibility, occlusion, 0);
     pass->plane = (size_t)pass->pitch * (size_t)rect.height + MESH_ROW_ALIGNMENT;
     size_t cell_plane = occludes ? (size_t)pass->cell_pitch * (size_t)pass->cells.height + MESH_ROW_ALIGNMENT : 0;
     size_t words = 2 * MESH_ROW_ALIGNMENT + (accumulates ? 7 : 2) * pass->plane + 3 * cell_plane;
@@ -141,96 +239,32 @@ static bool lay_out_images(mesh_workspace *work, const plait_job *job, const pla
     return true;
 }
 
-/* Of the last frame before this one that drew here, the band that overlaps `rect` most. */
-static mesh_kept_band band_before(const mesh_workspace *work, const plait_job *job, int view, plait_rect rect)
-{
-    mesh_kept_band best = {0};
-    for (size_t index = 0; index < work->bands.count; index++) {
-        const mesh_kept_band *band = &work->bands.items[index];
-        if (band->layer == job->layer && band->view == view && band->stamp <= job->frame &&
-            (band->stamp > best.stamp ||
-             (band->stamp == best.stamp &&
-              rect_area(rect_intersect(band->image.rect, rect)) > rect_area(rect_intersect(best.image.rect, rect)))))
-            best = *band;
-    }
-    return best;
-}
-
-/* One that neither this frame nor the one before needs; or its own, for a job that runs again. */
-static mesh_kept_band *free_band(mesh_workspace *work, const plait_job *job, int view, plait_rect rect,
-                                 uint64_t stamp_before, plait_error *error)
-{
-    for (size_t index = 0; index < work->bands.count; index++) {
-        mesh_kept_band *band = &work->bands.items[index];
-        if (band->layer == job->layer && band->view == view &&
-            (band->stamp == job->frame + 1 ? rect_equals(band->image.rect, rect)
-                                           : band->stamp != stamp_before || band->stamp == 0))
-            return band;
-    }
-    mesh_kept_band fresh = {job->layer, view};
-    return array_push(&work->bands, fresh, error) ? &work->bands.items[work->bands.count - 1] : NULL;
-}
-
-bool mesh_prepare_history(mesh_workspace *work, const plait_job *job, int view, int pixel_words, uint64_t content,
-                          mesh_pass *pass, plait_error *error)
-{
-    const mesh_kept_band last = band_before(work, job, view, pass->shaded);
-    mesh_kept_band *next = free_band(work, job, view, pass->shaded, last.stamp, error);
-    if (!next)
-        return false;
-    int pitch = aligned_pitch(pass->shaded.width);
-    next->stamp = 0;
-    if (!mesh_memory_reserve(&next->memory, job->device,
-                             (size_t)pitch * (size_t)pass->shaded.height * (size_t)pixel_words * sizeof(uint32_t),
-                             error))
-        return false;
-    pass->next_history = next->image = (mesh_history){(uint32_t *)next->memory.bytes, pass->shaded, pitch, content};
-    next->camera = job->cameras[view];
-    next->stamp = job->frame + 1;
-    /* Without history, the stage still reads a pixel, and gives it no weight. */
-    pass->history = (mesh_history){(uint32_t *)pass->color};
-    if (last.stamp == 0 || next->stamp - last.stamp > HISTORY_LONGEST_GAP ||
-        min_int(last.image.rect.width, last.image.rect.height) < 2)
-        return true;
-    pass->history = last.image;
-    const float centered[2] = {0.0f, 0.0f};
-    const mesh_lens before = mesh_make_lens(&last.camera, centered);
-    const mesh_lens now = mesh_make_lens(&next->camera, centered);
-    const vector3 columns[4] = {now.ray_x, now.ray_y, now.ray, vector_subtract(now.eye, before.eye)};
-    for (int row = 0; row < 3; row++)
-        for (int column = 0; column < 4; column++)
-            pass->to_history[row][column] =
-                vector_dot(vector_load(before.to_screen[row]), columns[column]) / (row < 2 ? MESH_SUBPIXELS : 1);
-    return true;
-}
-
 static bool draw_view(mesh_workspace *work, const plait_job *job, int view, mesh_pass pass, plait_error *error)
 {
-    const plait_camera *camera = &job->cameras[view];
-    const mesh_settings *settings = &work->draws.settings;
-    bool temporal = job->live && settings->samples > 1;
-    bool occludes = settings->occlusion && work->draws.lit && job->quality >= OCCLUSION_LEAST_QUALITY;
-    int count = temporal ? 1 : max_int((int)rintf((float)settings->samples * job->quality), 1);
+    const mesh_backend *backend = work->backend;
+    const plait_stage *visibility = work->given.visibility[view];
+    const mesh_sampling sampling = mesh_choose_sampling(&work->draws.settings, work->draws.lit, job, view);
     pass.target = job->targets[view].image;
-    pass.shaded = mesh_widen(pass.target.rect, temporal ? MESH_HISTORY_MARGIN : 0, &camera->view);
-    pass.weight = 1.0f / (float)count;
+    pass.shaded = mesh_widen(pass.target.rect, sampling.temporal ? MESH_HISTORY_MARGIN : 0, &job->cameras[view].view);
+    pass.weight = 1.0f / (float)sampling.count;
     /* Several samples filter a texture too, so each can be sharper. */
-    pass.sharpness = temporal ? 0.5f : plait_max(powf((float)count, -0.8f), 1.0f / 16.0f);
-    if (!lay_out_images(work, job, &camera->view, occludes, temporal || count > 1, &pass, error) ||
-        (temporal && !mesh_prepare_history(work, job, view, 2, 0, &pass, error)))
+    pass.sharpness = sampling.temporal ? 0.5f : plait_max(powf((float)sampling.count, -0.8f), 1.0f / 16.0f);
+    if (!lay_out_images(work, job, view, &sampling, &pass, error) ||
+        (sampling.temporal && !mesh_prepare_history(work, job, view, 2, 0, &pass, error)))
         return false;
-    for (int sample = 0; sample < count; sample++) {
-        float shift[2];
-        /* With this step, frames that follow each other sample far apart along both axes. */
-        pass.sample = temporal ? (int)(job->frame * 4 % LIVE_SAMPLES) : sample;
-        sample_shift(pass.sample, temporal ? LIVE_SAMPLES : count, shift);
-        pass.lens = mesh_make_lens(camera, shift);
+    for (int sample = 0; sample < sampling.count; sample++) {
+        mesh_aim_sample(&pass, job, view, &sampling, sample);
         pass.adds = sample > 0;
-        pass.stores = !temporal && sample == count - 1;
-        const bool wanted[] = {true, occludes, occludes, true, temporal};
-        for (int stage = 0; stage < COUNT_OF(wanted); stage++)
-            if (wanted[stage] && !work->backend->run(work->scratch, job, &pass, (mesh_stage)stage, error))
-                return false;
+        pass.stores = !sampling.temporal && sample == sampling.count - 1;
+        if (visibility)
+            mesh_use_images(&pass, visibility, work->given.occlusion[view], sample);
+        else if (!backend->run(work->scratch, job, &pass, MESH_STAGE_VISIBILITY, error) ||
+                 (sampling.occludes && !mesh_find_occlusion(work, job, pass, error)))
+            return false;
+        if ((sampling.occludes && !backend->run(work->scratch, job, &pass, MESH_STAGE_SMOOTHING, error)) ||
+            !backend->run(work->scratch, job, &pass, MESH_STAGE_SHADING, error) ||
+            (sampling.temporal && !backend->run(work->scratch, job, &pass, MESH_STAGE_TEMPORAL, error)))
+            return false;
     }
     return true;
 }
@@ -250,21 +284,10 @@ bool mesh_upload_environment(mesh_workspace *work, const plait_device *device, p
 
 bool mesh_frame_draw_listed(mesh_workspace *work, const plait_job *job, plait_error *error)
 {
-    const mesh_draws *draws = &work->draws;
-    mesh_pass pass = {.draws = (const mesh_draw *)draws->device_list.bytes,
-                      .draw_count = (int)draws->list.count,
-                      .cluster_count = draws->cluster_count,
-                      .cluster_draws = (uint32_t *)draws->cluster_draws.bytes,
-                      .blends = draws->blends,
-                      .merged = draws->merged,
-                      .lights = *job->lights};
+    mesh_pass pass = mesh_start_pass(work, job);
     vector3 sun = {0};
-    bool shadows =
-        draws->settings.shadow_size > 0 && draws->lit && vector_length(vector_load(job->lights->sun_color)) > 0.0f &&
-        box_is_finite(&draws->bounds) &&
-        vector_length(vector_subtract(vector_load(draws->bounds.max), vector_load(draws->bounds.min))) > 0.0f;
     if (!mesh_upload_environment(work, job->device, &pass.lights, error) ||
-        (shadows && !draw_shadow(work, job, pass, &pass.shadow, &sun, error)))
+        (has_shadows(&work->draws, job) && !find_shadow(work, job, &pass.shadow, &sun, error)))
         return false;
     for (int view = 0; view < job->view_count; view++) {
         set_translation(
@@ -276,11 +299,21 @@ bool mesh_frame_draw_listed(mesh_workspace *work, const plait_job *job, plait_er
     return true;
 }
 
-bool mesh_frame_draw(mesh_workspace *work, const plait_job *job, plait_error *error)
+bool mesh_frame_prepare(mesh_workspace *work, const plait_job *job, plait_error *error)
 {
+    const mesh_draws *draws = &work->draws;
+    if (work->listed_stamp == job->frame + 1 && work->listed_layer == job->layer)
+        return true;
     bool prepared = mesh_draws_prepare(&work->draws, job, work->backend, error);
-    work->shadow_is_current &= prepared && !work->draws.changed;
-    return prepared && mesh_frame_draw_listed(work, job, error);
+    uint64_t numbering = draws->cluster_count;
+    for (size_t index = 0; index < draws->list.count; index++)
+        numbering = digest_add(numbering, draws->list.items[index].first_cluster + 1u);
+    work->is_numbered &= prepared && numbering == work->numbering;
+    work->numbering = numbering;
+    work->shadow_is_current &= prepared && !draws->changed;
+    work->listed_stamp = prepared ? job->frame + 1 : 0;
+    work->listed_layer = job->layer;
+    return prepared;
 }
 
 void mesh_workspace_free(mesh_workspace *work, const plait_device *device)

@@ -108,6 +108,8 @@ typedef struct mesh_pass {
     float *noisy_occlusion;
     float *occlusion;       /* NULL without those stages */
     float occlusion_radius; /* pixels */
+    float occlusion_shift;  /* 0 to 1: turns its spirals, for a further round of taps */
+    float occlusion_weight; /* of this round, beside those before */
     int sample;
 
     mesh_shadow shadow;

@@ -1,16 +1,18 @@
 /* The mesh rasteriser's callbacks. */
 #include "renderers/mesh/mesh_renderer.h"
 
-#include "renderers/mesh/mesh_frame.h"
 #include "renderers/mesh/mesh_pose.h"
+#include "renderers/mesh/mesh_stages.h"
 
 #include <stdlib.h>
 
 #define DEFAULT_SAMPLES 5
+#define LEAST_OCCLUSION_SAMPLES 8
 #define DEFAULT_SHADOW_SIZE 2048
 #define LEAST_SHADOW_SIZE 64
 
-static const char *const mesh_options[] = {"animation", "samples", "shadows", "shadow_size", "occlusion", NULL};
+static const char *const mesh_options[] = {"animation", "samples",           "shadows", "shadow_size",
+                                           "occlusion", "occlusion_samples", NULL};
 
 bool mesh_load_animated(const plait_load *load, mesh_model *model, plait_asset *asset, plait_error *error)
 {
@@ -38,17 +40,21 @@ bool mesh_load_model(const plait_load *load, mesh_model *model, plait_asset *ass
 {
     double samples = DEFAULT_SAMPLES;
     double shadow_size = DEFAULT_SHADOW_SIZE;
+    double occlusion_samples = LEAST_OCCLUSION_SAMPLES;
     bool shadows = true;
     bool occlusion = true;
     if (!load->number(load, "samples", 1, MESH_MOST_SAMPLES, &samples, error) ||
         !load->number(load, "shadow_size", LEAST_SHADOW_SIZE, PLAIT_MAX_VIEW_SIZE, &shadow_size, error) ||
+        !load->number(load, "occlusion_samples", LEAST_OCCLUSION_SAMPLES, MESH_MOST_SAMPLES, &occlusion_samples,
+                      error) ||
         !load->flag(load, "shadows", &shadows, error) || !load->flag(load, "occlusion", &occlusion, error)) {
         mesh_model_free(model);
         return false;
     }
     if (!mesh_load_animated(load, model, asset, error))
         return false;
-    ((mesh_asset *)asset->data)->settings = (mesh_settings){(int)samples, shadows ? (int)shadow_size : 0, occlusion};
+    ((mesh_asset *)asset->data)->settings =
+        (mesh_settings){(int)samples, shadows ? (int)shadow_size : 0, occlusion, (int)occlusion_samples};
     return true;
 }
 
@@ -107,11 +113,6 @@ static void bounds(const plait_element *element, plait_box *box)
     *box = box_intersect(*mesh_pose_in(&asset->model, mesh_element_pose(element)).bounds, &element->crop);
 }
 
-static bool render(const plait_job *job, plait_error *error)
-{
-    return mesh_frame_draw(job->workspace, job, error);
-}
-
 static bool grow(const plait_device *device, void *workspace, uint64_t overflow, plait_error *error)
 {
     (void)device;
@@ -136,6 +137,8 @@ const plait_renderer mesh_renderer = {
     .detach = mesh_detach,
     .update = update,
     .bounds = bounds,
-    .render = render,
+    .render = mesh_finish_stages,
     .grow = grow,
+    .list_stages = mesh_list_stages,
+    .run_stage = mesh_run_stage,
 };

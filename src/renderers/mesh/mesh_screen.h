@@ -54,11 +54,12 @@ PLAIT_INLINE void mesh_occlusion_cell(const mesh_pass *pass, int column, int row
     float falloff = 1.0f / (reach * reach * vector_dot(pass->lens.ray_y, pass->lens.ray_y));
     int phase = (row & 3) * 4 + (column & 3) + 5 * pass->sample;
     /* The tangent of half the angle gives a rotation without a sine. */
-    float turn = (float)(phase * 7 & 15) * 0.125f - 1.0f;
+    float turn = ((float)(phase * 7 & 15) + pass->occlusion_shift) * 0.125f - 1.0f;
     float stride = pass->occlusion_radius / MESH_OCCLUSION_TAPS / (1.0f + turn * turn);
     float across = (1.0f - turn * turn) * stride;
     float down = 2.0f * turn * stride;
-    float start = (float)((phase * 3 + (row & 3) + pass->sample) & 15) * (0.75f / 16.0f) + 0.25f;
+    float start =
+        ((float)((phase * 3 + (row & 3) + pass->sample) & 15) + pass->occlusion_shift) * (0.75f / 16.0f) + 0.25f;
     /* A tap on the pixel itself differs from it by rounding alone, in any direction. */
     float slack = 1e-6f / falloff + 1e-30f;
     float sum = 0.0f;
@@ -75,8 +76,10 @@ PLAIT_INLINE void mesh_occlusion_cell(const mesh_pass *pass, int column, int row
     }
     int index = (row - pass->cells.y) * pass->cell_pitch + column - pass->cells.x;
     pass->cell_depth[index] = depth;
-    pass->noisy_occlusion[index] =
-        held_within(1.0f - sum * (MESH_OCCLUSION_STRENGTH / MESH_OCCLUSION_TAPS), 0.0f, 1.0f);
+    float open = held_within(1.0f - sum * (MESH_OCCLUSION_STRENGTH / MESH_OCCLUSION_TAPS), 0.0f, 1.0f);
+    /* Holding it also makes a number of whatever the first round finds there. */
+    float before = held_within(pass->noisy_occlusion[index], 0.0f, 1.0f);
+    pass->noisy_occlusion[index] = open * pass->occlusion_weight + before * (1.0f - pass->occlusion_weight);
 }
 
 /* The mean of the 4 x 4 cells that hold every spiral, leaving out those at another depth. */

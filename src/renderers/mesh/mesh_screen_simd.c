@@ -9,7 +9,7 @@ void SIMD_NAME(mesh_occlusion_row)(void *context, int row, int thread)
     (void)thread;
     const mesh_pass pass = *((const mesh_cpu_work *)context)->pass;
     for (int first = 0; first < pass.cells.width; first += MESH_LANES) {
-        const float *depths = pass.depth + 2 * row * pass.pitch + 2 * first;
+        const float *depths = pass.depth + mesh_pixel_index(&pass, pass.rect.x + 2 * first, 2 * (pass.cells.y + row));
         int count = min_int(2 * MESH_LANES, pass.rect.width - 2 * first);
         int covered = 0;
         for (int x = 0; x < count; x++)

@@ -339,6 +339,18 @@ static void clear_target(const plait_image *target, plait_rect part)
     }
 }
 
+/* By the image and not the bins, since another device may have drawn it. */
+static bool has_opaque_triangles(const mesh_pass *pass, plait_rect part)
+{
+    uint32_t all = MESH_NO_TRIANGLE;
+    for (int y = part.y; y < part.y + part.height && all == MESH_NO_TRIANGLE; y++) {
+        const uint32_t *row = pass->triangles + mesh_pixel_index(pass, part.x, y);
+        for (int x = 0; x < part.width; x++)
+            all &= row[x];
+    }
+    return all != MESH_NO_TRIANGLE;
+}
+
 void SIMD_NAME(mesh_shade_tile)(void *context, int tile, int thread)
 {
     (void)thread;
@@ -348,7 +360,8 @@ void SIMD_NAME(mesh_shade_tile)(void *context, int tile, int thread)
     self.pass = pass;
     self.area = mesh_tile_area(work, tile);
     self.part = rect_intersect(self.area, pass->shaded);
-    bool empty = !mesh_has_triangles(work, 2 * tile) && !mesh_has_triangles(work, 2 * tile + 1);
+    bool blends = pass->blends && mesh_has_triangles(work, 2 * tile + 1);
+    bool empty = !blends && !has_opaque_triangles(pass, self.part);
     if (rect_is_empty(self.part) || (empty && pass->adds && !pass->stores))
         return;
     if (empty && pass->stores && !pass->adds) {
@@ -360,7 +373,8 @@ void SIMD_NAME(mesh_shade_tile)(void *context, int tile, int thread)
     self.opaque = true;
     if (!empty) {
         memset(&self.batch, 0, sizeof self.batch);
-        shade_blended_layers(&self, work, tile);
+        if (blends)
+            shade_blended_layers(&self, work, tile);
         shade_layer(&self, pass->triangles + mesh_pixel_index(pass, self.part.x, self.part.y), pass->pitch);
     }
     if (!self.opaque && mesh_is_bright(pass))
