@@ -1,3 +1,4 @@
+import ctypes
 import threading
 import traceback
 from collections.abc import Callable, Sequence
@@ -46,6 +47,7 @@ class Renderer:
 class _OnDevice:
     name: str
     stream: int | None
+    held_state: int
     torch_stream: Any = None
     is_set_up: bool = False
     state: Any = None
@@ -89,11 +91,17 @@ class Binding:
         device = _native.Device.from_address(address)
         stream = None if self._renderer.default_stream else device.stream
         name = "cpu" if device.kind == _native.CPU else f"cuda:{device.cuda_ordinal}"
-        return self._devices.setdefault(address, _OnDevice(name, stream))
+        # ctypes ends a worker's thread state after each callback, unless it is held like this. A library that is first
+        # imported there keeps a pointer to it: PyTorch would later wait for the GIL that it holds.
+        held_state = ctypes.pythonapi.PyGILState_Ensure()
+        return self._devices.setdefault(address, _OnDevice(name, stream, held_state))
 
     def _close(self, _user: None, address: int) -> None:
         device = self._devices.pop(address, None)
-        if device and device.torch_stream:
+        if not device:
+            return
+        ctypes.pythonapi.PyGILState_Release(device.held_state)
+        if device.torch_stream:
             # PyTorch caches memory by stream, and this stream is about to end.
             del device
             _tensors.loaded_torch().cuda.empty_cache()

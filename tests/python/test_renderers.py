@@ -1,3 +1,4 @@
+import threading
 import traceback
 from dataclasses import replace
 from pathlib import Path
@@ -217,3 +218,21 @@ def test_checking_a_file():
     assert "draw: it draws nothing" in program.run("check", "mine.py:draw", status=1).stdout
     assert "as in mine.py:draw" in program.run("check", "mine.py", status=1).stderr
     assert "no such file" in program.run("check", "absent.py", status=1).stderr
+
+
+def test_a_renderers_thread_keeps_its_state_between_calls():
+    """Libraries that `setup` imports rely on that."""
+    local = threading.local()
+    counts = []
+
+    def counting(view):
+        local.count = getattr(local, "count", 0) + 1
+        counts.append(local.count)
+        return draw(view)
+
+    scene = plait.Scene()
+    scene.add(plait.Renderer(counting))
+    with plait.Engine(scene, "cpu") as engine:
+        for _ in range(3):
+            engine.render(SIZE)
+    assert counts == [1, 2, 3]
