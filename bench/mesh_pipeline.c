@@ -2,8 +2,11 @@
  *
  *     mesh_pipeline ONE_DEVICE TWO_DEVICES WIDTH SHADOW_SIZE TARGET_MS [GB_PER_S...]
  *
- * Rings are added until one device takes the target time. A speed of 0 is the real bus. */
+ * Rings are added until one device takes the target time. A speed of 0 is the real bus. The published pipeline
+ * sends 87 MB a frame; some rows pad our images to about that, and send them raw. */
 #include "mesh_sheet.h"
+
+#define PUBLISHED_BYTES 87e6
 
 enum {
     RING_SIDE = 724, /* a million triangles */
@@ -17,6 +20,7 @@ typedef struct way {
     const char *split;
     unsigned tuning;
     bool overlaps_frames;
+    bool pads;
 } way;
 
 typedef struct field {
@@ -33,6 +37,16 @@ typedef struct outcome {
     double bytes;
     float difference;
 } outcome;
+
+static double padding = 1.0;
+
+static int list_padded_stages(const plait_job *job, plait_stage *stages)
+{
+    int count = mesh_renderer.list_stages(job, stages);
+    for (int index = 0; index < count; index++)
+        stages[index].row_bytes = (size_t)(padding * (double)stages[index].row_bytes);
+    return count;
+}
 
 static void lay_out_rings(field *self, int count)
 {
@@ -83,7 +97,6 @@ static float compare_picture(field *self, plait_engine *engine, bool overlaps_fr
     require(pixels && plait_frame_read(&frame, pixels, &error), &error);
     if (!self->reference) {
         self->reference = pixels;
-        require(!getenv("PLAIT_PICTURE") || plait_frame_write(&frame, getenv("PLAIT_PICTURE"), &error), &error);
         return 0.0f;
     }
     float difference = 0.0f;
@@ -110,11 +123,6 @@ static outcome time_frames(field *self, plait_engine_desc desc, bool overlaps_fr
         seen.bytes += (double)frame.wire_bytes / count;
     }
     seen.period_ms = (clock_ms() - start_ms) / count;
-    for (const plait_time_span *span = frame.spans; getenv("PLAIT_SPANS") && span < frame.spans + frame.span_count;
-         span++)
-        if (span->kind == PLAIT_SPAN_RENDER || span->kind == PLAIT_SPAN_COPY)
-            printf("%d %s %d: %.1f+%.2f; ", span->device, span->layer ? span->layer : "copy", span->rect.height,
-                   span->start_ms - frame.start_ms, span->end_ms - span->start_ms);
     seen.difference = compares ? compare_picture(self, engine, overlaps_frames) : 0.0f;
     plait_engine_destroy(engine);
     return seen;
@@ -132,10 +140,11 @@ int main(int count, char **arguments)
     static const way ways[] = {
         {"alternate frames", "frames", 0, true},
         {"rows", "feedback"},
-        {"pipeline, blocking copies", "pipeline", PLAIT_STAGE_COPIES_BLOCK | PLAIT_NEVER_PACK, true},
-        {"pipeline, overlapped copies", "pipeline", PLAIT_STAGE_COPIES_WHOLE | PLAIT_NEVER_PACK, true},
-        {"pipeline, banded copies", "pipeline", 0, true},
-        {"pipeline, banded and always packed", "pipeline", PLAIT_ALWAYS_PACK, true},
+        {"pipeline", "pipeline", 0, true},
+        {"pipeline, always packed", "pipeline", PLAIT_ALWAYS_PACK, true},
+        {"padded, blocking copies", "pipeline", PLAIT_STAGE_COPIES_BLOCK | PLAIT_NEVER_PACK, true, true},
+        {"padded, overlapped copies", "pipeline", PLAIT_STAGE_COPIES_WHOLE | PLAIT_NEVER_PACK, true, true},
+        {"padded, banded copies", "pipeline", PLAIT_NEVER_PACK, true, true},
         {"pipeline within a frame", "pipeline"},
         {"auto", "auto"},
     };
@@ -152,9 +161,11 @@ int main(int count, char **arguments)
         .view = {
             {0.0f, 0.0f, 2.0f}, .tangents = {-0.8f, 0.8f, -0.45f, 0.45f}, .width = width, .height = width * 9 / 16}};
     plait_engine_desc one = {self.scene, arguments[1]};
-    add_sheet_renderer(self.scene, "ring", &self.ring);
+    plait_renderer renderer = mesh_renderer;
+    renderer.list_stages = list_padded_stages;
+    add_sheet_renderer(self.scene, renderer, "ring", &self.ring);
     int rings = 4;
-    for (int round = 0; round < 6; round++) {
+    for (int round = 0; round < 4; round++) {
         lay_out_rings(&self, rings);
         set_quality(&self, shadow_size, 0);
         rings = max_int((int)lround(rings * target_ms / time_frames(&self, one, false, 3, 2, false).period_ms), 1);
@@ -163,13 +174,17 @@ int main(int count, char **arguments)
     outcome alone = time_frames(&self, one, false, 3, FRAMES, true);
     printf("%d rings of %d triangles\n", rings, 2 * RING_SIDE * RING_SIDE);
     print_row("one device", alone, alone);
+    double own_bytes = 0.0;
     for (int speed = 6; speed < count; speed++) {
         printf("at %s GB/s\n", arguments[speed]);
         for (const way *next = ways; next < ways + COUNT_OF(ways); next++) {
             plait_engine_desc desc = {self.scene, arguments[2], next->split,
                                       .link_gb_per_s = strtod(arguments[speed], NULL), .tuning = next->tuning};
             int warm_up_count = WARM_UP_FRAMES + (strcmp(next->split, "auto") == 0 ? TRIAL_FRAMES : 0);
-            print_row(next->name, time_frames(&self, desc, next->overlaps_frames, warm_up_count, FRAMES, true), alone);
+            padding = next->pads && own_bytes > 0.0 ? fmax(PUBLISHED_BYTES / own_bytes, 1.0) : 1.0;
+            outcome seen = time_frames(&self, desc, next->overlaps_frames, warm_up_count, FRAMES, true);
+            own_bytes = own_bytes == 0.0 && strcmp(next->split, "pipeline") == 0 ? seen.bytes : own_bytes;
+            print_row(next->name, seen, alone);
         }
     }
     printf("with a shadow map twice as wide, and 64 occlusion samples in place of 8\n");

@@ -72,10 +72,9 @@ static inline bool load_sheet(void *user, const plait_load *load, plait_asset *a
 }
 
 /* `shape` must outlive the scene. */
-static inline void add_sheet_renderer(plait_scene *scene, const char *name, sheet_shape *shape)
+static inline void add_sheet_renderer(plait_scene *scene, plait_renderer renderer, const char *name, sheet_shape *shape)
 {
     plait_error error;
-    plait_renderer renderer = mesh_renderer;
     renderer.name = name;
     renderer.user = shape;
     renderer.load = load_sheet;

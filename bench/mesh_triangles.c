@@ -58,7 +58,7 @@ int main(int count, char **arguments)
         sheet_shape shape = {(int)ceil(sqrt(0.5 * strtod(arguments[next], NULL)))};
         plait_scene *scene = load_scene(NULL, false);
         double start_ms = clock_ms();
-        add_sheet_renderer(scene, "sheet", &shape);
+        add_sheet_renderer(scene, mesh_renderer, "sheet", &shape);
         require(plait_scene_add(scene, &(plait_element_desc){.renderer = "sheet"}, &error) >= 0, &error);
         printf("%d triangles, built in %.0f ms", 2 * shape.side * shape.side, clock_ms() - start_ms);
         for (int index = 0; index < COUNT_OF(cases); index++) {
