@@ -55,6 +55,42 @@ bool splat_tensors_open(const plait_splat_tensors *given, splat_tensors *source,
     return done;
 }
 
+typedef struct packing {
+    const splat_tensors *source;
+    uint32_t *planes;
+    splat_chunk_bounds *chunks;
+} packing;
+
+static void pack_chunk(void *context, int chunk, int thread)
+{
+    (void)thread;
+    const packing *work = context;
+    uint32_t *words = work->planes + (size_t)chunk * (size_t)splat_plane_count(work->source->degree) * SPLAT_CHUNK;
+    plait_box box = box_empty();
+    float farthest = 0.0f;
+    for (int lane = 0; lane < SPLAT_CHUNK; lane++) {
+        splat item = {0};
+        float reach;
+        if (splat_tensors_pack_one(work->source, (uint32_t)(chunk * SPLAT_CHUNK + lane), words + lane, &item, &reach))
+            box_include(&box, item.position);
+        farthest = plait_max(reach, farthest);
+    }
+    work->chunks[chunk] = box_is_empty(&box) ? (splat_chunk_bounds){0} : splat_pack_bounds(&box, farthest);
+}
+
+bool splat_tensors_pack(const splat_tensors *source, const plait_device *where, uint32_t *planes,
+                        splat_chunk_bounds *chunks, plait_error *error)
+{
+    bool done = true;
+    (void)error;
+    if (source->means.gpu == TENSOR_ON_HOST)
+        plait_parallel_for(where->threads, divide_up((int)source->count, SPLAT_CHUNK), pack_chunk,
+                           &(packing){source, planes, chunks});
+    else
+        ON_CUDA(done = splat_launch_pack(source, planes, chunks, where->stream, error));
+    return done;
+}
+
 static bool decode_tensors(const void *source, splat_batch *batch, plait_error *error)
 {
     (void)error;

@@ -3,7 +3,7 @@
 
 #include "formats/splat_cloud.h"
 #include "formats/tensor.h"
-#include "renderers/splat/splat_model.h"
+#include "renderers/splat/splat_pack.h"
 
 typedef struct splat_tensors {
     tensor means;
@@ -37,6 +37,33 @@ PLAIT_INLINE float splat_tensors_harmonic(const splat_tensors *source, int64_t i
     return source->plain_colors ? harmonic_from_color(number) : number;
 }
 
+/* `words` is its word in the first plane of its chunk. False if it is left out, or is past the end. */
+PLAIT_INLINE bool splat_tensors_pack_one(const splat_tensors *source, uint32_t index, uint32_t *words, splat *item,
+                                         float *reach)
+{
+    bool valid = index < source->count;
+    if (valid) {
+        splat raw = splat_tensors_shape(source, index);
+        valid = splat_clean(&raw, item);
+    }
+    int value_count = 3 * (source->degree + 1) * (source->degree + 1);
+    for (int first = 0; first < value_count; first += 2) {
+        uint32_t word = 0;
+        for (int value = first; valid && value < min_int(first + 2, value_count); value++) {
+            float number = splat_tensors_harmonic(source, index, value);
+            valid = !isnan(number);
+            word |= splat_pack_harmonic(plait_to_half(plait_clamp(number, -PLAIT_HALF_MAX, PLAIT_HALF_MAX)))
+                    << value % 2 * 16;
+        }
+        words[(SPLAT_PLANE_HARMONICS + first / 2) * SPLAT_CHUNK] = word;
+    }
+    uint32_t shape[SPLAT_PLANE_HARMONICS] = {0};
+    *reach = valid ? splat_pack_shape(item, index, shape) : 0.0f;
+    for (int plane = 0; plane < SPLAT_PLANE_HARMONICS; plane++)
+        words[plane * SPLAT_CHUNK] = shape[plane];
+    return valid;
+}
+
 /* A model that is packed again and again. Its chunks' bounds are always on the host. */
 typedef struct splat_snapshot {
     splat_model model;
@@ -50,13 +77,18 @@ extern "C" {
 #endif
 
 bool splat_tensors_open(const plait_splat_tensors *given, splat_tensors *source, plait_error *error);
+/* Packs them in their own order, where they are: at once on the host, or in the device's stream. */
+bool splat_tensors_pack(const splat_tensors *source, const plait_device *where, uint32_t *planes,
+                        splat_chunk_bounds *chunks, plait_error *error);
 /* Replaces what the snapshot held. */
 bool splat_snapshot_take(splat_snapshot *self, const splat_tensors *source, void *stream, plait_error *error);
 void splat_snapshot_clear(splat_snapshot *self);
 
-/* For the two above. The first fills the planes and the chunks of a model whose counts are set. */
+/* For those above. The first fills the planes and the chunks of a model whose counts are set. */
 bool splat_snapshot_pack_on_gpu(splat_snapshot *self, const splat_tensors *source, void *stream, plait_error *error);
 void splat_snapshot_free_on_gpu(splat_snapshot *self);
+bool splat_launch_pack(const splat_tensors *source, uint32_t *planes, splat_chunk_bounds *chunks, void *stream,
+                       plait_error *error);
 /* From a GPU to anywhere, and waits. */
 bool splat_copy_from_gpu(void *to, const void *from, size_t bytes, void *stream, plait_error *error);
 
