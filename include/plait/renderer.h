@@ -209,6 +209,31 @@ typedef struct plait_job {
     int stage_count;
 } plait_job;
 
+/* The light at an element's place, from a picture of the scene all around it. */
+typedef struct plait_probe {
+    float center[3]; /* where to take it, in the file's axes; plait sets the rest */
+    bool taken;
+    float place[3];      /* that was in the world */
+    float diffuse[9][3]; /* as in plait_environment; the scene's ambient light fills what nothing covers */
+    float sun_share;     /* that gets there */
+} plait_probe;
+
+#define PLAIT_SHADOW_BALLS 48
+
+typedef struct plait_ball {
+    float center[3];
+    float radius;
+    float extent; /* what lies this near is the element itself, and is not darkened */
+} plait_ball;
+
+/* Balls that stand in for an element, in the file's axes. */
+typedef struct plait_shadow {
+    float strength; /* 0 to 1 */
+    float floor;    /* nothing with a lower y is the element itself */
+    int ball_count;
+    plait_ball balls[PLAIT_SHADOW_BALLS];
+} plait_shadow;
+
 typedef enum plait_renderer_flags {
     PLAIT_RUNS_ON_CPU = 1 << 0, /* assumed if neither is set */
     PLAIT_RUNS_ON_CUDA = 1 << 1,
@@ -274,6 +299,11 @@ typedef struct plait_renderer {
     /* Like `render`, with no targets: writes those rows of each plane of the stage's image. They start a multiple of
      * PLAIT_ROW_GROUP from its top. */
     bool (*run_stage)(const plait_job *job, int stage, plait_rect rows, plait_error *error);
+
+    /* Before `update`: NULL, or a probe in the element's state, for plait to take if it has yet to. */
+    plait_probe *(*probe)(const plait_element *element);
+    /* After `update`: whether the sun casts a soft shadow of the element on the composited frame, and of what. */
+    bool (*shadow)(const plait_element *element, plait_shadow *shadow);
 } plait_renderer;
 
 /* Starts the initialiser of a plait_renderer. */

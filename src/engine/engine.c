@@ -144,6 +144,7 @@ void plait_engine_destroy(plait_engine *engine)
     }
     held_picture_free(&engine->last_flight);
     painter_free(&engine->painter);
+    shadows_free(&engine->shadows);
     buffer_release(&engine->frame.memory);
     device_close(engine->display);
     device_list_close(&engine->devices);

@@ -7,6 +7,7 @@
 
 #include "device/device_list.h"
 #include "engine/picture.h"
+#include "engine/shadows.h"
 #include "engine/worker.h"
 #include "schedule/planner.h"
 #include "schedule/split_trial.h"
@@ -85,6 +86,7 @@ struct plait_engine {
     device *display; /* a lane of the first device, used from the caller's thread */
     painter painter;
     picture frame;
+    shadow_lists shadows;
 
     frame_setup setup;
     ARRAY(layer_state) layers;
@@ -189,6 +191,9 @@ bool slow_layers_start(plait_engine *engine, const view_sets *views, double budg
 
 /* live.c; the display device must be entered */
 bool render_live(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error);
+
+/* probes.c */
+bool engine_take_probes(plait_engine *engine, const plait_frame_desc *desc, plait_error *error);
 
 /* frame.c */
 governor_setting requested_setting(governor_setting setting, const plait_frame_desc *desc);

@@ -18,6 +18,8 @@ bool engine_present(plait_engine *engine, const painting *what, double start_ms,
     const device *display = engine->display;
     range_begin("composite");
     bool done = painter_composite(&engine->painter, what, &engine->frame, error) &&
+                shadows_cast(&engine->shadows, engine->scene, &what->views->setups[SET_FULL], display,
+                             engine->frame.images, error) &&
                 display->backend->finish(display, error) && compositor_check(&engine->painter.compositor, error);
     range_end();
     plait_time_span span = {PLAIT_SPAN_COMPOSITE, 0, start_ms, clock_ms()};
@@ -198,7 +200,7 @@ bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_fram
 {
     *frame = (plait_frame){.engine = engine, .start_ms = clock_ms()};
     frame_setup setup = engine->setup;
-    if (!frame_setup_views(&setup, desc->views, desc->view_count, error))
+    if (!frame_setup_views(&setup, desc->views, desc->view_count, error) || !engine_take_probes(engine, desc, error))
         return false;
     setup.time = desc->time;
     setup.live = desc->budget_ms > 0.0;
