@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 typedef struct input_file {
     int descriptor;
@@ -35,4 +36,13 @@ static inline bool path_ends_with(const char *path, const char *ending)
 {
     size_t length = strlen(path);
     return length >= strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0;
+}
+
+/* `other` may be NULL. */
+static inline bool path_is_same_file(const char *path, const char *other)
+{
+    struct stat found[2];
+    return other &&
+           (strcmp(path, other) == 0 || (stat(path, &found[0]) == 0 && stat(other, &found[1]) == 0 &&
+                                         found[0].st_dev == found[1].st_dev && found[0].st_ino == found[1].st_ino));
 }

@@ -14,6 +14,11 @@ static inline void unturn_vector(const float turn[4], const float vector[3], flo
     turn_vector((float[]){-turn[0], -turn[1], -turn[2], turn[3]}, vector, result);
 }
 
+static inline void turn_back(const float turn[4], float result[4])
+{
+    memcpy(result, (float[]){-turn[0], -turn[1], -turn[2], turn[3]}, 4 * sizeof(float));
+}
+
 /* `second` after `first`. */
 static inline void turn_after(const float second[4], const float first[4], float result[4])
 {

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/json_text.h"
 
+#include <signal.h>
+
 /* Each is a bit, so that a command can list those that it takes. */
 typedef enum option_flag {
     OPTION_OUTPUT = 1 << 0,
@@ -36,6 +38,15 @@ typedef enum option_flag {
                             OPTION_PRECISION | OPTION_TRACE | OPTION_LINK_SPEED | OPTION_FOVEATE | OPTION_PLUGINS,
 } option_flag;
 
+#define MOST_OWN_OPTIONS 8
+
+typedef struct option_spec {
+    option_flag flag; /* 0 for one that only its command has */
+    const char *name;
+    const char *value; /* NULL for a switch */
+    const char *help;
+} option_spec;
+
 typedef struct options {
     unsigned given;
     char **inputs;
@@ -54,7 +65,8 @@ typedef struct options {
     const char *record;
     const char *cameras;
     int supersample;
-    bool adaptive; /* the governor will run */
+    bool adaptive;                     /* the governor will run */
+    const char *own[MOST_OWN_OPTIONS]; /* the values of the command's own options, or NULL */
     plait_engine_desc engine;
 } options;
 
@@ -66,6 +78,7 @@ typedef struct command {
     int least_inputs;
     int most_inputs;
     bool (*run)(const options *given, plait_error *error);
+    option_spec own[MOST_OWN_OPTIONS];
 } command;
 
 extern const command demo_command;
@@ -76,9 +89,14 @@ extern const command info_command;
 extern const command composite_command;
 extern const command check_command;
 extern const command devices_command;
+extern const command avatar_make_command;
+extern const command avatar_fit_command;
+extern const command avatar_send_command;
 
 /* Moves the inputs to the front of `arguments`. */
 bool parse_options(const command *chosen, int count, char **arguments, options *parsed, plait_error *error);
+/* Leaves `count` alone if that option of the command's own was not given. */
+bool own_count(const options *given, int index, int high, int *count, plait_error *error);
 void print_options(const command *chosen, FILE *stream);
 
 /* A scene, its engine and its views. */
@@ -100,6 +118,9 @@ bool session_render(const session *self, const options *given, plait_frame_desc 
 bool session_close(session *self, bool done, plait_error *error);
 
 plait_scene *load_inputs(const options *given, plait_error *error);
+
+/* The first signal sets the flag, to end the program in good order; a second ends it even if a renderer hangs. */
+const volatile sig_atomic_t *catch_interrupts(void);
 
 extern const plait_notes printed_notes;
 

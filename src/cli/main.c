@@ -11,8 +11,9 @@ enum exit_status {
 };
 
 static const command *const commands[] = {
-    &demo_command, &render_command,    &view_command,  &bench_command,
-    &info_command, &composite_command, &check_command, &devices_command,
+    &demo_command,        &render_command,     &view_command,        &bench_command,
+    &info_command,        &composite_command,  &check_command,       &devices_command,
+    &avatar_make_command, &avatar_fit_command, &avatar_send_command,
 };
 
 enum {
@@ -23,7 +24,7 @@ static void print_usage(FILE *stream)
 {
     fprintf(stream, "plait renders scenes on all the GPUs and CPU cores at hand.\n\n");
     for (int index = 0; index < COMMAND_COUNT; index++)
-        fprintf(stream, "  plait %-9s %-18s %s\n", commands[index]->name, commands[index]->arguments,
+        fprintf(stream, "  plait %-11s %-23s %s\n", commands[index]->name, commands[index]->arguments,
                 commands[index]->summary);
     fprintf(stream, "\nAn INPUT is a scene file or an asset. `plait COMMAND --help` lists a command's options.\n");
 }
@@ -38,7 +39,14 @@ static bool run(int count, char **arguments, plait_error *error)
     const char *names[COMMAND_COUNT + 1] = {0};
     for (int index = 0; index < COMMAND_COUNT; index++)
         names[index] = commands[index]->name;
-    int found = find_word("command", arguments[0], names, error);
+    char name[64];
+    int words = strcmp(arguments[0], "avatar") == 0 ? 2 : 1;
+    if (words == 2 && (count < 2 || is_help(arguments[1]))) {
+        print_usage(count < 2 ? stderr : stdout);
+        return count >= 2 || fail_argument(error, "avatar takes make, fit or send");
+    }
+    snprintf(name, sizeof name, "%s %s", arguments[0], arguments[words - 1]);
+    int found = find_word("command", words == 2 ? name : arguments[0], names, error);
     if (found < 0) {
         error->bad_argument = true;
         return false;
@@ -51,7 +59,7 @@ static bool run(int count, char **arguments, plait_error *error)
             return true;
         }
     options parsed;
-    return parse_options(chosen, count - 1, arguments + 1, &parsed, error) && chosen->run(&parsed, error);
+    return parse_options(chosen, count - words, arguments + words, &parsed, error) && chosen->run(&parsed, error);
 }
 
 int main(int count, char **arguments)

@@ -1,19 +1,13 @@
+#include "base/file.h"
 #include "cli/cli.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-
-typedef struct option_spec {
-    option_flag flag;
-    const char *name;
-    const char *value; /* NULL for a switch */
-    const char *help;
-} option_spec;
 
 static const option_spec specs[] = {
-    {OPTION_OUTPUT, "--output", "FILE", "or -o: a .png, .exr or .npy; for render's frames, .mp4 or out_%04d.png"},
+    {OPTION_OUTPUT, "--output", "FILE",
+     "or -o: a .png, .exr or .npy; for frames, .mp4 or out_%04d.png; an avatar's .safetensors"},
     {OPTION_SIZE, "--size", "WxH", "pixels for each eye (1024x1024)"},
     {OPTION_STEREO, "--stereo", NULL, "two eyes side by side, left first"},
     {OPTION_TIME, "--time", "SECONDS", "the scene's time in the first frame (0)"},
@@ -45,11 +39,23 @@ enum {
     SPEC_COUNT = sizeof specs / sizeof specs[0]
 };
 
-void print_options(const command *chosen, FILE *stream)
+static int list_specs(const command *chosen, const option_spec *taken[SPEC_COUNT + MOST_OWN_OPTIONS])
 {
+    int count = 0;
+    for (int index = 0; index < MOST_OWN_OPTIONS && chosen->own[index].name; index++)
+        taken[count++] = &chosen->own[index];
     for (const option_spec *spec = specs; spec < specs + SPEC_COUNT; spec++)
         if (chosen->options & spec->flag)
-            fprintf(stream, "  %-13s %-11s %s\n", spec->name, spec->value ? spec->value : "", spec->help);
+            taken[count++] = spec;
+    return count;
+}
+
+void print_options(const command *chosen, FILE *stream)
+{
+    const option_spec *taken[SPEC_COUNT + MOST_OWN_OPTIONS];
+    for (int index = 0, count = list_specs(chosen, taken); index < count; index++)
+        fprintf(stream, "  %-13s %-11s %s\n", taken[index]->name, taken[index]->value ? taken[index]->value : "",
+                taken[index]->help);
 }
 
 static bool parse_number(const char *text, double low, double high, double *number, plait_error *error)
@@ -67,6 +73,13 @@ static bool parse_count(const char *text, int high, int *count, plait_error *err
         return false;
     *count = (int)number;
     return number == *count || fail(error, "\"%s\" is not a whole number", text);
+}
+
+bool own_count(const options *given, int index, int high, int *count, plait_error *error)
+{
+    plait_error cause;
+    return !given->own[index] || parse_count(given->own[index], high, count, &cause) ||
+           fail_argument(error, "%s", cause.message);
 }
 
 static bool parse_size(const char *text, options *parsed, plait_error *error)
@@ -142,14 +155,11 @@ static bool parse_value(option_flag flag, const char *text, options *parsed, pla
 
 static const option_spec *find_spec(const command *chosen, const char *name, plait_error *error)
 {
-    const option_spec *taken[SPEC_COUNT];
-    const char *names[SPEC_COUNT + 1] = {0};
-    int count = 0;
-    for (const option_spec *spec = specs; spec < specs + SPEC_COUNT; spec++)
-        if (chosen->options & spec->flag) {
-            taken[count] = spec;
-            names[count++] = spec->name;
-        }
+    const option_spec *taken[SPEC_COUNT + MOST_OWN_OPTIONS];
+    const char *names[SPEC_COUNT + MOST_OWN_OPTIONS + 1] = {0};
+    int count = list_specs(chosen, taken);
+    for (int index = 0; index < count; index++)
+        names[index] = taken[index]->name;
     int found = find_word("option", strcmp(name, "-o") == 0 ? "--output" : name, names, error);
     return found < 0 || found >= count ? NULL : taken[found];
 }
@@ -177,6 +187,8 @@ static bool parse_arguments(const command *chosen, int count, char **arguments, 
         if (!spec->value != !value)
             return fail(error, "%s takes %s", argument, spec->value ? spec->value : "no value");
         parsed->given |= spec->flag;
+        if (!spec->flag)
+            parsed->own[spec - chosen->own] = value;
         if (value && !parse_value(spec->flag, value, parsed, error))
             return fail_in(error, "%s", argument);
     }
@@ -184,22 +196,14 @@ static bool parse_arguments(const command *chosen, int count, char **arguments, 
            fail(error, "usage: plait %s %s", chosen->name, chosen->arguments);
 }
 
-static bool is_same_file(const char *path, const char *other)
-{
-    struct stat found[2];
-    return other &&
-           (strcmp(path, other) == 0 || (stat(path, &found[0]) == 0 && stat(other, &found[1]) == 0 &&
-                                         found[0].st_dev == found[1].st_dev && found[0].st_ino == found[1].st_ino));
-}
-
 /* Scenes, camera paths and traces are all .json, so one is easily named for another. */
 static bool check_written_file(const options *parsed, const char *option, const char *path, plait_error *error)
 {
     if (!path)
         return true;
-    bool is_taken = is_same_file(path, parsed->output) || is_same_file(path, parsed->cameras);
+    bool is_taken = path_is_same_file(path, parsed->output) || path_is_same_file(path, parsed->cameras);
     for (int index = 0; index < parsed->input_count; index++)
-        is_taken |= is_same_file(path, parsed->inputs[index]);
+        is_taken |= path_is_same_file(path, parsed->inputs[index]);
     return !is_taken || fail(error, "%s: %s is already an input or the output; choose another name", option, path);
 }
 

@@ -3,15 +3,6 @@
 #include <plait/viewer.h>
 
 #include <limits.h>
-#include <signal.h>
-
-static volatile sig_atomic_t interrupted;
-
-static void interrupt(int number)
-{
-    (void)number;
-    interrupted = 1;
-}
 
 static bool run(const options *given, plait_error *error)
 {
@@ -35,18 +26,16 @@ static bool run(const options *given, plait_error *error)
                               .frames = given->frames,
                               .trace = given->trace ? plait_trace_open(given->trace, error) : NULL,
                               .scene_path = given->scene_path,
-                              .record_path = given->record};
+                              .record_path = given->record,
+                              .poses = given->own[0]};
     plait_viewer *viewer = desc.trace || !given->trace ? plait_viewer_create(&desc, error) : NULL;
-    /* The first signal ends it in good order; a second ends it even if a renderer hangs. */
-    struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    const volatile sig_atomic_t *interrupted = catch_interrupts();
     if (viewer && plait_viewer_url(viewer)) {
         printf("Open %s\n", plait_viewer_url(viewer));
         fflush(stdout);
     }
     bool done = viewer != NULL;
-    while (done && !interrupted && plait_viewer_is_open(viewer) && (done = plait_viewer_step(viewer, error)))
+    while (done && !*interrupted && plait_viewer_is_open(viewer) && (done = plait_viewer_step(viewer, error)))
         plait_viewer_wait(viewer);
     done = plait_viewer_close(viewer, done ? error : NULL) && done;
     return plait_trace_close(desc.trace, done, error) && done;
@@ -58,6 +47,7 @@ const command view_command = {
     .summary = "show it live: --window, --web PORT or --xr",
     .options = OPTIONS_FOR_RENDERING | OPTION_WINDOW | OPTION_WEB | OPTION_XR | OPTION_FRAMES | OPTION_FPS |
                OPTION_QUALITY | OPTION_PAUSED | OPTION_PANEL | OPTION_SAVE_AS | OPTION_RECORD,
+    .own = {{0, "--poses", "PORT", "send the headset's and the hands' poses to an avatar's input, as VMC"}},
     .most_inputs = INT_MAX,
     .run = run,
 };

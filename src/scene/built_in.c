@@ -1,4 +1,5 @@
 /* The one place that knows the built-in renderers by name. */
+#include "renderers/avatar/avatar_renderer.h"
 #include "renderers/mesh/mesh_renderer.h"
 #include "renderers/nerf/nerf_renderer.h"
 #include "renderers/picture/picture_renderer.h"
@@ -16,5 +17,20 @@ bool registry_add_built_in(plait_scene *scene, plait_error *error)
     for (int index = 0; index < COUNT_OF(renderers); index++)
         if (!plait_scene_add_renderer(scene, &renderers[index], error))
             return false;
-    return true;
+    plait_renderer avatars;
+    return avatar_renderer_create(&scene->notes, &avatars, error) && registry_adopt(scene, &avatars, error);
+}
+
+bool plait_scene_add_decoder(plait_scene *scene, const plait_decoder *decoder, plait_error *error)
+{
+    plait_renderer adapted;
+    return avatar_adapt_decoder(decoder, &scene->notes, &adapted, error) && registry_adopt(scene, &adapted, error);
+}
+
+bool plait_scene_call_report(const plait_scene *scene, int element, plait_call_report *report, plait_error *error)
+{
+    const scene_asset *asset =
+        element >= 0 && element < plait_scene_element_count(scene) ? scene->elements.items[element].asset : NULL;
+    return (asset && avatar_describe_call(&asset->renderer->callbacks, asset->loaded.data, report)) ||
+           fail_argument(error, "there is no element %d with the option \"listen\"", element);
 }

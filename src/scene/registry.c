@@ -80,17 +80,20 @@ bool plait_scene_add_renderer(plait_scene *scene, const plait_renderer *renderer
     return keep_named(scene, renderer, error) != NULL;
 }
 
+bool registry_adopt(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
+{
+    scene_renderer *kept = keep_named(scene, renderer, error);
+    if (kept)
+        kept->adapter = renderer->user;
+    else
+        free(renderer->user);
+    return kept != NULL;
+}
+
 bool plait_scene_add_tensor_renderer(plait_scene *scene, const plait_tensor_renderer *renderer, plait_error *error)
 {
     plait_renderer adapted;
-    if (!adapt_tensor_renderer(renderer, &adapted, error))
-        return false;
-    scene_renderer *kept = keep_named(scene, &adapted, error);
-    if (kept)
-        kept->adapter = adapted.user;
-    else
-        free(adapted.user);
-    return kept != NULL;
+    return adapt_tensor_renderer(renderer, &adapted, error) && registry_adopt(scene, &adapted, error);
 }
 
 static void report_unknown(const plait_scene *scene, const char *name, plait_error *error)

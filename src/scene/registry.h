@@ -7,6 +7,8 @@ bool registry_add_built_in(plait_scene *scene, plait_error *error);
 
 /* Checks a renderer, wraps it if it declares limits, and keeps it under no name. The scene owns the result. */
 scene_renderer *registry_keep(plait_scene *scene, const plait_renderer *renderer, plait_error *error);
+/* Adds a renderer that has none of the limits that need an adapter, and takes its `user`, even on failure. */
+bool registry_adopt(plait_scene *scene, const plait_renderer *renderer, plait_error *error);
 void registry_free(scene_renderer *renderer);
 
 /* NULL if there is none. */

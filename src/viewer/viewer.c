@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/whole_file.h"
 #include "engine/engine.h"
+#include "remote/udp.h"
 #include "viewer/handover.h"
 
 #include <stdlib.h>
@@ -83,7 +84,8 @@ static bool start(plait_viewer *self, plait_error *error)
         desc->height > PLAIT_MAX_VIEW_SIZE || !(desc->fps >= 0.0))
         return fail_argument(error, "a viewer's size must be from 1 to %d, and its fps above 0", PLAIT_MAX_VIEW_SIZE);
     if (!keep_text(self, &self->settings.devices, error) || !keep_text(self, &self->settings.split, error) ||
-        !keep_text(self, &desc->scene_path, error) || !keep_text(self, &desc->record_path, error))
+        !keep_text(self, &desc->scene_path, error) || !keep_text(self, &desc->record_path, error) ||
+        !viewer_open_poses(self, error))
         return false;
     if (desc->record_path && (!(self->recording = plait_path_create(error)) || !can_write(desc->record_path, error)))
         return false;
@@ -112,7 +114,7 @@ plait_viewer *plait_viewer_create(const plait_viewer_desc *desc, plait_error *er
     self->settings.notes = self->notes = (plait_notes){receive_note, self};
     self->time = desc->time;
     self->paused = desc->paused;
-    self->solo = self->only_layer = -1;
+    self->solo = self->only_layer = self->pose_socket = -1;
     self->revision = 1;
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->woken, NULL);
@@ -129,6 +131,7 @@ bool plait_viewer_close(plait_viewer *self, plait_error *error)
     bool done = !self->recording || plait_path_count(self->recording) == 0 ||
                 plait_path_write(self->recording, self->desc.record_path, error);
     viewer_close_fronts(self);
+    udp_close(self->pose_socket);
     stop_engine(self);
     sources_close(self);
     plait_path_destroy(self->recording);

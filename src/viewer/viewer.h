@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "device/device.h"
 #include "viewer/orbit.h"
+#include "viewer/rig.h"
 
 #include <plait/viewer.h>
 
@@ -86,6 +87,7 @@ struct plait_viewer {
     void *states[FRONT_COUNT];
     char url[400];
     uint8_t display_uuid[16]; /* of the GPU that drives the headset */
+    int pose_socket;          /* or -1 */
     bool fps_given;
     bool closed;
 
@@ -163,6 +165,10 @@ void viewer_close_fronts(plait_viewer *self);
 bool viewer_make_picture(plait_viewer *self, plait_error *error);
 void viewer_release_picture(plait_viewer *self);
 uint32_t device_color(int index);
+
+/* poses.c */
+bool viewer_open_poses(plait_viewer *self, plait_error *error);
+PLAIT_API void plait_viewer_send_poses(const plait_viewer *self, const room_pose *head, const hand hands[2]);
 
 /* sources.c */
 bool sources_open(plait_viewer *self, plait_error *error);

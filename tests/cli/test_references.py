@@ -9,7 +9,7 @@ from support.samples import psnr
 SCENES = ["plant", "angel", "narcissus", "playbot", "playbot-spz", "two-captures", "overlap", "room"]
 
 
-@pytest.mark.parametrize("name", [*SCENES, "statue-among-plants"])
+@pytest.mark.parametrize("name", [*SCENES, "statue-among-plants", "head-rest", "head-wink"])
 def test_reference_picture(data, device, name):
     picture = render(data.parent / "scenes" / f"{name}.json", size="500x375", devices=device)
     assert psnr(picture, np.asarray(Image.open(data / "reference" / f"{name}.png")) / 255) >= 45

@@ -83,6 +83,7 @@ static bool render_eyes(headset *self, const submission *next, plait_error *erro
     plait_frame_desc desc = {.views = views, .view_count = EYE_COUNT, .headset = true, .budget_ms = plan_time(self)};
     float seconds = (float)fmin((self->shown_ms - before_ms) / 1e3, 0.1);
     viewer->edited |= plait_rig_steer(&self->body, viewer->scene, &next->head, input->hands, seconds);
+    plait_viewer_send_poses(viewer, &next->head, input->hands);
 
     for (int eye = 0; eye < EYE_COUNT; eye++) {
         XrFovf field = next->eyes[eye].fov;

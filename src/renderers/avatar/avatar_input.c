@@ -1,0 +1,223 @@
+#include "renderers/avatar/avatar_input.h"
+
+#include "base/clock.h"
+#include "base/rigid.h"
+#include "remote/udp.h"
+
+#include <lo/lo.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    MOST_PORTS = 4,
+    MOST_NESTING = 8,
+    MOST_DATAGRAMS = 4096, /* at a time, so that a flood can't hold up a frame */
+    FACE_VERSION = 6,
+    FACE_VALUES = 61,
+};
+
+#define LARGEST_NUMBER 1e4f
+
+/* In the order of a Live Link Face packet. */
+static const char face_names[] =
+    "eyeBlinkLeft eyeLookDownLeft eyeLookInLeft eyeLookOutLeft eyeLookUpLeft eyeSquintLeft eyeWideLeft eyeBlinkRight "
+    "eyeLookDownRight eyeLookInRight eyeLookOutRight eyeLookUpRight eyeSquintRight eyeWideRight jawForward jawLeft "
+    "jawRight jawOpen mouthClose mouthFunnel mouthPucker mouthLeft mouthRight mouthSmileLeft mouthSmileRight "
+    "mouthFrownLeft mouthFrownRight mouthDimpleLeft mouthDimpleRight mouthStretchLeft mouthStretchRight mouthRollLower "
+    "mouthRollUpper mouthShrugLower mouthShrugUpper mouthPressLeft mouthPressRight mouthLowerDownLeft "
+    "mouthLowerDownRight mouthUpperUpLeft mouthUpperUpRight browDownLeft browDownRight browInnerUp browOuterUpLeft "
+    "browOuterUpRight cheekPuff cheekSquintLeft cheekSquintRight noseSneerLeft noseSneerRight tongueOut HeadYaw "
+    "HeadPitch HeadRoll LeftEyeYaw LeftEyePitch LeftEyeRoll RightEyeYaw RightEyePitch RightEyeRoll";
+
+typedef struct input_port {
+    udp_address tracker; /* its host, with our port */
+    bool is_named;       /* only that host is heard */
+} input_port;
+
+struct avatar_input {
+    avatar_puppet puppet;
+    int port_count;
+    input_port ports[MOST_PORTS];
+    struct pollfd sockets[MOST_PORTS];
+    int face_slots[FACE_VALUES];
+    float *pending; /* VMC's values until they are applied; NaN where there is none */
+    bool changed;
+    _Alignas(8) uint8_t datagram[UDP_MOST_BYTES];
+};
+
+/* "vmc", "livelink" or a port, and then "@HOST" for a tracker on another machine. */
+static bool add_port(avatar_input *self, char *text, plait_error *error)
+{
+    if (self->port_count == MOST_PORTS)
+        return fail(error, "there can be at most %d inputs", MOST_PORTS);
+    const char *port = strsep(&text, "@");
+    port = strcasecmp(port, "vmc") == 0 ? "39539" : strcasecmp(port, "livelink") == 0 ? "11111" : port;
+    if (!port[0] || port[strspn(port, "0123456789")])
+        return fail(
+            error,
+            "\"%.100s\" is no input: give vmc, livelink or a port, and then @ADDRESS for a tracker on another machine",
+            port);
+    char address[256];
+    snprintf(address, sizeof address, "%.200s%s%.10s", text ? text : "", text ? ":" : "", port);
+    self->ports[self->port_count].is_named = text != NULL;
+    self->sockets[self->port_count] = (struct pollfd){-1, POLLIN};
+    return udp_parse(address, false, &self->ports[self->port_count++].tracker, error);
+}
+
+avatar_input *avatar_input_create(const char *list, const avatar_rig *rig, plait_error *error)
+{
+    avatar_input *self = allocate(1, sizeof *self, error);
+    char *copy = self ? copy_text(list, error) : NULL;
+    bool done = copy && avatar_puppet_create(&self->puppet, rig, error);
+    for (char *rest = copy; done && rest;)
+        done = add_port(self, strsep(&rest, ","), error);
+    free(copy);
+    if (done)
+        self->pending = allocate(self->puppet.value_count, sizeof(float), error);
+    if (!done || !self->pending) {
+        avatar_input_destroy(self);
+        return NULL;
+    }
+    for (size_t slot = 0; slot < self->puppet.value_count; slot++)
+        self->pending[slot] = NAN;
+    char names[sizeof face_names];
+    char *rest = memcpy(names, face_names, sizeof names);
+    for (int index = 0; rest; index++)
+        self->face_slots[index] = avatar_puppet_slot(&self->puppet, strsep(&rest, " "));
+    return self;
+}
+
+void avatar_input_destroy(avatar_input *self)
+{
+    if (!self)
+        return;
+    for (int index = 0; index < self->port_count; index++)
+        udp_close(self->sockets[index].fd);
+    avatar_puppet_free(&self->puppet);
+    free(self->pending);
+    free(self);
+}
+
+static uint32_t big_endian(const uint8_t *bytes)
+{
+    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
+}
+
+static void take_face(avatar_input *self, const uint8_t *bytes, size_t size)
+{
+    size_t offset = 1;
+    /* The device's name and the subject's, then four numbers about the frame. */
+    for (int name = 0; name < 2 && offset + 4 <= size; name++)
+        offset += 4 + (size_t)big_endian(bytes + offset);
+    offset += 16;
+    if (offset + 1 + 4 * FACE_VALUES > size || bytes[offset] != FACE_VALUES)
+        return;
+    for (int index = 0; index < FACE_VALUES; index++) {
+        float value = plait_bits_float(big_endian(bytes + offset + 1 + 4 * index));
+        if (self->face_slots[index] != MESH_NONE && fabsf(value) < LARGEST_NUMBER)
+            self->puppet.values[self->face_slots[index]] = value;
+    }
+    self->changed = true;
+}
+
+/* From Unity's left-handed axes, by mirroring X. */
+static void take_pose(avatar_input *self, const char *path, const char *name, const float numbers[7])
+{
+    puppet_pose pose = {true, {-numbers[0], numbers[1], numbers[2]}};
+    turn_after((float[]){numbers[3], -numbers[4], -numbers[5], numbers[6]}, GLM_QUAT_IDENTITY, pose.rotation);
+    if (strcmp(path, "Bone/Pos") == 0 && humanoid_role_named(name) >= 0)
+        avatar_puppet_set_bone(&self->puppet, humanoid_role_named(name), pose);
+    else if (strcmp(path, "Root/Pos") == 0)
+        self->puppet.root = pose;
+    else if (strcmp(path, "Hmd/Pos") == 0)
+        avatar_puppet_set_device(&self->puppet, PUPPET_HEADSET, pose);
+    else if (strcmp(path, "Con/Pos") == 0 && (strcasestr(name, "left") || strcasestr(name, "right")))
+        avatar_puppet_set_device(&self->puppet, strcasestr(name, "left") ? PUPPET_LEFT_HAND : PUPPET_RIGHT_HAND, pose);
+    else
+        return;
+    self->changed = true;
+}
+
+static void take_message(avatar_input *self, const char *path, lo_message message)
+{
+    const char *types = lo_message_get_types(message);
+    lo_arg **arguments = lo_message_get_argv(message);
+    float numbers[7];
+    int count = 0;
+    for (; types[0] == 's' && count < COUNT_OF(numbers) && types[1 + count] == 'f'; count++) {
+        /* liblo's union claims more alignment than OSC gives. */
+        memcpy(&numbers[count], (const char *)arguments[1 + count], sizeof(float));
+        if (!(fabsf(numbers[count]) < LARGEST_NUMBER))
+            return;
+    }
+    if (strcmp(path, "Blend/Apply") == 0) {
+        for (size_t slot = 0; slot < self->puppet.value_count; slot++) {
+            self->puppet.values[slot] = isnan(self->pending[slot]) ? self->puppet.values[slot] : self->pending[slot];
+            self->pending[slot] = NAN;
+        }
+        self->changed = true;
+    } else if (strcmp(path, "Blend/Val") == 0 && count > 0) {
+        int slot = avatar_puppet_slot(&self->puppet, (const char *)arguments[0]);
+        if (slot != MESH_NONE)
+            self->pending[slot] = numbers[0];
+    } else if (count == COUNT_OF(numbers)) {
+        take_pose(self, path, (const char *)arguments[0], numbers);
+    }
+}
+
+static void take_osc(avatar_input *self, uint8_t *bytes, size_t size, int depth)
+{
+    static const char prefix[] = "/VMC/Ext/";
+    if (size > 16 && memcmp(bytes, "#bundle", 8) == 0 && depth < MOST_NESTING) {
+        for (size_t offset = 16, length; offset + 4 <= size; offset += 4 + length) {
+            length = big_endian(bytes + offset);
+            if (length > size - offset - 4 || length % 4)
+                return;
+            take_osc(self, bytes + offset + 4, length, depth + 1);
+        }
+    } else if (size > sizeof prefix && memcmp(bytes, prefix, strlen(prefix)) == 0) {
+        lo_message message = lo_message_deserialise(bytes, size, NULL);
+        if (!message)
+            return;
+        take_message(self, (const char *)bytes + strlen(prefix), message);
+        lo_message_free(message);
+    }
+}
+
+bool avatar_input_read(avatar_input *self, double until_ms, bool *changed, plait_error *error)
+{
+    for (int index = 0; index < self->port_count; index++) {
+        const udp_address *tracker = &self->ports[index].tracker;
+        if (self->sockets[index].fd < 0) {
+            udp_address own = udp_is_loopback(tracker) ? *tracker : udp_any_host(tracker);
+            self->sockets[index].fd = udp_listen(&own, error);
+        }
+        if (self->sockets[index].fd < 0)
+            return false;
+    }
+    struct timespec wait = clock_timespec(fmax(until_ms - clock_ms(), 0.0));
+    ppoll(self->sockets, (nfds_t)self->port_count, &wait, NULL);
+    self->changed = false;
+    for (int index = 0; index < self->port_count; index++) {
+        size_t size;
+        udp_address from;
+        for (int count = 0; count < MOST_DATAGRAMS &&
+                            udp_receive(self->sockets[index].fd, self->datagram, sizeof self->datagram, &size, &from);
+             count++) {
+            if (size == 0 || (self->ports[index].is_named && !udp_same_host(&from, &self->ports[index].tracker)))
+                continue;
+            if (self->datagram[0] == FACE_VERSION)
+                take_face(self, self->datagram, size);
+            else
+                take_osc(self, self->datagram, size, 0);
+        }
+    }
+    *changed |= self->changed;
+    return true;
+}
+
+void avatar_input_signals(avatar_input *self, float *signals)
+{
+    avatar_puppet_signals(&self->puppet, signals);
+}
