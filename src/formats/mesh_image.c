@@ -1,5 +1,7 @@
 #include "formats/mesh_readers.h"
 
+#include "base/geometry.h"
+
 #include <spng.h>
 #include <stdlib.h>
 #include <turbojpeg.h>
@@ -82,4 +84,34 @@ bool mesh_image_decode(const uint8_t *bytes, size_t size, mesh_image *image, pla
         *image = (mesh_image){0};
     }
     return done;
+}
+
+/* The one nearest to the middle of texel (x, y) of an image of another size. */
+static uint32_t texel_under(const mesh_image *image, const mesh_image *other, int x, int y)
+{
+    int column = (2 * x + 1) * image->width / (2 * other->width);
+    int row = (2 * y + 1) * image->height / (2 * other->height);
+    return image->texels[(size_t)row * (size_t)image->width + (size_t)column];
+}
+
+bool mesh_image_set_opacity(mesh_image *image, const mesh_image *opacity, plait_error *error)
+{
+    mesh_image joined;
+    if (!allocate_texels(&joined, max_int(image->width, opacity->width), max_int(image->height, opacity->height),
+                         error))
+        return false;
+    uint32_t common = UINT32_MAX;
+    for (size_t index = 0; index < texel_bytes(opacity) / sizeof(uint32_t); index++)
+        common &= opacity->texels[index];
+    /* Green stands for grey. */
+    int shift = common >> 24 == UINT8_MAX ? 8 : 24;
+    uint32_t *next = joined.texels;
+    for (int y = 0; y < joined.height; y++)
+        for (int x = 0; x < joined.width; x++) {
+            uint32_t color = image->texels ? texel_under(image, &joined, x, y) : UINT32_MAX;
+            *next++ = (color & 0xffffffu) | texel_under(opacity, &joined, x, y) >> shift << 24;
+        }
+    free(image->texels);
+    *image = joined;
+    return true;
 }

@@ -9,12 +9,18 @@
 
 #define MOST_MTL_BYTES ((size_t)256 << 20)
 
+enum {
+    OPACITY_MAP = MESH_MAP_COUNT
+};
+
 typedef struct reading {
     mesh_model *model;
     json_t *images;
     const char *folder;
     plait_error *error;
     mesh_material material;
+    mesh_map opacity;
+    char *files[MESH_MAP_COUNT + 1]; /* of the maps; they are read when the material ends */
     float shine[3];
     float illumination;
     bool has_opacity;
@@ -49,23 +55,38 @@ char *mesh_find_companion(const char *folder, const char *name)
     return found;
 }
 
-static bool load_image(reading *self, const char *path, int *index)
+static bool read_image(const char *path, mesh_image *image, plait_error *error)
 {
-    const json_t *known = json_object_get(self->images, path);
-    *index = known ? (int)json_integer_value(known) : (int)self->model->images.count;
-    if (known)
-        return true;
     size_t size;
-    uint8_t *bytes = file_read_all(path, SIZE_MAX / 2, &size, self->error);
-    bool done = bytes && array_extend(&self->model->images, (size_t)*index + 1, self->error) &&
-                mesh_image_decode(bytes, size, &self->model->images.items[*index], self->error);
-    json_object_set_new_nocheck(self->images, path, json_integer(*index));
+    uint8_t *bytes = file_read_all(path, SIZE_MAX / 2, &size, error);
+    bool done = bytes && mesh_image_decode(bytes, size, image, error);
     free(bytes);
-    return done || fail_in(self->error, "%s", path);
+    return done || fail_in(error, "%s", path);
 }
 
-static bool read_map(reading *self, char *line, mesh_map *map)
+/* Either path may be NULL. Renderers know opacity only as the alpha of a colour, so the two become one image. */
+static bool load_image(reading *self, const char *path, const char *opacity_path, int *index)
 {
+    char *key = format_text(self->error, "%s\n%s", path ? path : "", opacity_path ? opacity_path : "");
+    const json_t *known = json_object_get(self->images, key);
+    *index = known ? (int)json_integer_value(known) : (int)self->model->images.count;
+    bool done = key && (known || array_extend(&self->model->images, (size_t)*index + 1, self->error));
+    if (done && !known) {
+        mesh_image *image = &self->model->images.items[*index];
+        mesh_image opacity = {0};
+        done = (!path || read_image(path, image, self->error)) &&
+               (!opacity_path || (read_image(opacity_path, &opacity, self->error) &&
+                                  mesh_image_set_opacity(image, &opacity, self->error)));
+        free(opacity.texels);
+        json_object_set_new_nocheck(self->images, key, json_integer(*index));
+    }
+    free(key);
+    return done;
+}
+
+static bool read_map(reading *self, char *line, int kind)
+{
+    mesh_map *map = kind == OPACITY_MAP ? &self->opacity : &self->material.maps[kind];
     float scale[3] = {1.0f, 1.0f, 1.0f};
     float offset[3] = {0.0f, 0.0f, 0.0f};
     while (line[0] == '-' && strpbrk(line, " \t")) {
@@ -78,11 +99,9 @@ static bool read_map(reading *self, char *line, mesh_map *map)
     /* The options count from the bottom of the image, and the model's coordinates from its top. */
     const float rows[2][3] = {{scale[0], 0.0f, offset[0]}, {0.0f, scale[1], 1.0f - scale[1] - offset[1]}};
     memcpy(map->transform, rows, sizeof rows);
-    char *path = mesh_find_companion(self->folder, line);
-    bool done = path ? load_image(self, path, &map->image)
-                     : fail(self->error, "the texture \"%.200s\" is missing; put it beside this file", line);
-    free(path);
-    return done;
+    free(self->files[kind]);
+    self->files[kind] = mesh_find_companion(self->folder, line);
+    return self->files[kind] || fail(self->error, "the texture \"%.200s\" is missing; put it beside this file", line);
 }
 
 static void read_color(char *line, float color[3])
@@ -102,13 +121,13 @@ static bool read_statement(reading *self, const char *key, char *line)
                    {"illum", &self->illumination},
                    {"Pr", &material->roughness},
                    {"Pm", &material->metallic}};
-    static const char *const maps[MESH_MAP_COUNT] = {"map_Kd", "map_Ke", "", "", "norm"};
+    static const char *const maps[] = {"map_Kd", "map_Ke", "", "", "norm", [OPACITY_MAP] = "map_d"};
     for (int index = 0; index < COUNT_OF(numbers); index++)
         if (strcasecmp(key, numbers[index].key) == 0)
             take_numbers(&line, 1, numbers[index].value);
-    for (int kind = 0; kind < MESH_MAP_COUNT; kind++)
+    for (int kind = 0; kind < COUNT_OF(maps); kind++)
         if (line[0] && strcasecmp(key, maps[kind]) == 0)
-            return read_map(self, line, &material->maps[kind]);
+            return read_map(self, line, kind);
     float value;
     if (strcasecmp(key, "Kd") == 0) {
         read_color(line, material->base);
@@ -122,8 +141,6 @@ static bool read_statement(reading *self, const char *key, char *line)
         material->roughness = powf(2.0f / (plait_max(value, 0.0f) + 2.0f), 0.25f);
     } else if (strcasecmp(key, "Tr") == 0 && !self->has_opacity && take_numbers(&line, 1, &value)) {
         material->base[3] = 1.0f - value;
-    } else if (strcasecmp(key, "map_d") == 0) {
-        material->alpha_mode = MESH_BLENDED;
     }
     self->has_opacity |= strcasecmp(key, "d") == 0;
     return true;
@@ -136,9 +153,9 @@ static mesh_material finished_material(const reading *self)
     bool mirrors = shines && (self->illumination == 3.0f || self->illumination == 5.0f) &&
                    material.base[0] + material.base[1] + material.base[2] < 0.25f;
     for (int channel = 0; channel < 3; channel++) {
-        if (!self->has_diffuse && material.maps[MESH_MAP_BASE].image != MESH_NONE)
+        if (!self->has_diffuse && self->files[MESH_MAP_BASE])
             material.base[channel] = 1.0f;
-        if (!self->has_emission && material.maps[MESH_MAP_EMISSIVE].image != MESH_NONE)
+        if (!self->has_emission && self->files[MESH_MAP_EMISSIVE])
             material.emissive[channel] = 1.0f;
         if (mirrors)
             material.base[channel] = self->shine[channel];
@@ -147,8 +164,24 @@ static mesh_material finished_material(const reading *self)
     material.specular = shines ? 1.0f : 0.0f;
     material.transmission = self->illumination == 6.0f || self->illumination == 7.0f ? 1.0f : 0.0f;
     material.solid = material.clear = material.emits_forward = true;
-    material.alpha_mode = material.base[3] < 1.0f ? MESH_BLENDED : material.alpha_mode;
+    material.alpha_mode = material.base[3] < 1.0f || self->files[OPACITY_MAP] ? MESH_BLENDED : MESH_OPAQUE;
     return material;
+}
+
+/* Adds the material that was being read, if there is one and all has gone well. */
+static bool end_material(reading *self, bool done)
+{
+    if (self->files[OPACITY_MAP] && !self->files[MESH_MAP_BASE])
+        self->material.maps[MESH_MAP_BASE] = self->opacity;
+    for (int kind = 0; done && kind < MESH_MAP_COUNT; kind++) {
+        const char *opacity = kind == MESH_MAP_BASE ? self->files[OPACITY_MAP] : NULL;
+        if (self->files[kind] || opacity)
+            done = load_image(self, self->files[kind], opacity, &self->material.maps[kind].image);
+    }
+    done = done && (!self->model || array_push(&self->model->materials, finished_material(self), self->error));
+    for (int kind = 0; kind < COUNT_OF(self->files); kind++)
+        free(self->files[kind]);
+    return done;
 }
 
 bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, json_t *images, plait_error *error)
@@ -162,14 +195,14 @@ bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, json_t *i
     for (char *line; done && (line = take_line(&next));) {
         const char *key = take_word(&line);
         if (strcasecmp(key, "newmtl") == 0) {
+            done = end_material(&self, true);
             self = (reading){model, images, folder, error, mesh_plain_material(0.8f)};
             json_object_set_new_nocheck(names, line, json_integer((json_int_t)model->materials.count));
-            done = array_push(&model->materials, self.material, error);
         } else if (self.model) {
             done = read_statement(&self, key, line);
-            model->materials.items[model->materials.count - 1] = finished_material(&self);
         }
     }
+    done = end_material(&self, done);
     free(folder);
     free(text);
     return done || fail_in(error, "%s", path);

@@ -17,6 +17,9 @@ char *mesh_find_companion(const char *folder, const char *name);
 
 /* PNG, JPEG or WebP. Free the texels. */
 bool mesh_image_decode(const uint8_t *bytes, size_t size, mesh_image *image, plait_error *error);
+/* Takes an image's alpha from another, of any size: from its alpha, or if it is opaque from its grey. An image without
+ * texels counts as white. */
+bool mesh_image_set_opacity(mesh_image *image, const mesh_image *opacity, plait_error *error);
 
 typedef struct polygon_corner {
     float xyz[3];

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from support.program import render, run, run_json
 
 
@@ -43,3 +44,34 @@ def test_a_cut_off_environment_is_refused(data, kept):
     Path("cut.hdr").write_bytes(whole[: int(kept * len(whole))])
     scene = scene_of(data / "gltf/BoxInterleaved.glb", options={}, lights={"environment": "cut.hdr"})
     assert "cut.hdr" in run("info", scene, status=1).stderr
+
+
+def card_of(material):
+    """A square that fills the view, sampled in the middle of each quarter."""
+    Path("card.mtl").write_text(f"newmtl other\nmap_Kd red.png\nnewmtl leaf\n{material}\nnewmtl last")
+    corners = "".join(f"v {2 * u - 1} {2 * v - 1} 0\nvt {u} {v}\n" for u, v in ((0, 0), (1, 0), (1, 1), (0, 1)))
+    Path("card.obj").write_text(f"mtllib card.mtl\nusemtl leaf\n{corners}f 1/1 2/2 3/3 4/4")
+    camera = {"position": [0, 0, 1], "look_at": [0, 0, 0], "fov_y": 90}
+    return render(scene_of("card.obj", options={"shadows": False}, camera=camera), size="32x32")[8::16, 8::16]
+
+
+@pytest.mark.parametrize(
+    ("material", "opacity", "is_red"),
+    [
+        ("map_Kd red.png\nmap_d grey.png", [[1, 0], [0.4, 1]], True),
+        ("map_d grey.png\nd 0.5\nmap_Kd red.png", [[0.5, 0], [0.2, 0.5]], True),
+        ("map_Kd leaf.png\nmap_d leaf.png", [[1, 0], [0.4, 1]], True),
+        ("map_Kd leaf.png", [[1, 1], [1, 1]], True),
+        ("map_d -o 0.5 0 leaf.png", [[0, 1], [1, 0.4]], False),
+    ],
+)
+def test_an_opacity_map(material, opacity, is_red):
+    grey = Image.fromarray(np.uint8([[255, 0], [102, 255]]).repeat(8, 0).repeat(8, 1))
+    grey.save("grey.png")
+    Image.new("RGB", (3, 40), "red").save("red.png")
+    leaf = Image.new("RGB", grey.size, "red")
+    leaf.putalpha(grey)
+    leaf.save("leaf.png")
+    quarters = card_of(material)
+    np.testing.assert_allclose(quarters[..., 3], opacity, atol=0.01)
+    assert (quarters[1, 1, 0] > 2 * quarters[1, 1, 1]) == is_red
