@@ -26,6 +26,7 @@
 enum {
     RESTING_COUNT = 2,
     MOVING_COUNT = -4,
+    SETTLED_COUNT = 32, /* frames in which a history fills */
 };
 
 static void receive_note(void *user, const char *text)
@@ -282,6 +283,23 @@ static bool is_watched(const plait_viewer *self)
     return false;
 }
 
+/* A renderer that keeps history takes other samples in every frame, so its pictures never agree. With one in view, only
+ * the scene can tell that nothing moves: it is paused, or is all files that have no animation. */
+static bool settles_with_noise(const plait_viewer *self)
+{
+    bool noisy = false;
+    bool may_move = false;
+    for (size_t index = 0; index < self->scene->elements.count; index++) {
+        const scene_element *element = &self->scene->elements.items[index];
+        const scene_renderer *renderer = element->asset->renderer;
+        if (self->solo >= 0 ? (int)index != self->solo : !element->visible)
+            continue;
+        noisy |= (renderer->callbacks.flags & PLAIT_KEEPS_HISTORY) != 0;
+        may_move |= !element->asset->path || renderer->plugin || element->state_bytes > 0 || element->pattern;
+    }
+    return noisy && (self->paused || !may_move);
+}
+
 static bool show_frame(plait_viewer *self, plait_error *error)
 {
     viewer_picture before = self->picture;
@@ -289,8 +307,8 @@ static bool show_frame(plait_viewer *self, plait_error *error)
         return false;
     bool same = self->picture.hash == before.hash;
     if (self->frame.fresh || !same)
-        self->same_count = same ? max_int(self->same_count, 0) + 1 : min_int(self->same_count, 0) - 1;
-    self->picture.final = self->refining && self->same_count >= RESTING_COUNT;
+        self->same_count = same || self->settles ? max_int(self->same_count, 0) + 1 : min_int(self->same_count, 0) - 1;
+    self->picture.final = self->refining && self->same_count >= (self->settles ? SETTLED_COUNT : RESTING_COUNT);
     self->picture.serial = self->serial;
     if (same && self->picture.final == before.final && self->picture.serial == before.serial)
         return true;
@@ -312,6 +330,7 @@ static bool draw_for_screens(plait_viewer *self, plait_error *error)
 {
     double start_ms = self->drawn_ms = clock_ms();
     bool still = start_ms - self->disturbed_ms > STILL_MS;
+    self->settles = settles_with_noise(self);
     bool refines = still && (self->paused || (self->refining ? self->same_count > MOVING_COUNT : self->same_count > 0));
     if (refines != self->refining)
         self->same_count = 0;

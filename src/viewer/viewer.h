@@ -123,6 +123,7 @@ struct plait_viewer {
     double disturbed_ms;
     double refined_ms; /* that a frame at full quality takes */
     bool refining;
+    bool settles;   /* see settles_with_noise */
     int same_count; /* of fresh frames in a row that were like the one before, or else minus those that weren't */
     int fresh_count;
     double wire_bytes; /* of all frames so far */

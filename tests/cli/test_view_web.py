@@ -98,6 +98,17 @@ def test_changed_files_are_loaded_again_and_a_broken_one_is_survived():
         client.sees(picture_of(BLUE))
 
 
+def test_a_mesh_that_holds_still_is_drawn_in_full_and_rests():
+    """Its antialiasing makes every live frame differ from the one before."""
+    Path("flat.obj").write_text("v -1 -1 0\nv 1 -0.7 0\nv 0.2 1 0\nf 1 2 3")
+    flat = {"file": "flat.obj", "options": {"shadows": False}}
+    with serving(write_scene("flat.json", flat, RED), "--size", SIZE, "--fps", 2000) as url:
+        client = Client(url)
+        client.until(lambda: client.times and client.times["resting"])
+        assert (client.times["quality"], client.times["resolution"]) == (1, 1)
+        client.until(lambda: alike(client.picture, picture_of(flat, RED), 33))
+
+
 def test_a_rebuilt_plugin_is_loaded_again():
     scene = write_scene("ball.json", {"renderer": str(compile_ball("ball.so", "-DBALL_BLUE=0.0f"))})
     with serving(scene, "--plugins", "--size", SIZE) as url:
