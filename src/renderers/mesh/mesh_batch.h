@@ -30,6 +30,10 @@ typedef struct mesh_batch {
  * MESH_ROW_ALIGNMENT. */
 SIMD_DECLARE(void, mesh_light_batch, const mesh_pass *pass, mesh_batch *batch, bool encodes);
 
+/* mesh_sample for `count` pixels of the batch, a multiple of MESH_ROW_ALIGNMENT, into four arrays. */
+SIMD_DECLARE(void, mesh_sample_batch, const mesh_pass *pass, const mesh_batch *batch, const mesh_map *map, int count,
+             mesh_lane_array *texels);
+
 PLAIT_INLINE vector3 mesh_get_vector(const mesh_lane_array *arrays, int index)
 {
     return vector_make(arrays[0][index], arrays[1][index], arrays[2][index]);

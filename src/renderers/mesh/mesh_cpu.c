@@ -57,7 +57,8 @@ static bool find_visible(mesh_cpu_work *work, const plait_device *device, plait_
     for (int thread = 0; thread < work->bin_count; thread++)
         if (work->bins[thread].failed)
             return fail(error, "out of memory while sorting triangles into tiles");
-    plait_parallel_for(device->threads, (int)tile_count, SIMD_PICK(mesh_fill_tile, device->simd), work);
+    if (!work->pass->only_shades)
+        plait_parallel_for(device->threads, (int)tile_count, SIMD_PICK(mesh_fill_tile, device->simd), work);
     return true;
 }
 

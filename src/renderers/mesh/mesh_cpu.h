@@ -5,6 +5,10 @@
 #include "renderers/mesh/mesh_raster.h"
 #include "renderers/mesh/mesh_screen.h"
 
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
 #define MESH_TILE_PIXELS (MESH_BLOCK * MESH_BLOCK)
 #define MESH_CLUSTERS_PER_TASK 64
 #define MESH_LANES 8
@@ -57,6 +61,9 @@ SIMD_DECLARE(void, mesh_occlusion_row, void *work, int row, int thread);
 SIMD_DECLARE(void, mesh_smoothing_row, void *work, int row, int thread);
 SIMD_DECLARE(void, mesh_temporal_row, void *work, int row, int thread);
 
+/* The opaque ones. If it `stores`, they also go to the pass's images. */
+SIMD_DECLARE(void, mesh_draw_tile, const mesh_cpu_work *work, int index, bool stores, mesh_tile *tile);
+
 /* The nearest blended fragments behind those of `before`, or of all if that is NULL, that nothing opaque hides. False
  * if there are none. */
 SIMD_DECLARE(bool, mesh_peel_tile, const mesh_cpu_work *work, int tile, const mesh_tile *before, mesh_tile *layer);
@@ -85,7 +92,17 @@ static inline void mesh_store_bytes(const float *planes, ptrdiff_t stride, int c
             word |= (uint32_t)(int)(planes[channel * stride + x] * 255.0f + 0.5f) << 8 * channel;
         colors[x] = word;
     }
-    for (int x = 0; x < count; x++)
+    int x = 0;
+#ifdef __F16C__
+    for (; x + 8 <= count; x += 8) {
+        __m256 depth = _mm256_min_ps(_mm256_max_ps(_mm256_loadu_ps(planes + 4 * stride + x), _mm256_setzero_ps()),
+                                     _mm256_set1_ps(PLAIT_HALF_MAX));
+        __m256i empty = _mm256_cmpeq_epi32(_mm256_loadu_si256((const __m256i *)(colors + x)), _mm256_setzero_si256());
+        _mm_storeu_si128((__m128i *)(depths + x), _mm256_cvtps_ph(_mm256_andnot_ps(_mm256_castsi256_ps(empty), depth),
+                                                                  _MM_FROUND_TO_NEAREST_INT));
+    }
+#endif
+    for (; x < count; x++)
         depths[x] = (uint16_t)(plait_to_half(held_within(planes[4 * stride + x], 0.0f, PLAIT_HALF_MAX)) &
                                -(uint32_t)(colors[x] != 0));
 }

@@ -1,4 +1,4 @@
-/* Textures and lights for a batch. What a material or the scene lacks costs no loop. */
+/* Materials and lights for a batch. What a material or the scene lacks costs no loop. */
 #include "renderers/mesh/mesh_gather_loops.h"
 
 #include "renderers/mesh/mesh_batch.h"
@@ -25,75 +25,13 @@ PLAIT_INLINE void put_surface(mesh_batch *batch, int index, mesh_surface surface
     batch->occlusion[index] = surface.occlusion;
 }
 
-PLAIT_INLINE mesh_footprint get_footprint(const mesh_lane_array *arrays, int index)
-{
-    return (mesh_footprint){arrays[0][index], arrays[1][index], arrays[2][index],
-                            arrays[3][index], arrays[4][index], arrays[5][index]};
-}
-
-PLAIT_INLINE void put_texel(mesh_lane_array *texels, int index, mesh_color texel)
-{
-    mesh_put_vector(texels, index, texel.rgb);
-    texels[3][index] = texel.alpha;
-}
-
-/* mesh_sample_at for a magnified texture away from its edges, where one index finds all four texels. */
-static void sample_interior(mesh_sampler sampler, const mesh_lane_array *places, int count, mesh_lane_array *texels)
-{
-    const uint32_t *top_left = sampler.texels + sampler.offsets[0];
-    const uint32_t *top_right = top_left + 1;
-    const uint32_t *bottom_left = top_left + sampler.width;
-    const uint32_t *bottom_right = bottom_left + 1;
-    /* Hides how these are related, or gcc would work out an index for each. */
-    __asm__("" : "+r"(top_left), "+r"(top_right), "+r"(bottom_left), "+r"(bottom_right));
-    MESH_VECTOR_LOOP
-    for (int index = 0; index < count; index++) {
-        int x = mesh_pair_place(places[0][index], sampler.width);
-        int y = mesh_pair_place(places[1][index], sampler.height);
-        int first = ((y >> 8) - 1) * sampler.width + (x >> 8) - 1;
-        mesh_halves top =
-            mesh_mix_texels(mesh_split_texel(top_left[first]), mesh_split_texel(top_right[first]), x & 255);
-        mesh_halves bottom =
-            mesh_mix_texels(mesh_split_texel(bottom_left[first]), mesh_split_texel(bottom_right[first]), x & 255);
-        put_texel(texels, index, mesh_texel_color(mesh_mix_texels(top, bottom, y & 255)));
-    }
-}
-
-static __attribute__((noinline)) void sample_map(const mesh_pass *pass, const mesh_batch *batch, const mesh_map *map,
-                                                 int count, mesh_lane_array *texels)
-{
-    const mesh_sampler sampler = mesh_sampler_for(map, batch->draw->textures, batch->draw->texels, pass->sharpness);
-    const mesh_lane_array *footprints = batch->footprints[map->uv_set];
-    /* A whole texel from the edge, where half would do, leaves room for rounding. */
-    const float reach_x = 0.5f - 1.0f / (float)sampler.width;
-    const float reach_y = 0.5f - 1.0f / (float)sampler.height;
-    const int used = batch->count;
-    mesh_lane_array places[3];
-    int general = map->nearest;
-    count &= -MESH_ROW_ALIGNMENT;
-    MESH_VECTOR_LOOP
-    for (int index = 0; index < count; index++) {
-        vector3 place = mesh_sample_place(sampler, get_footprint(footprints, index));
-        place = vector_select(index < used, place, vector_fill(0.5f));
-        mesh_put_vector(places, index, place);
-        general |= (place.z > 1.0f) | (fabsf(place.x - 0.5f) > reach_x) | (fabsf(place.y - 0.5f) > reach_y);
-    }
-    if (!general) {
-        sample_interior(sampler, places, count, texels);
-        return;
-    }
-    MESH_VECTOR_LOOP
-    for (int index = 0; index < count; index++)
-        put_texel(texels, index, mesh_sample_at(sampler, mesh_get_vector(places, index)));
-}
-
 PLAIT_INLINE void apply_map(const mesh_pass *pass, mesh_batch *batch, const mesh_material *material, int kind,
                             int count)
 {
     if (material->maps[kind].image == MESH_NONE)
         return;
     mesh_lane_array texels[4];
-    sample_map(pass, batch, &batch->draw->material->maps[kind], count, texels);
+    SIMD_NAME(mesh_sample_batch)(pass, batch, &batch->draw->material->maps[kind], count, texels);
     MESH_VECTOR_LOOP
     for (int index = 0; index < count; index++) {
         mesh_tangent tangent = {mesh_get_vector(batch->tangent, index), batch->tangent[3][index]};
@@ -192,7 +130,7 @@ void SIMD_NAME(mesh_light_batch)(const mesh_pass *pass, mesh_batch *batch, bool 
     /* Scans and baked light: the texel is the pixel. */
     if (encodes && material.unlit && !tinted && base->image != MESH_NONE && material.base[0] == 1.0f &&
         material.base[1] == 1.0f && material.base[2] == 1.0f) {
-        sample_map(pass, batch, base, count, batch->color);
+        SIMD_NAME(mesh_sample_batch)(pass, batch, base, count, batch->color);
         return;
     }
     if (tinted)

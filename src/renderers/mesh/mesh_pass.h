@@ -95,6 +95,7 @@ typedef struct mesh_pass {
     bool blends;             /* some draw does */
     bool from_sun;           /* this is the shadow map's pass, which has only `depth` */
     bool merged;             /* all its draws are */
+    bool only_shades;        /* nothing else reads `triangles` or `depth`, so a device may leave them in its cache */
     mesh_lens lens;
 
     plait_rect rect; /* what the images hold: the target's and a margin, from even coordinates on */

@@ -226,26 +226,30 @@ static void fill_list(const mesh_cpu_work *work, int list, const mesh_tile *befo
         }
 }
 
-void SIMD_NAME(mesh_fill_tile)(void *context, int index, int thread)
+void SIMD_NAME(mesh_draw_tile)(const mesh_cpu_work *work, int index, bool stores, mesh_tile *tile)
 {
-    (void)thread;
-    const mesh_cpu_work *work = context;
     const mesh_pass *pass = work->pass;
-    mesh_tile tile;
-    memset(tile.inverse_depth, 0, sizeof tile.inverse_depth);
-    memset(tile.triangles, 0xff, sizeof tile.triangles);
-    fill_list(work, 2 * index, NULL, &tile);
+    memset(tile->inverse_depth, 0, sizeof tile->inverse_depth);
+    memset(tile->triangles, 0xff, sizeof tile->triangles);
+    fill_list(work, 2 * index, NULL, tile);
     plait_rect area = mesh_tile_area(work, index);
     plait_rect part = rect_intersect(area, pass->rect);
-    for (int y = part.y; y < part.y + part.height; y++) {
+    for (int y = part.y; stores && y < part.y + part.height; y++) {
         int first = (y - area.y) * MESH_BLOCK + part.x - area.x;
         float *restrict depths = pass->depth + mesh_pixel_index(pass, part.x, y);
         for (int x = 0; x < part.width; x++)
-            depths[x] = mesh_linear_depth(tile.inverse_depth[first + x]);
+            depths[x] = mesh_linear_depth(tile->inverse_depth[first + x]);
         if (!pass->from_sun)
-            memcpy(pass->triangles + mesh_pixel_index(pass, part.x, y), tile.triangles + first,
+            memcpy(pass->triangles + mesh_pixel_index(pass, part.x, y), tile->triangles + first,
                    (size_t)part.width * sizeof(uint32_t));
     }
+}
+
+void SIMD_NAME(mesh_fill_tile)(void *context, int index, int thread)
+{
+    (void)thread;
+    mesh_tile tile;
+    SIMD_NAME(mesh_draw_tile)(context, index, true, &tile);
 }
 
 bool SIMD_NAME(mesh_peel_tile)(const mesh_cpu_work *work, int index, const mesh_tile *before, mesh_tile *layer)

@@ -1,9 +1,14 @@
 /* Shades a tile a layer at a time, front to back. A layer's pixels are cut into runs of one triangle, and the runs are
  * linked by triangle and the triangles by material. So each triangle is set up once, each run is interpolated in
  * vectors without a gather, and batches are long however small the triangles are. */
+#include "layer/image.h"
 #include "renderers/mesh/mesh_batch.h"
 #include "renderers/mesh/mesh_merged.h"
 #include "renderers/mesh/mesh_screen.h"
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
 
 enum {
     TRIANGLE_SLOTS = 1024,
@@ -33,6 +38,7 @@ typedef struct shading {
     int pending_count;
     /* Nothing in the tile is blended, so `sum` gets finished samples, and empty pixels cost nothing. */
     bool opaque;
+    bool is_cleared; /* `sum` need not be, if opaque triangles cover it */
     _Alignas(64) float sum[5][SUM_PLANE];
     pixel_run runs[MESH_TILE_PIXELS];
     run_list lists[MESH_TILE_PIXELS];
@@ -46,6 +52,18 @@ PLAIT_INLINE plait_pixel get_sum(const shading *self, int pixel)
 PLAIT_INLINE void put_sum(shading *self, int pixel, plait_pixel sum)
 {
     mesh_put_in_planes((float *)self->sum, SUM_PLANE, pixel, sum);
+}
+
+static void clear_sums(shading *self)
+{
+    if (!self->is_cleared)
+        memset(self->sum, 0, sizeof self->sum);
+    self->is_cleared = true;
+}
+
+static int part_corner(const shading *self)
+{
+    return (self->part.y - self->area.y) * MESH_BLOCK + self->part.x - self->area.x;
 }
 
 static void blend_batch(shading *restrict self)
@@ -225,6 +243,17 @@ static uint64_t run_ends(const uint32_t *numbers, int width)
             bits |= (uint64_t)(numbers[x] != numbers[x + 1]) << x;
         return bits;
     }
+#ifdef __AVX2__
+    /* The last vector starts a pixel early, to stay within the row. */
+    UNROLL
+    for (int next = 0; next < MESH_BLOCK; next += 8) {
+        int x = min_int(next, MESH_BLOCK - 9);
+        __m256i same = _mm256_cmpeq_epi32(_mm256_loadu_si256((const __m256i *)(numbers + x)),
+                                          _mm256_loadu_si256((const __m256i *)(numbers + x + 1)));
+        bits |= (uint64_t)(_mm256_movemask_ps(_mm256_castsi256_ps(same)) ^ 255) << x;
+    }
+    return bits;
+#else
     /* The halves overlap by a pixel, so that both are whole vectors. */
     uint32_t left = 0;
     uint32_t right = 0;
@@ -234,6 +263,7 @@ static uint64_t run_ends(const uint32_t *numbers, int width)
         right |= (uint32_t)(numbers[x + 31] != numbers[x + 32]) << x;
     }
     return bits | left | (uint64_t)right << 31;
+#endif
 }
 
 static unsigned coordinate_sets(const mesh_material *material)
@@ -255,11 +285,13 @@ static void shade_layer(shading *self, const uint32_t *numbers, int pitch)
     uint16_t list_count = 0;
     for (int y = 0; y < self->part.height; y++) {
         const uint32_t *row = numbers + y * pitch;
-        int corner = (self->part.y - self->area.y + y) * MESH_BLOCK + self->part.x - self->area.x;
+        int corner = part_corner(self) + y * MESH_BLOCK;
         int x = 0;
         for (uint64_t ends = run_ends(row, self->part.width); ends; x = __builtin_ctzll(ends) + 1, ends &= ends - 1) {
-            if (row[x] == MESH_NO_TRIANGLE)
+            if (row[x] == MESH_NO_TRIANGLE) {
+                clear_sums(self);
                 continue;
+            }
             uint16_t *slot = &known[(row[x] * 0x9e3779b1u >> 16) % TRIANGLE_SLOTS];
             if (*slot == NO_LINK || self->lists[*slot].number != row[x]) {
                 const mesh_material *material = mesh_finish_of(self->pass, row[x], self->pass->merged)->material;
@@ -298,12 +330,11 @@ PLAIT_INLINE void encode_sums(shading *restrict self, float weight, bool bright)
 static void shade_blended_layers(shading *self, const mesh_cpu_work *work, int tile)
 {
     mesh_tile layers[2];
-    int corner = (self->part.y - self->area.y) * MESH_BLOCK + self->part.x - self->area.x;
     for (int count = 0;
          SIMD_NAME(mesh_peel_tile)(work, tile, count ? &layers[(count + 1) % 2] : NULL, &layers[count % 2]); count++) {
         mesh_tile *layer = &layers[count % 2];
         self->opaque = false;
-        shade_layer(self, layer->triangles + corner, MESH_BLOCK);
+        shade_layer(self, layer->triangles + part_corner(self), MESH_BLOCK);
         for (int pixel = 0; pixel < MESH_TILE_PIXELS; pixel++)
             layer->inverse_depth[pixel] = self->sum[3][pixel] > MESH_NEARLY_OPAQUE ? 0.0f : layer->inverse_depth[pixel];
     }
@@ -351,6 +382,21 @@ static bool has_opaque_triangles(const mesh_pass *pass, plait_rect part)
     return all != MESH_NO_TRIANGLE;
 }
 
+static void shade_layers(shading *self, const mesh_cpu_work *work, int tile, bool blends)
+{
+    const mesh_pass *pass = self->pass;
+    mesh_tile nearest;
+    memset(&self->batch, 0, sizeof self->batch);
+    if (pass->only_shades)
+        SIMD_NAME(mesh_draw_tile)(work, tile, blends, &nearest);
+    if (blends)
+        shade_blended_layers(self, work, tile);
+    if (pass->only_shades)
+        shade_layer(self, nearest.triangles + part_corner(self), MESH_BLOCK);
+    else
+        shade_layer(self, pass->triangles + mesh_pixel_index(pass, self->part.x, self->part.y), pass->pitch);
+}
+
 void SIMD_NAME(mesh_shade_tile)(void *context, int tile, int thread)
 {
     (void)thread;
@@ -361,22 +407,23 @@ void SIMD_NAME(mesh_shade_tile)(void *context, int tile, int thread)
     self.area = mesh_tile_area(work, tile);
     self.part = rect_intersect(self.area, pass->shaded);
     bool blends = pass->blends && mesh_has_triangles(work, 2 * tile + 1);
-    bool empty = !blends && !has_opaque_triangles(pass, self.part);
+    bool empty =
+        !blends && !(pass->only_shades ? mesh_has_triangles(work, 2 * tile) : has_opaque_triangles(pass, self.part));
     if (rect_is_empty(self.part) || (empty && pass->adds && !pass->stores))
         return;
     if (empty && pass->stores && !pass->adds) {
         clear_target(&pass->target, self.part);
         return;
     }
-    memset(self.sum, 0, sizeof self.sum);
+    if (pass->stores)
+        image_prefetch_rect(&pass->target, self.part);
     self.pending_count = 0;
     self.opaque = true;
-    if (!empty) {
-        memset(&self.batch, 0, sizeof self.batch);
-        if (blends)
-            shade_blended_layers(&self, work, tile);
-        shade_layer(&self, pass->triangles + mesh_pixel_index(pass, self.part.x, self.part.y), pass->pitch);
-    }
+    self.is_cleared = false;
+    if (empty || blends)
+        clear_sums(&self);
+    if (!empty)
+        shade_layers(&self, work, tile, blends);
     if (!self.opaque && mesh_is_bright(pass))
         encode_sums(&self, pass->weight, true);
     else if (!self.opaque)

@@ -198,10 +198,15 @@ PLAIT_INLINE mesh_color mesh_texel_color(mesh_halves texel)
     return color;
 }
 
+/* In 256ths. */
+PLAIT_INLINE int mesh_level_for(mesh_sampler sampler, float span)
+{
+    return (int)(held_within(0.5f * fast_log2(held_within(span, 1.0f, 1e12f)), 0.0f, sampler.last_level) * 256.0f);
+}
+
 PLAIT_INLINE mesh_color mesh_sample_at(mesh_sampler sampler, vector3 place)
 {
-    int level =
-        (int)(held_within(0.5f * fast_log2(held_within(place.z, 1.0f, 1e12f)), 0.0f, sampler.last_level) * 256.0f);
+    int level = mesh_level_for(sampler, place.z);
     return mesh_texel_color(
         mesh_mix_texels(mesh_sample_level(sampler, level >> 8, place.x, place.y, place.z < sampler.nearest_below),
                         mesh_sample_level(sampler, (level >> 8) + 1, place.x, place.y, false), (uint32_t)level & 255u));
