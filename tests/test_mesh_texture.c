@@ -3,11 +3,6 @@
 
 #include "renderers/mesh/mesh_batch.h"
 
-static float random_between(uint64_t *seed, float low, float high)
-{
-    return low + (high - low) * (float)(random_bits(seed) % 65536) / 65536.0f;
-}
-
 static void the_batch_filter_matches_the_shared_one(void **state)
 {
     (void)state;
