@@ -10,6 +10,8 @@
 /* Mismatches of colour. Resampling fine detail stays under the first; a wrong camera is far above it. */
 #define POOR_MATCH 0.2f
 #define CLEARLY_BETTER 0.5f
+/* Lamps may be brighter, but not most of a picture. */
+#define MOST_BRIGHTNESS 8.0f
 
 enum {
     /* Rounding may flip a hard edge in a few pixels. */
@@ -124,6 +126,12 @@ static bool check_picture(checking *self, plait_error *error)
 static bool check_alpha(checking *self, plait_error *error)
 {
     (void)error;
+    float brightness = median_brightness(&self->front);
+    if (brightness > MOST_BRIGHTNESS) {
+        report_and_stop(self, "its colours are around %.0f, and white is 1. Divide them by 255, or return bytes",
+                        brightness);
+        return true;
+    }
     float power = color_power_of_alpha(&self->front);
     float too_bright = share_brighter_than_alpha(&self->front);
     bool only_adds_light = true;
@@ -145,6 +153,8 @@ static bool check_alpha(checking *self, plait_error *error)
     if (isnan(median_depth(&self->front)))
         report_and_stop(self, "its depth is 0 or negative. Depth is the distance in front of the camera, above 0; if "
                               "there is none, declare PLAIT_NO_DEPTH (Python: return None for it)");
+    /* That is where plait puts a renderer that has neither depth nor bounds. */
+    self->trusts_depth &= !(median_depth(&self->front) >= PLAIT_HALF_MAX);
     return true;
 }
 
@@ -164,6 +174,8 @@ static bool check_axes(checking *self, plait_error *error)
     }
     static const char *const flipped[] = {NULL, "the x axis is", "the y axis is", "the x and y axes are"};
     mismatch sideways = compare_views(&self->front, &self->others[0], (warp){{false, false}});
+    bool keeps_depth = sideways.axis_depth > 0.005f && sideways.ray_depth < 0.25f * sideways.axis_depth &&
+                       median_depth(&self->front) < PLAIT_HALF_MAX;
     if (best > 0 && errors[best] < CLEARLY_BETTER * errors[0])
         report_and_stop(self,
                         "%s flipped in the picture. Row 0 is the top; OpenCV's camera has x right and y down, and "
@@ -172,7 +184,10 @@ static bool check_axes(checking *self, plait_error *error)
     else if (errors[0] > POOR_MATCH)
         report_and_stop(self, "the picture does not turn with the camera. Look for a matrix that is transposed or "
                               "inverted, or a focal length of its own");
-    else if (sideways.axis_depth > 0.005f && sideways.ray_depth < 0.25f * sideways.axis_depth)
+    else if (keeps_depth && median_depth(&self->front) == median_depth(&self->others[0]))
+        report_and_stop(self, "its depth is one fixed number, so it will follow the head like a mask. Give each pixel "
+                              "its own, or declare PLAIT_NO_DEPTH (Python: return None for it) and give bounds");
+    else if (keeps_depth)
         report(self, "depth is the distance along the ray, not along the view axis, so flat things will bend. Leave "
                      "ray directions unnormalised, or declare PLAIT_RAY_DISTANCE (Python: ray_distance=True)");
     return true;

@@ -174,14 +174,24 @@ mismatch compare_views(const picture *from, const picture *to, warp how)
     return (mismatch){total > 0.0f ? difference / total : 1.0f, median(&axis_errors), median(&ray_errors)};
 }
 
-float median_depth(const picture *self)
+static float median_above_zero(const picture *self, float (*value)(plait_pixel))
 {
-    samples depths = {0};
+    samples values = {0};
     for (int y = 0; y < PROBE_HEIGHT; y++)
         for (int x = 0; x < PROBE_WIDTH; x++)
-            if (self->pixels[y][x].depth > 0.0f)
-                add_sample(&depths, self->pixels[y][x].depth);
-    return median(&depths);
+            if (value(self->pixels[y][x]) > 0.0f)
+                add_sample(&values, value(self->pixels[y][x]));
+    return median(&values);
+}
+
+float median_depth(const picture *self)
+{
+    return median_above_zero(self, depth_of);
+}
+
+float median_brightness(const picture *self)
+{
+    return median_above_zero(self, brightness);
 }
 
 int count_beside_box(const picture *self, const float to_object[3][4], const plait_box *box)

@@ -28,5 +28,6 @@ typedef struct mismatch {
 mismatch compare_views(const picture *from, const picture *to, warp how);
 
 float median_depth(const picture *self);
+float median_brightness(const picture *self);
 /* Pixels that show something, though their rays pass the box by. `to_object` is from the world to the box's axes. */
 int count_beside_box(const picture *self, const float to_object[3][4], const plait_box *box);

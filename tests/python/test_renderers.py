@@ -200,6 +200,8 @@ def test_the_numpy_example(device):
         (lambda c, a, d: (c + 1 - a[..., None], a, d), {"bounds": None}, "a background is baked in"),
         (lambda c, a, d: (c, a, d * a), {}, "multiplied by alpha"),
         (lambda c, a, d: (c, a, -d), {}, "0 or negative"),
+        (lambda c, a, d: (c, a, 0 * d + 2), {}, "one fixed number"),
+        (lambda c, a, d: (255 * c, a, d), {}, "white is 1"),
         (lambda c, a, d: (c, a, 1 / d), {}, "their own depth"),
         (lambda c, a, d: (c[::-1], a[::-1], d[::-1]), {}, "y axis is flipped"),
         (lambda c, a, d: (np.where(a[..., None] > 0, c, np.nan), a, d), {}, "NaN"),
@@ -211,6 +213,13 @@ def test_the_numpy_example(device):
 def test_check_finds_a_mistake(change, declared, finding):
     wrong = replace(fog, draw=lambda view: change(*fog.draw(view)), **declared)
     assert finding in "\n".join(plait.check(wrong, devices="cpu"))
+
+
+@pytest.mark.parametrize(
+    "function", [lambda view: fog.draw(view)[:2], lambda view: np.sin(3 * view.rays(True)[1]) ** 2]
+)
+def test_check_accepts_a_function_with_neither_depth_nor_bounds(function):
+    assert plait.check(function, devices="cpu") == []
 
 
 def test_checking_a_file():
