@@ -61,6 +61,7 @@ ElementDesc = struct(
     placement=Placement,
     crop=POINTER(Box),
     quality=c_float,
+    fps=c_float,
     spare=SPARE,
 )
 ElementInfo = struct(
@@ -238,6 +239,8 @@ def floats(values: Any, count: int, name: str) -> Any:
 
 
 def box(corners: Any, name: str) -> Any:
+    if len(corners) != 2:
+        raise ArgumentError(f"{name} must be two corners: ([x, y, z], [x, y, z])")
     low, high = corners
     return Box(floats(low, 3, f"a corner of {name}"), floats(high, 3, f"a corner of {name}"))
 

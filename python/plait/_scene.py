@@ -25,8 +25,16 @@ def _placement(position: Numbers, rotation: Numbers, scale: float | Numbers) -> 
     return _native.Placement(_native.floats(position, 3, "position"), _native.floats(rotation, 4, "rotation"), scales)
 
 
+def _plain(option: Any) -> Any:
+    """An array, one of its numbers or a path, for JSON."""
+    return option.tolist() if hasattr(option, "tolist") else os.fspath(option)
+
+
 class Element:
     """One thing in a scene. Changes show in the next frame."""
+
+    # So that a misspelt property is an error.
+    __slots__ = ("_handle", "index")
 
     def __init__(self, handle: SceneHandle, index: int) -> None:
         self._handle = handle
@@ -108,7 +116,8 @@ class Scene:
 
     def __init__(self, *, plugins: bool = False, adaptive: bool = False) -> None:
         self._handle = SceneHandle(plugins, adaptive)
-        self._names: dict[Any, str] = {}
+        self._names: dict[int, tuple[Source, str]] = {}
+        """By id, because a model that can be called need not be hashable."""
         self._last_engine: tuple[Any, Any] = (None, None)
 
     @classmethod
@@ -144,25 +153,32 @@ class Scene:
         position: Numbers = (0, 0, 0),
         layer: str | None = None,
         quality: float | None = None,
+        visible: bool = True,
+        fps: float = 30.0,
     ) -> Element:
         """Adds an asset file, a Renderer, a plain render function or Splats. The keywords are the scene file's."""
         desc = _native.ElementDesc(
             renderer=_native.encode(renderer),
-            options=json.dumps(dict(options or {}), default=os.fspath).encode(),
+            options=json.dumps(dict(options or {}), default=_plain).encode(),
             layer=_native.encode(layer),
             up=_native.up_axis(up),
             placement=_placement(position, rotation, scale),
             crop=None if crop is None else pointer(_native.box(crop, "crop")),
             quality=quality or 0.0,
+            fps=fps,
         )
         with self._handle as scene:
             if source is None or isinstance(source, str | os.PathLike):
                 desc.file = _native.encode(source)
             else:
-                desc.renderer = _native.encode(self._names.get(source) or self._register(source))
-            return Element(self._handle, call(library.plait_scene_add, scene, byref(desc)))
+                desc.renderer = _native.encode(self._name_of(source))
+            element = Element(self._handle, call(library.plait_scene_add, scene, byref(desc)))
+            element.visible = visible
+            return element
 
-    def _register(self, source: Renderer | Splats | Callable[[View], Any]) -> str:
+    def _name_of(self, source: Renderer | Splats | Callable[[View], Any]) -> str:
+        if id(source) in self._names:
+            return self._names[id(source)][1]
         handle = self._handle
         if isinstance(source, Splats):
             name = f"Splats#{len(self._names)}"
@@ -176,7 +192,7 @@ class Scene:
             handle.kept.append(binding)
         else:
             raise TypeError(f"expected a path, a Renderer, a function or Splats, not {type(source).__name__}")
-        self._names[source] = name
+        self._names[id(source)] = source, name
         return name
 
     def set_camera(

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -136,3 +137,30 @@ def test_a_plugin_is_loaded_again_when_it_changes():
 
     shutil.copyfile(program.compile_ball("next.so", "-DBALL_BLUE=1.0f"), "ball.so")
     assert (scene.reload_plugins(), blue()) == (1, 1)
+
+
+def test_adding_takes_the_scene_files_keys_and_numpys_numbers():
+    for number, color in enumerate([(1, 0, 0), (0, 0, 1)]):
+        write_ply(f"take{number}.ply", [blob(color=color)])
+    scene = plait.Scene()
+    element = scene.add("take%d.ply", fps=0.5, visible=False, options={"antialiased": np.True_})
+    assert not plait.render(scene, (8, 8), devices="cpu").any()
+    element.visible = True
+    assert [plait.render(scene, (8, 8), devices="cpu", time=time)[4, 4, :3].argmax() for time in (1, 3)] == [0, 2]
+    with pytest.raises(AttributeError):
+        element.postion = (1, 2, 3)
+    with pytest.raises(ValueError, match="two corners"):
+        scene.add("take0.ply", crop=[0, 0, 0, 1, 1, 1])
+
+
+def test_a_model_that_can_be_called_but_not_hashed():
+    @dataclass
+    class Model:
+        grey: float
+
+        def __call__(self, view):
+            return np.full((view.height, view.width, 3), self.grey)
+
+    scene = plait.Scene()
+    scene.add(Model(0.2))
+    assert plait.render(scene, (8, 8), devices="cpu")[4, 4, 0] == pytest.approx(0.2)
