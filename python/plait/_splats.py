@@ -20,6 +20,9 @@ class Splats:
         self._destroy = library.plait_splats_destroy
         self._antialiased = antialiased
         self.update(means, quats, scales, opacities, sh)
+        # Not in `update`, where it would wait for the GPU in every step.
+        if hasattr(scales, "mean") and len(scales) and scales.mean() < 0:
+            raise _native.ArgumentError("the scales are negative; pass exp(scales) and sigmoid(opacities)")
 
     def __del__(self) -> None:
         if hasattr(self, "_destroy"):
@@ -42,7 +45,11 @@ class Splats:
 
         parts = []
         for path in checkpoints:
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+            try:
+                checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+            except Exception as cause:
+                reason = cause.strerror if isinstance(cause, OSError) else "it is cut off, or holds more than weights"
+                raise _native.Error(f"{path}: can't read it as a PyTorch checkpoint: {reason}") from cause
             part = checkpoint.get("splats", checkpoint) if isinstance(checkpoint, dict) else {}
             missing = [key for key in ("means", "quats", "scales", "opacities", "sh0", "shN") if key not in part]
             if missing:

@@ -78,3 +78,9 @@ def test_wrong_shapes(part, shape, cause):
     arrays[part] = np.ones(shape)
     with pytest.raises(ValueError, match=cause):
         plait.Splats(*arrays)
+
+
+def test_scales_before_activation_are_refused():
+    means, quats, scales, *rest = splat_arrays(random_blobs(5))
+    with pytest.raises(ValueError, match=r"exp\(scales\)"):
+        plait.Splats(means, quats, np.log(scales), *rest)

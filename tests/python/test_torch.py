@@ -68,7 +68,7 @@ def test_a_gsplat_checkpoint():
     assert psnr(render(loaded, "cpu"), render(plait.Splats(*splats), "cpu")) > 60
 
     torch.save({"splats": weights, "code": os.getcwd}, "code.pt")
-    with pytest.raises(Exception, match=r"[Ww]eights.only"):
+    with pytest.raises(plait.Error, match=r"code\.pt: .* holds more than weights"):
         plait.Splats.from_gsplat("code.pt")
     torch.save({"means": means}, "other.pt")
     with pytest.raises(plait.Error, match="lacks quats"):
