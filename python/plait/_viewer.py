@@ -16,8 +16,8 @@ _TURN_SECONDS = 1e-4
 class Viewer:
     """Shows a scene from a thread of its own, while the caller goes on: training, say, and updating `Splats`.
 
-    The keywords are the options of `plait view`. `web` is a port or "HOST:PORT"; with no display chosen, it is a window
-    if there can be one, and otherwise the browser. What a renderer raises is shown, and the rest of the scene goes on.
+    The keywords are the options of `plait view`. `web` is a port, "HOST:PORT" or True. With no display chosen, it is a
+    window if there can be one, and otherwise the browser. What a renderer raises is shown, and the rest goes on.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class Viewer:
         texts = _native.encode(devices), _native.encode(split)
         engine = _native.EngineDesc(self._scene.pointer, *texts, _native.BYTE, _native.LOGGED_NOTES)
         desc = _native.ViewerDesc(pointer(engine), window=window, headset=xr, stereo=stereo)
-        desc.web = None if web is None else _native.encode(str(web))
+        desc.web = None if web is None or web is False else _native.encode("" if web is True else str(web))
         desc.width, desc.height = _native.size(size or (0, 0))
         desc.fps, desc.frames = fps or 0.0, frames or 0
         self._closing = threading.Event()

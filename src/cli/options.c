@@ -21,7 +21,7 @@ static const option_spec specs[] = {
     {OPTION_LINK_SPEED, "--link-speed", "GB_PER_S", "send all layers over one modelled bus of this speed"},
     {OPTION_TRACE, "--trace", "FILE", "write what each device did, for ui.perfetto.dev"},
     {OPTION_WINDOW, "--window", NULL, "show it in a window"},
-    {OPTION_WEB, "--web", "[HOST:]PORT", "serve it to browsers; on loopback, unless HOST says otherwise"},
+    {OPTION_WEB, "--web", "[HOST:]PORT", "serve it to browsers; by default on loopback, at a free port from 8080"},
     {OPTION_XR, "--xr", NULL, "show it in an OpenXR headset; --window or --web then mirrors it"},
     {OPTION_PANEL, "--panel", NULL, "start with the headset's timing panel shown"},
     {OPTION_PAUSED, "--paused", NULL, "start with the scene's time stopped"},
@@ -182,6 +182,8 @@ static bool parse_arguments(const command *chosen, int count, char **arguments, 
         const option_spec *spec = find_spec(chosen, argument, error);
         if (!spec)
             return false;
+        if (spec->flag == OPTION_WEB && !value && (index + 1 == count || arguments[index + 1][0] == '-'))
+            value = "";
         if (spec->value && !value && index + 1 < count)
             value = arguments[++index];
         if (!spec->value != !value)

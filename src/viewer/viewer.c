@@ -90,6 +90,8 @@ static bool start(plait_viewer *self, plait_error *error)
         return false;
     if (desc->record_path && (!(self->recording = plait_path_create(error)) || !can_write(desc->record_path, error)))
         return false;
+    if (desc->scene_path && !can_write(desc->scene_path, error))
+        return false;
     /* The displays first, so that one which is missing does not wait for a large file. */
     self->scene = self->settings.scene;
     if (!viewer_open_fronts(self, error) || (!self->scene && !sources_open(self, error)) || !start_engine(self, error))

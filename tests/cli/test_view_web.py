@@ -214,6 +214,13 @@ def test_frames_end_it_and_with_no_display_it_serves_a_page(monkeypatch):
     assert sum(event["name"] == "frame" for event in json.loads(Path("trace.json").read_text())["traceEvents"]) >= 3
 
 
+def test_the_port_may_be_left_out():
+    need(module="web")
+    brief = "scene.json", "--frames", 1, "--size", SIZE
+    assert "http://127.0.0.1:8" in run("view", *brief, "--web").stdout
+    assert "http://127.0.0.1:8" in run("view", "--web", "--paused", *brief).stdout
+
+
 def test_a_port_in_use_and_other_slips():
     need(module="web")
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -221,6 +228,7 @@ def test_a_port_in_use_and_other_slips():
     assert "[HOST:]PORT" in run("view", "--web", "scene.json", status=2).stderr
     assert "absent.ply" in run("view", "absent.ply", "--web", 0, status=1).stderr
     assert "folder doesn't exist" in run("view", "--web", 0, "--record", "no/path.json", status=1).stderr
+    assert "folder doesn't exist" in run("view", "--frames", 1, "--web", 0, "--save-as", "no/a.json", status=1).stderr
 
 
 def test_without_the_modules_it_still_renders_and_says_what_is_missing():

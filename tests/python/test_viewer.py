@@ -61,7 +61,7 @@ def test_an_exception_is_shown_and_the_rest_goes_on(scene):
 def test_failures_reach_the_caller_and_frames_end_it(scene, capsys):
     with pytest.raises(ValueError, match="PORT"):
         plait.Viewer(scene, web="nowhere")
-    plait.view(plait.Scene.demo(), web=0, size=SIZE, devices="cpu", frames=2)
+    plait.view(plait.Scene.demo(), web=True, size=SIZE, devices="cpu", frames=2)
     assert "http://127.0.0.1:" in capsys.readouterr().out
 
 
