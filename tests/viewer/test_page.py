@@ -109,6 +109,17 @@ def test_the_list_hides_solos_and_places_and_names_stay_text(browser):
     assert moved["crop"][1][0] == 0.25
 
 
+def test_a_new_crop_keeps_the_walls_of_a_model(browser):
+    Path("wall.obj").write_text("v -1 -1 -0.31\nv 1 -1 -0.31\nv 0 1 -0.31\nf 1 2 3")
+    with serving(write_scene("scene.json", {"file": "wall.obj"})) as url:
+        show(browser, url)
+        assert browser.evaluate("document.querySelector('li .detail').textContent") == "1 triangles"
+        browser.click("li .name")
+        browser.click("#crop")
+        low, high = browser.until("state.elements[0].crop")
+    assert -0.35 < low[2] < -0.311 < -0.309 < high[2] < -0.27
+
+
 def test_pausing_and_scrubbing(browser):
     write_ply("frame0.ply", [blob(color=(1, 1, 0))])
     write_ply("frame1.ply", [blob(color=(0, 1, 1))])

@@ -18,6 +18,8 @@ const compact = new Intl.NumberFormat("en", {notation: "compact", maximumFractio
 
 // ---- Elements ----
 
+const COUNTED = {mesh: "triangles", nerf: "parameters", avatar: "splats"};
+
 function makeRow(index) {
   return make("li", {tabIndex: 0, onclick: () => choose(chosen === index ? -1 : index),
                      onkeydown: event => event.key === "Enter" && event.target.matches("li") && event.target.click()},
@@ -35,7 +37,7 @@ function showElements() {
     const row = rows[index] ?? $("elements").appendChild(makeRow(index));
     row.querySelector(".name").textContent = row.title = element.name;
     row.querySelector(".detail").textContent =
-      (element.count ? `${compact.format(element.count)} ` : "") + element.kind + (element.layerName ? ` · ${element.layerName}` : "");
+      (element.count ? `${compact.format(element.count)} ${COUNTED[element.kind] ?? element.kind}` : element.kind) + (element.layerName ? ` · ${element.layerName}` : "");
     row.querySelector(".solo").ariaPressed = state.solo === index;
     row.classList.toggle("off", state.solo >= 0 ? state.solo !== index : !element.visible);
     row.ariaSelected = index === chosen;
@@ -142,7 +144,9 @@ function showInspector() {
 
 $("crop").onclick = () => {
   const {crop, core} = state.elements[chosen];
-  crop ? send("uncrop") : send("crop", core?.flat() ?? [-1, -1, -1, 1, 1, 1]);
+  // With room to spare, or it would cut in and out of the walls of a model that fills its box.
+  const room = extent(state.elements[chosen]) / 200;
+  crop ? send("uncrop") : send("crop", core?.flat().map((edge, index) => edge + (index < 3 ? -room : room)) ?? [-1, -1, -1, 1, 1, 1]);
 };
 
 // ---- Levelling and sizing ----
