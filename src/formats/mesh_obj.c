@@ -36,6 +36,7 @@ typedef struct reading {
     json_t *images;
     size_t material;
     bool has_colors;
+    bool has_library;
 } reading;
 
 static bool read_entry(reading *self, int list, char *line)
@@ -101,6 +102,7 @@ static bool read_libraries(reading *self, char *line)
 {
     char *path = mesh_find_companion(self->folder, line);
     bool whole = path != NULL;
+    self->has_library = true;
     bool done = true;
     while (done && *line) {
         const char *name = whole ? line : take_word(&line);
@@ -119,6 +121,14 @@ static bool read_libraries(reading *self, char *line)
     return done;
 }
 
+static void use_material(reading *self, const char *name)
+{
+    self->material = (size_t)json_integer_value(json_object_get(self->names, name));
+    if (self->material == 0 && self->has_library && !self->model->note[0])
+        snprintf(self->model->note, sizeof self->model->note,
+                 "its material \"%.200s\" is in none of its MTL files, so that is drawn grey", name);
+}
+
 static bool read_line(reading *self, char *line)
 {
     static const char *const keys[] = {"v", "vt", "vn"};
@@ -129,7 +139,7 @@ static bool read_line(reading *self, char *line)
     if (strcmp(key, "f") == 0)
         return read_face(self, line);
     if (strcmp(key, "usemtl") == 0)
-        self->material = (size_t)json_integer_value(json_object_get(self->names, line));
+        use_material(self, line);
     return strcmp(key, "mtllib") != 0 || read_libraries(self, line);
 }
 

@@ -2,7 +2,9 @@
 #include "formats/mesh_readers.h"
 #include "formats/ply.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 typedef struct reading {
     ply_file ply;
@@ -90,6 +92,16 @@ static bool read_face(reading *self, const ply_element *element)
     return true;
 }
 
+static void note_what_is_left_out(reading *self, const ply_element *faces)
+{
+    const char *what = ply_find_property(faces, "red") >= 0 ? "the colours of its faces" : NULL;
+    for (size_t index = 0; index < self->ply.comments.count; index++)
+        if (strncasecmp(self->ply.comments.items[index], "TextureFile", 11) == 0)
+            what = "its textures";
+    if (what)
+        snprintf(self->model->note, sizeof self->model->note, "%s are not drawn; export it as OBJ or glTF", what);
+}
+
 static bool read_mesh(reading *self)
 {
     const ply_element *vertices = ply_find_element(&self->ply, "vertex");
@@ -101,6 +113,7 @@ static bool read_mesh(reading *self)
     for (; self->cursor.record < faces->count; self->cursor.record++)
         if (!read_face(self, faces))
             return fail_in(self->error, "face %zu", self->cursor.record);
+    note_what_is_left_out(self, faces);
     self->primitive.triangle_count = self->model->indices.count / 3;
     float grey = self->primitive.attributes & MESH_HAS_COLORS ? 1.0f : 0.8f;
     return array_push(&self->model->materials, mesh_plain_material(grey), self->error) &&

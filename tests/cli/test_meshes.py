@@ -75,3 +75,14 @@ def test_an_opacity_map(material, opacity, is_red):
     quarters = card_of(material)
     np.testing.assert_allclose(quarters[..., 3], opacity, atol=0.01)
     assert (quarters[1, 1, 0] > 2 * quarters[1, 1, 1]) == is_red
+
+
+def test_what_is_drawn_grey_gets_a_note():
+    Path("empty.mtl").touch()
+    Path("a.obj").write_text("mtllib empty.mtl\nusemtl oak\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3")
+    assert '"oak" is in none' in run("info", "a.obj").stderr
+    vertices = "element vertex 3\nproperty float x\nproperty float y\nproperty float z"
+    faces = "element face 1\nproperty list uchar int vertex_indices\nend_header\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n"
+    for comment, noted in ("TextureFile scan.png", True), ("a scan", False):
+        Path("a.ply").write_text(f"ply\nformat ascii 1.0\ncomment {comment}\n{vertices}\n{faces}")
+        assert ("textures are not drawn" in run("info", "a.ply").stderr) == noted
