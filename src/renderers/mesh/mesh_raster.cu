@@ -7,11 +7,13 @@
  * A large layer takes two rounds: first the clusters that were seen in the pass before, and then those of the rest that
  * this depth does not hide. A wrong guess costs time, and never changes the picture. */
 #include "renderers/mesh/mesh_kernels.cuh"
+#include "renderers/mesh/mesh_spread.cuh"
 
 constexpr int THREADS = 128;
 constexpr int WARPS = THREADS / WARP;
 constexpr int BLOCKS_PER_MULTIPROCESSOR = 8;
 constexpr int MOST_SMALL_PIXELS = 64; /* in its box, so neither side exceeds MESH_BLOCK */
+constexpr int MOST_SPREAD_PIXELS = 512;
 constexpr int STAMP_WIDTH = 8;
 constexpr int STAMP_HEIGHT = WARP / STAMP_WIDTH;
 constexpr int STAMP_COLUMNS = MESH_BLOCK / STAMP_WIDTH;
@@ -209,8 +211,9 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) dra
         }
         __syncwarp();
         int culled_sign = mesh_culled_sign(&pass, flags);
-        for (int index = lane_index(); index < triangle_count; index += WARP) {
-            uint32_t word = words[index];
+        /* The lanes of a merged draw stay together, to share their pixels. */
+        for (int index = lane_index(); index - (MERGED ? lane_index() : 0) < triangle_count; index += WARP) {
+            uint32_t word = !MERGED || index < triangle_count ? words[index] : 0;
             mesh_corner a = corners[word & 255u];
             mesh_corner b = corners[word >> 8 & 255u];
             mesh_corner c = corners[word >> 16];
@@ -218,10 +221,25 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) dra
             triangle.number = cluster_number << MESH_TRIANGLE_BITS | index;
             plait_rect whole = mesh_pixel_box(a, b, c);
             plait_rect box = rect_intersect(whole, pass.rect);
-            if (fminf(fminf(a.inverse_depth, b.inverse_depth), c.inverse_depth) == 0.0f)
+            plait_rect spread = {};
+            if (fminf(fminf(a.inverse_depth, b.inverse_depth), c.inverse_depth) == 0.0f) {
                 queue_clipped(&pass, &lists, points, word, triangle.number, culled_sign);
-            else if (!rect_is_empty(box) && mesh_orient(a, b, c, culled_sign, &triangle))
-                draw_triangle(pass, lists, flags & SPECIAL, triangle, whole, box);
+            } else if (!rect_is_empty(box) && mesh_orient(a, b, c, culled_sign, &triangle)) {
+                if (!MERGED)
+                    draw_triangle(pass, lists, flags & SPECIAL, triangle, whole, box);
+                else if (flags & SPECIAL || max(whole.width, whole.height) > MESH_BLOCK ||
+                         whole.width * whole.height > MOST_SPREAD_PIXELS)
+                    queue_blocks(lists, triangle, box);
+                else
+                    spread = box;
+            }
+            if constexpr (MERGED) {
+                __shared__ mesh_spread_triangle all_spread[WARPS][WARP];
+                mesh_fill_spread(triangle, spread, all_spread[warp_index()],
+                                 [&](uint32_t number, mesh_slope slope, int x, int y) {
+                                     emit(pass, lists, false, number, slope, x, y);
+                                 });
+            }
         }
     }
 }
