@@ -80,10 +80,11 @@ static inline const plait_frame *next_frame(viewing *self, double budget_ms)
 {
     plait_error error;
     plait_view views[2] = {self->views[0], self->views[1]};
-    plait_views_sway(views, 2, self->number++ / HEADSET_FPS);
+    double seconds = self->number++ / HEADSET_FPS;
+    plait_views_sway(views, 2, seconds);
     sleep_until_ms(self->next_ms);
     self->next_ms = fmax(self->next_ms, clock_ms() - 0.25 * budget_ms) + budget_ms;
-    plait_frame_desc desc = {views, 2, .budget_ms = budget_ms};
+    plait_frame_desc desc = {views, 2, seconds, .budget_ms = budget_ms};
     require(plait_render(self->engine, &desc, &self->frame, &error), &error);
     return &self->frame;
 }

@@ -5,6 +5,7 @@ scene.add(my_render_function, position=(0, 1, -2))
 image = plait.render(scene, size=(640, 480))
 """
 
+from ._crowd import Crowd
 from ._engine import Device, Engine, Frame, devices, render
 from ._native import Error
 from ._picture import Picture
@@ -15,6 +16,7 @@ from ._view import View
 from ._viewer import Viewer, view
 
 __all__ = [
+    "Crowd",
     "Device",
     "Element",
     "Engine",

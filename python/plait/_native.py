@@ -201,7 +201,7 @@ for _result, _names in {
     c_char_p: "viewer_url",
     c_bool: "scene_add_file scene_add_demo scene_add_tensor_renderer scene_add_splats scene_element scene_place "
     "scene_show scene_set_code scene_set_camera render frame_read frame_write splats_update viewer_step "
-    "viewer_close viewer_is_open",
+    "viewer_close viewer_is_open crowd_describe crowd_add crowd_set crowd_remove",
 }.items():
     for _name in _names.split():
         getattr(library, f"plait_{_name}").restype = _result

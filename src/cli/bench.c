@@ -125,6 +125,7 @@ static bool measure(bench *self, plait_error *error)
     double typical_ms;
     if (!warm_up(self, &typical_ms, error))
         return false;
+    crowd_sums_take(&sums->crowds, self->work.scene);
     for (double start_ms = clock_ms(); wants_more(self->given, sums); sums->total_ms = clock_ms() - start_ms) {
         if (!render_fresh(self, error))
             return false;
@@ -134,6 +135,7 @@ static bool measure(bench *self, plait_error *error)
         if (!timeline_offer(&sums->typical, &sums->last, typical_ms, error))
             return false;
     }
+    crowd_sums_take(&sums->crowds, self->work.scene);
     return true;
 }
 

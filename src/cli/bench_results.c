@@ -116,6 +116,7 @@ static void print_as_text(const options *given, const bench_results *sums, const
                mean(sums->imbalances, sums->count), percentile(sums->imbalances, sums->count, 99));
     for (int index = 0; index < last->device_count; index++)
         printf("  %-10s busy %.3f ms\n", last->devices[index].name, sums->busy_ms[index] / count);
+    crowd_sums_print(&sums->crowds, sums->count);
     print_timeline(&sums->typical, last);
     printf("It is bound by ");
     print_text(stdout, bound);
@@ -146,6 +147,7 @@ static void print_as_json(const options *given, const bench_results *sums, const
                                                sums->shown_count, "late_frames", sums->late_count, "quality",
                                                sums->settings[0] / count, "foveation", sums->settings[1] / count,
                                                "resolution", sums->settings[2] / count));
+    crowd_sums_add_json(&sums->crowds, sums->count, root);
     print_json(root);
 }
 

@@ -1,7 +1,7 @@
 /* What `plait bench` gathers, and how it is told. */
 #pragma once
 
-#include "cli/cli.h"
+#include "cli/bench_crowds.h"
 
 /* A frame's spans, kept after the frame has gone. Their layers' names are the scene's. */
 typedef struct timeline {
@@ -23,6 +23,7 @@ typedef struct bench_results {
     double busy_ms[PLAIT_MAX_DEVICES];
     double settings[3]; /* quality, foveation and resolution, added up */
     double psnr;        /* 0 if it wasn't measured */
+    crowd_sums crowds;
     timeline typical;
     plait_frame last;
     uint64_t *first_update_counts;

@@ -1,5 +1,6 @@
 /* The one place that knows the built-in renderers by name. */
 #include "renderers/avatar/avatar_renderer.h"
+#include "renderers/crowd/crowd_renderer.h"
 #include "renderers/mesh/mesh_renderer.h"
 #include "renderers/nerf/nerf_renderer.h"
 #include "renderers/picture/picture_renderer.h"
@@ -12,7 +13,8 @@ bool registry_add_built_in(plait_scene *scene, plait_error *error)
 {
     /* The first that accepts a file gets it. */
     const plait_renderer renderers[] = {
-        splat_renderer, splat_shape_renderer(), nerf_renderer, mesh_renderer, picture_renderer, raytrace_renderer,
+        splat_renderer,   splat_shape_renderer(), nerf_renderer,     mesh_renderer,
+        picture_renderer, crowd_renderer(),       raytrace_renderer,
     };
     for (int index = 0; index < COUNT_OF(renderers); index++)
         if (!plait_scene_add_renderer(scene, &renderers[index], error))

@@ -12,6 +12,8 @@ static const char demo[] =
     "   \"rotation\": [0, 0.3, 0, 0.95], \"layer\": \"land\"},"
     "  {\"renderer\": \"shape\", \"options\": {\"shape\": \"plait\"}, \"position\": [0, 1.15, 0], \"layer\": "
     "\"plait\"},"
+    "  {\"renderer\": \"crowd\", \"position\": [-1.2, 0, -8], \"scale\": 0.8,"
+    "   \"options\": {\"count\": 81, \"wearables\": [\"hat\", \"halo\", \"backpack\", \"skirt\", \"baton\"]}},"
     "  {\"renderer\": \"shape\", \"options\": {\"shape\": \"fireflies\"}, \"layer\": \"fireflies\"}]}";
 
 bool plait_scene_add_demo(plait_scene *scene, plait_error *error)

@@ -1,0 +1,211 @@
+/* An avatar that is drawn as a mesh has a slot in an arena, where its skinned vertices stay until its pose, level or
+ * outfit changes. Slots come in four sizes to an octave, and are used again by size. */
+#include "renderers/crowd/crowd_device.h"
+
+#define KEPT_FRAMES 2 /* for which an avatar that is not drawn keeps its slot */
+#define LEAST_ARENA_BYTES ((size_t)1 << 20)
+
+static size_t slot_bytes(int size)
+{
+    return (size_t)(4 + size % 4) << (6 + size / 4);
+}
+
+static int slot_size_for(size_t bytes)
+{
+    int size = max_int(4 * (55 - __builtin_clzll(bytes | 256)), 1);
+    while (slot_bytes(size) < bytes)
+        size++;
+    return size;
+}
+
+size_t crowd_mesh_bytes(crowd_mesh mesh)
+{
+    return mesh.cluster_count * sizeof(mesh_cluster) + mesh.vertex_count * (sizeof(mesh_position) + sizeof(uint32_t));
+}
+
+static const uint32_t *tints_of(const crowd_frame *frame, const uint32_t *tints, int outfit)
+{
+    return tints + (size_t)outfit * frame->own->asset->parts.count;
+}
+
+crowd_task crowd_task_for(const crowd_frame *frame, int outfit, int level, crowd_play play)
+{
+    const crowd_span *sum = &crowd_outfits(frame->roster)[outfit].sums[level];
+    return (crowd_task){
+        play, {NULL, sum->patch_count, sum->vertex_count}, tints_of(frame, frame->tints, outfit), 0, level};
+}
+
+mesh_draw crowd_draw_of(const crowd_frame *frame, crowd_mesh mesh)
+{
+    const mesh_arrays *pool = frame->own->pool;
+    return (mesh_draw){.to_world = {{1.0f}, {0.0f, 1.0f}, {0.0f, 0.0f, 1.0f}},
+                       .to_normal = {{1.0f}, {0.0f, 1.0f}, {0.0f, 0.0f, 1.0f}},
+                       .merged = {frame->finishes, crowd_normals(mesh)},
+                       .positions = crowd_positions(mesh),
+                       .vertices = pool->vertices,
+                       .clusters = mesh.clusters,
+                       .cluster_vertices = pool->cluster_vertices,
+                       .cluster_triangles = pool->cluster_triangles,
+                       .flags = MESH_DEFORMED};
+}
+
+static int size_wanted(const crowd_frame *frame, const crowd_meshed *meshed)
+{
+    return slot_size_for(
+        crowd_mesh_bytes(crowd_task_for(frame, meshed->place.outfit, meshed->level, meshed->play).mesh));
+}
+
+/* Frees the slots of those that have gone or need another size, or with `all`, every one. */
+static bool free_slots(const crowd_frame *frame, bool all, plait_error *error)
+{
+    crowd_layer *layer = frame->layer;
+    for (size_t index = layer->holders.count; index-- > 0;) {
+        crowd_resident *resident = &layer->residents.items[layer->holders.items[index]];
+        if (!all && resident->meshed_stamp && frame->job->frame + 1 - resident->meshed_stamp <= KEPT_FRAMES)
+            continue;
+        if (!array_push(&layer->free_slots[resident->slot_size], resident->slot, error))
+            return false;
+        resident->slot_size = 0;
+        layer->holders.items[index] = layer->holders.items[--layer->holders.count];
+    }
+    return true;
+}
+
+/* Goes on past the arena's capacity. */
+static bool give_slots(const crowd_frame *frame, plait_error *error)
+{
+    crowd_layer *layer = frame->layer;
+    for (size_t index = 0; index < frame->own->meshed.count; index++) {
+        const crowd_meshed *meshed = &frame->own->meshed.items[index];
+        crowd_resident *resident = &layer->residents.items[meshed->resident];
+        resident->meshed_stamp = frame->job->frame + 1;
+        if (resident->slot_size)
+            continue;
+        if (!array_push(&layer->holders, meshed->resident, error))
+            return false;
+        int size = size_wanted(frame, meshed);
+        bool reused = layer->free_slots[size].count > 0;
+        resident->slot = reused ? layer->free_slots[size].items[--layer->free_slots[size].count] : layer->arena_end;
+        resident->slot_size = (uint8_t)size;
+        resident->signature = 0;
+        layer->arena_end += reused ? 0 : slot_bytes(size);
+    }
+    return true;
+}
+
+/* A full arena is packed afresh, and grown if that leaves it little room. All its meshes are then skinned again. */
+static bool house_meshes(const crowd_frame *frame, plait_error *error)
+{
+    crowd_layer *layer = frame->layer;
+    for (size_t index = 0; index < frame->own->meshed.count; index++) {
+        const crowd_meshed *meshed = &frame->own->meshed.items[index];
+        crowd_resident *resident = &layer->residents.items[meshed->resident];
+        resident->meshed_stamp = resident->slot_size == size_wanted(frame, meshed) ? frame->job->frame + 1 : 0;
+    }
+    if (!free_slots(frame, false, error) || !give_slots(frame, error))
+        return false;
+    if (layer->arena_end <= layer->arena.capacity)
+        return true;
+    size_t held = 0;
+    for (size_t index = 0; index < layer->holders.count; index++)
+        held += slot_bytes(layer->residents.items[layer->holders.items[index]].slot_size);
+    if (!free_slots(frame, true, error))
+        return false;
+    for (int size = 0; size < CROWD_SLOT_SIZES; size++)
+        layer->free_slots[size].count = 0;
+    layer->arena_end = 0;
+    return mesh_memory_reserve(&layer->arena, frame->job->device, LEAST_ARENA_BYTES + held + held / 8, error) &&
+           give_slots(frame, error);
+}
+
+static bool add_draw(mesh_draws *draws, mesh_draw draw, uint32_t cluster_count, plait_error *error)
+{
+    if (cluster_count > MESH_MAX_CLUSTERS - draws->cluster_count)
+        return fail(error, "the avatars in view have more than %u clusters of triangles; turn \"levels\" on",
+                    MESH_MAX_CLUSTERS);
+    draw.first_cluster = draws->cluster_count;
+    draws->cluster_count += cluster_count;
+    return cluster_count == 0 || array_push(&draws->list, draw, error);
+}
+
+static bool add_avatar(const crowd_frame *frame, const crowd_meshed *meshed, crowd_mesh mesh, mesh_draws *draws,
+                       plait_error *error)
+{
+    const crowd_asset *asset = frame->own->asset;
+    const crowd_place *place = &meshed->place;
+    const float placed[3][4] = {{place->cosine, 0.0f, place->sine, place->position.x},
+                                {0.0f, 1.0f, 0.0f, place->position.y},
+                                {-place->sine, 0.0f, place->cosine, place->position.z}};
+    mesh_draw draw = crowd_draw_of(frame, mesh);
+    affine_multiply(frame->job->elements->to_world, placed, draw.to_world);
+    mesh_draw_derive(&draw);
+    uint32_t left = (uint32_t)ceilf(meshed->share * (float)mesh.cluster_count);
+    if (asset->settings.merges)
+        return add_draw(draws, draw, left, error);
+    const uint32_t *tints = tints_of(frame, crowd_tints(frame->roster), place->outfit);
+    for (size_t part = 0; part < asset->parts.count; part++) {
+        uint32_t count =
+            tints[part] ? asset->spans.items[part * PLAIT_CROWD_LEVELS + (size_t)meshed->level].patch_count : 0;
+        count = count < left ? count : left;
+        if (!add_draw(draws, draw, count, error))
+            return false;
+        draw.clusters += count;
+        left -= count;
+    }
+    return true;
+}
+
+bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error)
+{
+    crowd_device *own = frame->own;
+    const plait_device *device = frame->job->device;
+    own->tasks.count = draws->list.count = draws->cluster_count = 0;
+    if (!house_meshes(frame, error))
+        return false;
+    for (size_t index = 0; index < own->meshed.count; index++) {
+        const crowd_meshed *meshed = &own->meshed.items[index];
+        const crowd_outfit *outfit = &crowd_outfits(frame->roster)[meshed->place.outfit];
+        crowd_resident *resident = &frame->layer->residents.items[meshed->resident];
+        crowd_task task = crowd_task_for(frame, meshed->place.outfit, meshed->level, meshed->play);
+        task.mesh.clusters = (mesh_cluster *)(frame->layer->arena.bytes + resident->slot);
+        uint64_t signature = crowd_hash(outfit->signature, (uint64_t)meshed->level) | 1;
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): equal bits are wanted. */
+        bool due = resident->signature != signature || memcmp(&resident->play, &task.play, sizeof task.play) != 0;
+        if ((due && !array_push(&own->tasks, task, error)) || !add_avatar(frame, meshed, task.mesh, draws, error))
+            return false;
+        resident->signature = signature;
+        resident->play = task.play;
+        frame->totals.meshes[meshed->level]++;
+        frame->totals.triangles += outfit->sums[meshed->level].triangle_count;
+    }
+    frame->totals.posed = own->tasks.count;
+    size_t bytes = draws->list.count * sizeof(mesh_draw);
+    return bytes == 0 ||
+           (mesh_memory_reserve(&draws->device_list, device, bytes, error) &&
+            mesh_memory_reserve(&draws->cluster_draws, device, draws->cluster_count * sizeof(uint32_t), error) &&
+            device->upload(device, draws->device_list.bytes, draws->list.items, bytes, error));
+}
+
+bool crowd_run_tasks(crowd_frame *frame, bool timed, plait_error *error)
+{
+    crowd_device *own = frame->own;
+    const plait_device *device = frame->job->device;
+    size_t count = own->tasks.count;
+    crowd_batch batch = {own->rig,
+                         crowd_upload(device, &own->memory.tasks, own->tasks.items, count * sizeof(crowd_task), error),
+                         (int)count};
+    if (!batch.tasks || !mesh_memory_reserve(&own->memory.palettes, device,
+                                             count * (size_t)own->rig.joint_count * sizeof(mesh_matrix), error))
+        return false;
+    batch.palettes = (mesh_matrix *)own->memory.palettes.bytes;
+    for (size_t index = 0; index < count; index++)
+        batch.most_clusters =
+            (uint32_t)max_int((int)batch.most_clusters, (int)own->tasks.items[index].mesh.cluster_count);
+    for (int mark = CROWD_MARK_POSING; mark <= CROWD_MARK_SKINNING; mark++) {
+        if (timed)
+            own->loops->mark(own->timer, device, mark);
+        if (batch.most_clusters > 0)
+            (mark == CROWD_MARK_POSING ? own->loops->pose : own->loops->skin)(device, &batch);
+    }
+    return true;
+}
