@@ -172,6 +172,7 @@ static bool add_primitive(reading *self, int material)
             primitive.attributes |= MESH_HAS_NORMALS;
         }
     }
+    polygon_face_normals(model, &primitive);
     return array_push(&model->primitives, primitive, self->error);
 }
 

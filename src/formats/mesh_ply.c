@@ -115,6 +115,7 @@ static bool read_mesh(reading *self)
             return fail_in(self->error, "face %zu", self->cursor.record);
     note_what_is_left_out(self, faces);
     self->primitive.triangle_count = self->model->indices.count / 3;
+    polygon_face_normals(self->model, &self->primitive);
     float grey = self->primitive.attributes & MESH_HAS_COLORS ? 1.0f : 0.8f;
     return array_push(&self->model->materials, mesh_plain_material(grey), self->error) &&
            (self->primitive.triangle_count == 0 ||

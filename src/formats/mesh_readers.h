@@ -28,3 +28,6 @@ typedef struct polygon_corner {
 
 /* Writes the `index` of 3 * (count - 2) corners, for a polygon that may be concave. Reorders `corners`. */
 void polygon_triangulate(polygon_corner *corners, size_t count, uint32_t *indices);
+/* Turns each triangle's front to the side of its normals. OBJ and PLY files need not agree on that, and a surface that
+ * is seen from both sides would be lit from behind. */
+void polygon_face_normals(mesh_model *model, const mesh_primitive *primitive);

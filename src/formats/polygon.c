@@ -54,3 +54,24 @@ void polygon_triangulate(polygon_corner *corners, size_t count, uint32_t *indice
         *indices++ = corners[index].index;
     }
 }
+
+void polygon_face_normals(mesh_model *model, const mesh_primitive *primitive)
+{
+    for (size_t triangle = 0; primitive->attributes & MESH_HAS_NORMALS && triangle < primitive->triangle_count;
+         triangle++) {
+        uint32_t *corners = model->indices.items + primitive->first_index + 3 * triangle;
+        vector3 points[3];
+        vector3 normal = {0};
+        for (int corner = 0; corner < 3; corner++) {
+            size_t vertex = primitive->first_vertex + corners[corner];
+            points[corner] = vector_load(model->positions.items[vertex].xyz);
+            normal = vector_add(normal, vector_load(model->vertices.items[vertex].normal));
+        }
+        vector3 front = vector_cross(vector_subtract(points[1], points[0]), vector_subtract(points[2], points[0]));
+        if (vector_dot(front, normal) < 0.0f) {
+            uint32_t second = corners[1];
+            corners[1] = corners[2];
+            corners[2] = second;
+        }
+    }
+}

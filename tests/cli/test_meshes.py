@@ -86,3 +86,17 @@ def test_what_is_drawn_grey_gets_a_note():
     for comment, noted in ("TextureFile scan.png", True), ("a scan", False):
         Path("a.ply").write_text(f"ply\nformat ascii 1.0\ncomment {comment}\n{vertices}\n{faces}")
         assert ("textures are not drawn" in run("info", "a.ply").stderr) == noted
+
+
+@pytest.mark.parametrize("ending", ["obj", "ply"])
+def test_a_face_is_lit_by_its_normals_whichever_way_it_winds(ending):
+    properties = "".join(f"property float {name}\n" for name in ("x", "y", "z", "nx", "ny", "nz"))
+    start = f"ply\nformat ascii 1.0\nelement vertex 3\n{properties}element face 1\n"
+    start += "property list uchar int vertex_indices\nend_header\n0 0 0 0 0 1\n1 0 0 0 0 1\n0 1 0 0 0 1\n"
+    pictures = []
+    for second, third in (1, 2), (2, 1):
+        obj = f"v 0 0 0\nv 1 0 0\nv 0 1 0\nvn 0 0 1\nf 1//1 {second + 1}//1 {third + 1}//1"
+        Path(f"a.{ending}").write_text(obj if ending == "obj" else f"{start}3 0 {second} {third}\n")
+        pictures.append(render(f"a.{ending}"))
+    assert pictures[0][..., 0].max() > 0.65
+    np.testing.assert_allclose(*pictures, atol=0.01)
