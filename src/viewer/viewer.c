@@ -287,9 +287,10 @@ static bool is_watched(const plait_viewer *self)
 
 /* A renderer that keeps history takes other samples in every frame, so its pictures never agree. With one in view, only
  * the scene can tell that nothing moves: it is paused, or is all files that have no animation. */
-static bool settles_with_noise(const plait_viewer *self)
+static noise_kind find_noise(const plait_viewer *self)
 {
     bool noisy = false;
+    bool converges = false;
     bool may_move = false;
     for (size_t index = 0; index < self->scene->elements.count; index++) {
         const scene_element *element = &self->scene->elements.items[index];
@@ -297,9 +298,12 @@ static bool settles_with_noise(const plait_viewer *self)
         if (self->solo >= 0 ? (int)index != self->solo : !element->visible)
             continue;
         noisy |= (renderer->callbacks.flags & PLAIT_KEEPS_HISTORY) != 0;
+        converges |= strcmp(renderer->callbacks.name, "raytrace") == 0;
         may_move |= !element->asset->path || renderer->plugin || element->state_bytes > 0 || element->pattern;
     }
-    return noisy && (self->paused || !may_move);
+    if (!noisy || (may_move && !self->paused))
+        return NOISE_UNKNOWN;
+    return converges ? NOISE_CONVERGING : NOISE_JITTER;
 }
 
 static bool show_frame(plait_viewer *self, plait_error *error)
@@ -308,9 +312,10 @@ static bool show_frame(plait_viewer *self, plait_error *error)
     if (!viewer_make_picture(self, error))
         return false;
     bool same = self->picture.hash == before.hash;
+    bool jitters = self->noise == NOISE_JITTER;
     if (self->frame.fresh || !same)
-        self->same_count = same || self->settles ? max_int(self->same_count, 0) + 1 : min_int(self->same_count, 0) - 1;
-    self->picture.final = self->refining && self->same_count >= (self->settles ? SETTLED_COUNT : RESTING_COUNT);
+        self->same_count = same || jitters ? max_int(self->same_count, 0) + 1 : min_int(self->same_count, 0) - 1;
+    self->picture.final = self->refining && self->same_count >= (jitters ? SETTLED_COUNT : RESTING_COUNT);
     self->picture.serial = self->serial;
     if (same && self->picture.final == before.final && self->picture.serial == before.serial)
         return true;
@@ -332,8 +337,9 @@ static bool draw_for_screens(plait_viewer *self, plait_error *error)
 {
     double start_ms = self->drawn_ms = clock_ms();
     bool still = start_ms - self->disturbed_ms > STILL_MS;
-    self->settles = settles_with_noise(self);
-    bool refines = still && (self->paused || (self->refining ? self->same_count > MOVING_COUNT : self->same_count > 0));
+    self->noise = find_noise(self);
+    bool refines = still && (self->paused || self->noise != NOISE_UNKNOWN ||
+                             (self->refining ? self->same_count > MOVING_COUNT : self->same_count > 0));
     if (refines != self->refining)
         self->same_count = 0;
     self->refining = refines;

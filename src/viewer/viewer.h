@@ -46,6 +46,13 @@ typedef enum view_mode {
     MODE_COUNT,
 } view_mode;
 
+/* What makes the frames differ though nothing moves. */
+typedef enum noise_kind {
+    NOISE_UNKNOWN,    /* nothing does, or something may move */
+    NOISE_JITTER,     /* antialiasing, which never ends */
+    NOISE_CONVERGING, /* a mean of samples, which is worth drawing until it stops changing */
+} noise_kind;
+
 enum {
     MOST_NUMBERS = 10,
     MOST_MARKS = 3,
@@ -123,7 +130,7 @@ struct plait_viewer {
     double disturbed_ms;
     double refined_ms; /* that a frame at full quality takes */
     bool refining;
-    bool settles;   /* see settles_with_noise */
+    noise_kind noise;
     int same_count; /* of fresh frames in a row that were like the one before, or else minus those that weren't */
     int fresh_count;
     double wire_bytes; /* of all frames so far */

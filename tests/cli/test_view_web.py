@@ -109,6 +109,15 @@ def test_a_mesh_that_holds_still_is_drawn_in_full_and_rests():
         client.until(lambda: alike(client.picture, picture_of(flat, RED), 33))
 
 
+def test_a_path_tracer_that_holds_still_goes_on_converging():
+    Path("corner.obj").write_text("v -2 -1 -1\nv 2 -1 -1\nv 0 2 -1\nv 0 -1 2\nf 1 2 3\nf 1 4 2")
+    scene = write_scene("paths.json", {"file": "corner.obj", "renderer": "raytrace", "options": {"samples": 1}})
+    with serving(scene, "--size", "64x48", "--fps", 60) as url:
+        client = Client(url)
+        client.until(lambda: client.times and (client.times["resting"] or client.times["frames"] > 100))
+        assert not client.times["resting"]
+
+
 def test_a_rebuilt_plugin_is_loaded_again():
     scene = write_scene("ball.json", {"renderer": str(compile_ball("ball.so", "-DBALL_BLUE=0.0f"))})
     with serving(scene, "--plugins", "--size", SIZE) as url:
