@@ -5,9 +5,10 @@ import plait
 
 
 def dancers(**options):
+    options = {"count": 0, "wearables": ["hat"], "throttle": False, **options}
     scene = plait.Scene()
     scene.set_camera((0, 1, 4), (0, 1, 0))
-    return scene, plait.Crowd(scene.add(renderer="crowd", options={"count": 0, "wearables": ["hat"], **options}))
+    return scene, plait.Crowd(scene.add(renderer="crowd", options=options))
 
 
 def picture(scene):
