@@ -1,7 +1,9 @@
 #include "renderers/raytrace/box_tree.h"
 
+#include "renderers/raytrace/ray_lanes.h"
+
 enum {
-    BINS = 16,
+    BINS = 32,
     /* Below this depth, nodes are simply halved, which bounds the depth and the time on any input. */
     PRICED_DEPTH = BOX_TREE_MOST_DEPTH - 32,
     SHARED_DEPTH = 6, /* threads take the subtrees from here on */
@@ -15,67 +17,83 @@ typedef struct building {
     int subtree_count;
 } building;
 
+/* A box in vectors, whose first three lanes are the axes. */
 typedef struct bin {
-    plait_box box;
+    lanes low;
+    lanes high;
     uint32_t count;
 } bin;
 
-/* Twice the centre. */
-static inline float middle(const box_item *item, int axis)
+PLAIT_INLINE bin empty_bin(void)
 {
-    return item->box.min[axis] + item->box.max[axis];
+    return (bin){lanes_fill(INFINITY), lanes_fill(-INFINITY)};
 }
 
-static inline void merge(bin *into, const plait_box *box, uint32_t count)
+PLAIT_INLINE bin bin_around(const box_item *item)
 {
-    for (int axis = 0; axis < 3; axis++) {
-        into->box.min[axis] = plait_min(into->box.min[axis], box->min[axis]);
-        into->box.max[axis] = plait_max(into->box.max[axis], box->max[axis]);
-    }
-    into->count += count;
+    const plait_box *box = &item->box;
+    return (bin){{box->min[0], box->min[1], box->min[2]}, {box->max[0], box->max[1], box->max[2]}, 1};
 }
 
-static inline int bin_of(const box_item *item, int axis, const plait_box *middles, const float scales[3])
+PLAIT_INLINE void merge(bin *into, bin other)
 {
-    return (int)plait_clamp((middle(item, axis) - middles->min[axis]) * scales[axis], 0.0f, BINS - 1);
+    *into = (bin){lanes_min(into->low, other.low), lanes_max(into->high, other.high), into->count + other.count};
+}
+
+PLAIT_INLINE plait_box box_of(bin all)
+{
+    return (plait_box){{all.low[0], all.low[1], all.low[2]}, {all.high[0], all.high[1], all.high[2]}};
+}
+
+PLAIT_INLINE float price(bin side)
+{
+    const plait_box box = box_of(side);
+    return side.count ? box_half_area(&box) * (float)side.count : INFINITY;
+}
+
+/* For each axis. `start` is the least of the items' centres, doubled. */
+PLAIT_INLINE lane_words bins_of(bin item, lanes start, lanes scales)
+{
+    return __builtin_convertvector(
+        lanes_min(lanes_max((item.low + item.high - start) * scales, (lanes){0}), lanes_fill(BINS - 1)), lane_words);
 }
 
 /* Reorders the items, and returns how many go to the first child. */
 static uint32_t partition(box_item *items, uint32_t count)
 {
-    plait_box middles = box_empty();
-    for (const box_item *item = items; item < items + count; item++)
-        box_include(&middles, (float[3]){middle(item, 0), middle(item, 1), middle(item, 2)});
-    int bin_count = min_int(BINS, (int)count);
-    bin bins[3][BINS];
-    float scales[3];
-    for (int axis = 0; axis < 3; axis++) {
-        scales[axis] = plait_min(((float)bin_count - 0.01f) / (middles.max[axis] - middles.min[axis]), 1e30f);
-        for (int index = 0; index < bin_count; index++)
-            bins[axis][index] = (bin){box_empty()};
+    bin middles = empty_bin();
+    for (const box_item *item = items; item < items + count; item++) {
+        const bin own = bin_around(item);
+        merge(&middles, (bin){own.low + own.high, own.low + own.high});
     }
-    for (const box_item *item = items; item < items + count; item++)
+    const int bin_count = min_int(BINS, (int)count);
+    const lanes scales = lanes_min(((float)bin_count - 0.01f) / (middles.high - middles.low), lanes_fill(1e30f));
+    bin bins[3][BINS];
+    for (int index = 0; index < bin_count; index++)
+        bins[0][index] = bins[1][index] = bins[2][index] = empty_bin();
+    for (const box_item *item = items; item < items + count; item++) {
+        const bin own = bin_around(item);
+        const lane_words chosen = bins_of(own, middles.low, scales);
         for (int axis = 0; axis < 3; axis++)
-            merge(&bins[axis][bin_of(item, axis, &middles, scales)], &item->box, 1);
+            merge(&bins[axis][chosen[axis]], own);
+    }
     float least = INFINITY;
     int best_axis = 0;
     int best_bin = 0;
     for (int axis = 0; axis < 3; axis++) {
         float upper_costs[BINS];
-        bin side = {box_empty()};
+        bin side = empty_bin();
         for (int index = bin_count - 1; index > 0; index--) {
-            merge(&side, &bins[axis][index].box, bins[axis][index].count);
-            upper_costs[index] = side.count ? box_half_area(&side.box) * (float)side.count : INFINITY;
+            merge(&side, bins[axis][index]);
+            upper_costs[index] = price(side);
         }
-        side = (bin){box_empty()};
+        side = empty_bin();
         for (int index = 1; index < bin_count; index++) {
-            merge(&side, &bins[axis][index - 1].box, bins[axis][index - 1].count);
-            float cost = box_half_area(&side.box) * (float)side.count + upper_costs[index];
-            if (side.count && cost < least) {
-                least = cost;
-                best_axis = axis;
-                best_bin = index;
-            }
+            merge(&side, bins[axis][index - 1]);
+            float cost = price(side) + upper_costs[index];
+            best_axis = cost < least ? axis : best_axis;
+            best_bin = cost < least ? index : best_bin;
+            least = plait_min(cost, least);
         }
     }
     uint32_t lower = 0;
@@ -83,17 +101,17 @@ static uint32_t partition(box_item *items, uint32_t count)
         const box_item item = items[index];
         items[index] = items[lower];
         items[lower] = item;
-        lower += bin_of(&item, best_axis, &middles, scales) < best_bin;
+        lower += bins_of(bin_around(&item), middles.low, scales)[best_axis] < best_bin;
     }
     return lower ? lower : count / 2;
 }
 
 static box_node node_over(const box_item *items, uint32_t first, uint32_t count)
 {
-    bin all = {box_empty()};
+    bin all = empty_bin();
     for (uint32_t index = first; index < first + count; index++)
-        merge(&all, &items[index].box, 1);
-    return (box_node){all.box, first, count};
+        merge(&all, bin_around(&items[index]));
+    return (box_node){box_of(all), first, count};
 }
 
 static void divide(building *work, uint32_t node, int depth, int last_depth)

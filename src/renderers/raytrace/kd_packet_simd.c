@@ -8,7 +8,7 @@
 #define EACH_GROUP UNROLL for (int group = 0; group < GROUPS; group++)
 
 typedef struct packet {
-    const ray *rays;
+    const ray_query *rays;
     lanes world[8][GROUPS]; /* the words of a ray */
     lanes origin[3][GROUPS];
     lanes direction[3][GROUPS];
@@ -36,7 +36,7 @@ enum {
 /* From rays to a vector for each of their words. */
 PLAIT_INLINE void transpose(packet *self, int group)
 {
-    const ray *rays = self->rays + group * LANES;
+    const ray_query *rays = self->rays + group * LANES;
 #ifdef __AVX2__
     UNROLL
     for (int half = 0; half < 8; half += 4) {

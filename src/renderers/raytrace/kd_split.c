@@ -1,5 +1,7 @@
 #include "renderers/raytrace/kd_split.h"
 
+#include "renderers/raytrace/ray_lanes.h"
+
 /* Costs are in triangle tests. */
 #define STEP_COST 1.0f
 #define EMPTY_SIDE_FACTOR 0.85f /* favours cuts of empty space, whose gain shows only further down */
@@ -27,59 +29,71 @@ static pricing price_axis(const plait_box *cell, int axis)
     return (pricing){axis, cell->min[axis], cell->max[axis], width * height * inverse, (width + height) * inverse};
 }
 
-static inline void try_plane(const pricing *prices, float place, int below, int above, bool flat_goes_up,
-                             kd_plane *best)
+/* The best plane so far, in each lane. */
+typedef struct candidates {
+    lanes costs;
+    lanes places;
+    lane_words kinds; /* twice the axis, and whether flat pieces go up */
+} candidates;
+
+PLAIT_INLINE lanes price_planes(const pricing *prices, lanes places, lane_words below, lane_words above)
 {
-    float cost = (prices->cap + prices->walls * (place - prices->low)) * (float)below +
-                 (prices->cap + prices->walls * (prices->high - place)) * (float)above;
-    cost = (STEP_COST + cost) * (below == 0 || above == 0 ? EMPTY_SIDE_FACTOR : 1.0f);
+    lanes cost = STEP_COST +
+                 (prices->cap + prices->walls * (places - prices->low)) * __builtin_convertvector(below, lanes) +
+                 (prices->cap + prices->walls * (prices->high - places)) * __builtin_convertvector(above, lanes);
     /* A plane on the cell's face helps only if it takes some pieces off into a flat cell. */
-    if (cost < best->cost && (place > prices->low || below > 0) && (place < prices->high || above > 0))
-        *best = (kd_plane){prices->axis, place, flat_goes_up, cost};
+    lane_words useless = ((places <= prices->low) & (below == 0)) | ((places >= prices->high) & (above == 0));
+    return lanes_select(useless, lanes_fill(INFINITY),
+                        lanes_select((below == 0) | (above == 0), cost * EMPTY_SIDE_FACTOR, cost));
 }
 
-/* Counts by brute force, in loops that vectorise, which for so few is quicker than sorting. */
-static void sweep_axis(const kd_piece *pieces, int count, const pricing *prices, kd_plane *best)
+/* `below` and `above` count the pieces on each side. */
+PLAIT_INLINE void try_planes(const pricing *prices, lanes places, lane_words below, lane_words above, bool flat_goes_up,
+                             candidates *best)
 {
-    float lows[MOST_SWEPT];
-    float highs[MOST_SWEPT];
-    float places[2 * MOST_SWEPT];
-    int below[2 * MOST_SWEPT];
-    int above[2 * MOST_SWEPT];
-    int flat[2 * MOST_SWEPT];
-    int padded = (2 * count + 3) & ~3;
-    for (int index = 0; index < count; index++) {
-        places[2 * index] = lows[index] = pieces[index].box.min[prices->axis];
-        places[2 * index + 1] = highs[index] = pieces[index].box.max[prices->axis];
-    }
-    for (int index = 0; index < padded; index++) {
-        places[index] = index < 2 * count ? places[index] : 0.0f;
-        below[index] = above[index] = flat[index] = 0;
-    }
-    for (int piece = 0; piece < count; piece++) {
-        for (int index = 0; index < padded; index++) {
-            below[index] += lows[piece] < places[index];
-            above[index] += highs[piece] > places[index];
+    lanes costs = price_planes(prices, places, below, above);
+    lane_words better = costs < best->costs;
+    best->costs = lanes_min(costs, best->costs);
+    best->places = lanes_select(better, places, best->places);
+    best->kinds = (better & (2 * prices->axis + flat_goes_up)) | (~better & best->kinds);
+}
+
+/* Counts by brute force, which for so few is quicker than sorting. */
+static void sweep_axis(const kd_piece *pieces, int count, const pricing *prices, candidates *best)
+{
+    const int axis = prices->axis;
+    for (int first = 0; first < count; first += LANES / 2) {
+        lanes places;
+        UNROLL
+        for (int lane = 0; lane < LANES; lane++) {
+            const plait_box *box = &pieces[min_int(first + lane / 2, count - 1)].box;
+            places[lane] = lane % 2 ? box->max[axis] : box->min[axis];
         }
-        if (lows[piece] == highs[piece])
-            for (int index = 0; index < padded; index++)
-                flat[index] += lows[piece] == places[index];
-    }
-    for (int index = 0; index < 2 * count; index++) {
-        try_plane(prices, places[index], below[index] + flat[index], above[index], false, best);
-        if (flat[index])
-            try_plane(prices, places[index], below[index], above[index] + flat[index], true, best);
+        lane_words below = {0};
+        lane_words above = {0};
+        lane_words aside = {0};
+        for (const kd_piece *piece = pieces; piece < pieces + count; piece++) {
+            lane_words lower = piece->box.min[axis] < places;
+            lane_words upper = piece->box.max[axis] > places;
+            below -= lower;
+            above -= upper;
+            aside -= lower | upper;
+        }
+        lane_words flat = count - aside;
+        try_planes(prices, places, below + flat, above, false, best);
+        if (lanes_bits(flat != 0))
+            try_planes(prices, places, below, above + flat, true, best);
     }
 }
 
 /* Tries the first start and the last end in each bin, not the bins' own edges, so that planes land on walls and cut
- * empty space off exactly. Ends that share a bin with a start are taken to touch it, as they do in most meshes. */
-static void bin_axis(const kd_piece *pieces, size_t count, const pricing *prices, kd_plane *best)
+ * empty space off exactly. Where starts and ends mingle in a bin, the counts err on the high side. */
+static void bin_axis(const kd_piece *pieces, size_t count, const pricing *prices, candidates *best)
 {
     int starts[BINS] = {0};
     int ends[BINS] = {0};
-    float first_start[BINS];
-    float last_end[BINS];
+    _Alignas(lanes) float first_start[BINS];
+    _Alignas(lanes) float last_end[BINS];
     for (int bin = 0; bin < BINS; bin++) {
         first_start[bin] = INFINITY;
         last_end[bin] = -INFINITY;
@@ -95,25 +109,31 @@ static void bin_axis(const kd_piece *pieces, size_t count, const pricing *prices
         first_start[start] = plait_min(first_start[start], low);
         last_end[end] = plait_max(last_end[end], high);
     }
+    _Alignas(lanes) int belows[2][BINS];
+    _Alignas(lanes) int aboves[2][BINS];
     int below = 0;
     int above = (int)count;
     for (int bin = 0; bin < BINS; bin++) {
-        if (starts[bin])
-            try_plane(prices, first_start[bin], below,
-                      above - (last_end[bin] <= first_start[bin] && below ? ends[bin] : 0), true, best);
-        above -= ends[bin];
-        if (ends[bin])
-            try_plane(prices, last_end[bin], below + (last_end[bin] <= first_start[bin] && above ? 0 : starts[bin]),
-                      above, false, best);
+        bool apart = last_end[bin] <= first_start[bin];
+        belows[0][bin] = below;
+        aboves[0][bin] = above - (apart && below ? ends[bin] : 0);
+        aboves[1][bin] = above -= ends[bin];
+        belows[1][bin] = below + (apart && above ? 0 : starts[bin]);
         below += starts[bin];
     }
+    /* An empty bin's infinite places cost NaN or infinity, and are never chosen. */
+    for (int bin = 0; bin < BINS; bin += LANES)
+        for (int side = 0; side < 2; side++)
+            try_planes(prices, *(const lanes *)&(side ? last_end : first_start)[bin],
+                       *(const lane_words *)&belows[side][bin], *(const lane_words *)&aboves[side][bin], side == 0,
+                       best);
 }
 
 kd_plane kd_choose_plane(const kd_piece *pieces, size_t count, const plait_box *cell)
 {
-    kd_plane best = {KD_LEAF, .cost = (float)count};
     if (count == 0 || !(box_half_area(cell) > 0.0f))
-        return best;
+        return (kd_plane){KD_LEAF};
+    candidates best = {lanes_fill((float)count), .kinds = 2 * (int)KD_LEAF + (lane_words){0}};
     for (int axis = 0; axis < 3; axis++) {
         const pricing prices = price_axis(cell, axis);
         if (prices.high == prices.low)
@@ -123,7 +143,10 @@ kd_plane kd_choose_plane(const kd_piece *pieces, size_t count, const plait_box *
         else
             bin_axis(pieces, count, &prices, &best);
     }
-    return best;
+    int least = 0;
+    for (int lane = 1; lane < LANES; lane++)
+        least = best.costs[lane] < best.costs[least] ? lane : least;
+    return (kd_plane){best.kinds[least] / 2, best.places[least], best.kinds[least] % 2};
 }
 
 typedef struct corner {

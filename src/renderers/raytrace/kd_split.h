@@ -13,7 +13,6 @@ typedef struct kd_plane {
     int axis; /* KD_LEAF if no plane pays */
     float place;
     bool flat_goes_up; /* pieces that lie in the plane */
-    float cost;
 } kd_plane;
 
 kd_plane kd_choose_plane(const kd_piece *pieces, size_t count, const plait_box *cell);

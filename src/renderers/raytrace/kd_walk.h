@@ -219,7 +219,7 @@ PLAIT_INLINE void kd_trace(const ray_visit *visit, ray_method method, kd_span *s
     far = walk.at.low <= walk.at.high ? far : -RAY_FAR;
     do {
         const kd_node leaf = kd_descend(&walk, stack, visit, method, counts);
-        if (!method.packet || walk.at.low <= far)
+        if (walk.at.low <= far)
             for (uint32_t entry = leaf.value; entry < leaf.value + (leaf.word >> 2); entry++) {
                 kd_count(counts, true);
                 kd_test_triangle(visit, method, entry, hit);

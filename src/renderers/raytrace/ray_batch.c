@@ -12,9 +12,10 @@ void ray_batch_trace(const ray_scene *scene, const ray_batch *batch, plait_simd 
         return;
     }
     ray_batch packets = *batch;
-    packets.count = batch->coherent && !scene->deforms ? batch->count - batch->count % RAY_PACKET : 0;
+    packets.count =
+        batch->grouping == RAYS_IN_PACKETS && !scene->deforms ? batch->count - batch->count % RAY_PACKET : 0;
     const ray_batch singles = {batch->rays + packets.count, batch->hits + packets.count, batch->count - packets.count,
-                               false, batch->any_hit};
+                               RAYS_SCATTERED, batch->any_hit};
     SIMD_PICK(ray_trace_packets, simd)(scene, &packets);
     SIMD_PICK(ray_trace_singles, simd)(scene, &singles);
 }

@@ -4,7 +4,7 @@
 #include "base/simd.h"
 #include "renderers/raytrace/ray_scene.h"
 
-#define RAY_PACKET 32 /* rays that follow each other in a coherent batch, such as 8 x 4 pixels */
+#define RAY_PACKET 32 /* rays that follow each other in a batch, such as 8 x 4 pixels */
 
 /* Light that a pixel gets if nothing stops a ray. */
 typedef struct RAY_ALIGNED(16) ray_gift {
@@ -12,11 +12,17 @@ typedef struct RAY_ALIGNED(16) ray_gift {
     uint32_t pixel;
 } ray_gift;
 
+typedef enum ray_grouping {
+    RAYS_SCATTERED,
+    RAYS_ALIKE,      /* each RAY_PACKET of them are, but every ray walks alone */
+    RAYS_IN_PACKETS, /* those walk as one */
+} ray_grouping;
+
 typedef struct ray_batch {
-    const ray *rays; /* one whose `far` is 0 hits nothing */
+    const ray_query *rays; /* one whose `far` is 0 hits nothing */
     ray_hit *hits;
     uint32_t count;
-    bool coherent; /* so packets pay */
+    ray_grouping grouping;
     bool any_hit;
 } ray_batch;
 
@@ -32,7 +38,7 @@ SIMD_DECLARE(void, ray_trace_singles, const ray_scene *scene, const ray_batch *b
 
 /* What a batch on the GPU has besides. The pointers are to its memory. */
 typedef struct ray_launch {
-    uint32_t *cursor;      /* zero, for warps to take rays by */
+    uint32_t *cursor;      /* zero, for warps to take scattered rays by */
     const uint32_t *count; /* NULL, or how many there are, with the batch's own as a limit */
     const ray_gift *gifts; /* NULL, or in place of hits: each is added to `planes` if its ray hits nothing */
     float *planes;

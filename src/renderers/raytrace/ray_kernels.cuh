@@ -1,4 +1,4 @@
-/* The GPU's traversal kernels. A thread has a ray, and warps take their rays from a shared cursor. Both are bound by
+/* The GPU's traversal kernels. A thread has a ray. Both are bound by
  * instructions, so by the share of a warp's lanes that are active. */
 #pragma once
 
@@ -7,6 +7,8 @@
 #include "renderers/raytrace/ray_walk.h"
 
 constexpr int RAY_THREADS = 128;
+constexpr int RAY_BLOCKS = 8; /* on a multiprocessor, which leaves 64 registers */
+constexpr int RAY_GENERAL_BLOCKS = 5;
 
 struct ray_work {
     ray_scene scene;
@@ -19,12 +21,6 @@ DEVICE_INLINE uint32_t ray_count(const ray_work &work)
     return work.launch.count ? min(*work.launch.count, work.batch.count) : work.batch.count;
 }
 
-/* The first of `count` rays, for the whole warp. */
-DEVICE_INLINE uint32_t ray_take(const ray_work &work, int count)
-{
-    return __shfl_sync(ALL_LANES, lane_index() == 0 ? atomicAdd(work.launch.cursor, count) : 0, 0);
-}
-
 template <bool ANY_HIT>
 DEVICE_INLINE void ray_deliver(const ray_work &work, uint32_t index, ray_hit hit)
 {
@@ -34,14 +30,15 @@ DEVICE_INLINE void ray_deliver(const ray_work &work, uint32_t index, ray_hit hit
         ray_give(work.launch.planes, work.launch.plane, work.launch.gifts[index]);
 }
 
-/* A warp takes new rays when all of its own are done. */
-template <int STACK, bool ANY_HIT, bool PACKET, bool PLAIN, int BLOCKS>
-static __global__ void __launch_bounds__(RAY_THREADS, BLOCKS) trace_in_step(const __grid_constant__ ray_work work)
+/* A warp's rays start together. */
+template <int STACK, bool ANY_HIT, bool PACKET, bool PLAIN>
+static __global__ void __launch_bounds__(RAY_THREADS, PLAIN ? RAY_BLOCKS : RAY_GENERAL_BLOCKS)
+    trace_in_step(const __grid_constant__ ray_work work)
 {
     const uint32_t count = ray_count(work);
-    for (uint32_t first; (first = ray_take(work, WARP)) < count;) {
-        uint32_t index = first + lane_index();
-        ray world = work.batch.rays[min(index, count - 1)];
+    for (uint32_t index = blockIdx.x * RAY_THREADS + threadIdx.x; index - lane_index() < count;
+         index += gridDim.x * RAY_THREADS) {
+        ray_query world = work.batch.rays[min(index, count - 1)];
         kd_span stack[STACK ? STACK : 1];
         ray_hit hit = ray_trace(&work.scene, &world, {STACK, ANY_HIT, PACKET, PLAIN}, stack, nullptr);
         if (index < count)
@@ -51,12 +48,15 @@ static __global__ void __launch_bounds__(RAY_THREADS, BLOCKS) trace_in_step(cons
 
 /* For a plain scene. Lanes that are done take new rays once there are REFILL of them. Each round, a lane takes up to
  * STEPS steps down and then tests up to TESTS triangles, so that none waits long for the slowest. */
-template <int STACK, bool ANY_HIT, int REFILL, int STEPS, int TESTS, int BLOCKS>
-static __global__ void __launch_bounds__(RAY_THREADS, BLOCKS) trace_refilling(const __grid_constant__ ray_work work)
+template <int STACK, bool ANY_HIT>
+static __global__ void __launch_bounds__(RAY_THREADS, RAY_BLOCKS) trace_refilling(const __grid_constant__ ray_work work)
 {
+    constexpr int REFILL = 12;
+    constexpr int STEPS = 6;
+    constexpr int TESTS = 2;
     constexpr ray_method method = {STACK, ANY_HIT, false, true};
     const uint32_t count = ray_count(work);
-    kd_span stack[STACK];
+    kd_span stack[STACK ? STACK : 1];
     kd_walk walk;
     ray_visit visit;
     ray_hit hit;
@@ -65,14 +65,14 @@ static __global__ void __launch_bounds__(RAY_THREADS, BLOCKS) trace_refilling(co
     bool busy = false;
     for (bool more = true; more;) {
         unsigned idle = __ballot_sync(ALL_LANES, !busy);
-        uint32_t first = ray_take(work, __popc(idle));
+        uint32_t first = __shfl_sync(ALL_LANES, lane_index() == 0 ? atomicAdd(work.launch.cursor, __popc(idle)) : 0, 0);
         more = first + __popc(idle) < count;
         if (!busy) {
             if (index < count)
                 ray_deliver<ANY_HIT>(work, index, hit);
             index = first + __popc(idle & lanes_before());
             if (index < count) {
-                const ray world = work.batch.rays[index];
+                const ray_query world = work.batch.rays[index];
                 visit = ray_visit_of(&work.scene, &work.scene.first, &world);
                 hit = ray_no_hit(&world);
                 busy = kd_begin(&walk, &visit, method, hit.distance);
@@ -104,11 +104,12 @@ static __global__ void __launch_bounds__(RAY_THREADS, BLOCKS) trace_refilling(co
         ray_deliver<ANY_HIT>(work, index, hit);
 }
 
-static inline bool ray_start_kernel(void (*kernel)(ray_work), const ray_work &work, const plait_device *device,
-                                    plait_error *error)
+/* With `resident`, it starts at most that many blocks for each multiprocessor. */
+static inline bool ray_start_kernel(void (*kernel)(ray_work), int resident, const ray_work &work,
+                                    const plait_device *device, plait_error *error)
 {
-    constexpr int MOST_RESIDENT = 16;
-    int blocks = min_int((int)(work.batch.count / RAY_THREADS) + 1, MOST_RESIDENT * device->multiprocessors);
+    int blocks = (int)(work.batch.count / RAY_THREADS) + 1;
+    blocks = resident ? min_int(blocks, resident * device->multiprocessors) : blocks;
     kernel<<<blocks, RAY_THREADS, 0, (cudaStream_t)device->stream>>>(work);
     return cuda_check(cudaGetLastError(), "tracing rays", error);
 }

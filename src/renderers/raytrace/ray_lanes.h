@@ -35,6 +35,8 @@ PLAIT_INLINE lanes lanes_min(lanes a, lanes b)
 {
 #ifdef __AVX2__
     return _mm256_min_ps(a, b);
+#elif defined(__SSE2__)
+    return _mm_min_ps(a, b);
 #else
     return lanes_select(a < b, a, b);
 #endif
@@ -44,6 +46,8 @@ PLAIT_INLINE lanes lanes_max(lanes a, lanes b)
 {
 #ifdef __AVX2__
     return _mm256_max_ps(a, b);
+#elif defined(__SSE2__)
+    return _mm_max_ps(a, b);
 #else
     return lanes_select(a > b, a, b);
 #endif

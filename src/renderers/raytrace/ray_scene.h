@@ -110,7 +110,7 @@ PLAIT_INLINE float ray_place_opacity(const ray_place *place, vector3 origin)
 
 /* The chance depends only on the ray and the triangle, because a kd-tree may list a triangle in several leaves. Without
  * chance, a surface casts a shadow where it is more than half opaque, as in the rasteriser. */
-RAY_RARE bool ray_is_stopped(const ray_scene *scene, const ray *world, uint32_t number, bool any_hit)
+RAY_RARE bool ray_is_stopped(const ray_scene *scene, const ray_query *world, uint32_t number, bool any_hit)
 {
     const ray_place place =
         ray_place_of(scene, number, world->origin, world->direction, vector_fill(0.0f), vector_fill(0.0f));
@@ -124,7 +124,7 @@ RAY_RARE bool ray_is_stopped(const ray_scene *scene, const ray *world, uint32_t 
 typedef struct ray_visit {
     const ray_scene *scene;
     const ray_instance *instance;
-    const ray *world;
+    const ray_query *world;
     uint32_t traits;
     vector3 origin;
     vector3 inverses;
@@ -133,9 +133,9 @@ typedef struct ray_visit {
     float slack;
 } ray_visit;
 
-PLAIT_INLINE ray_visit ray_visit_of(const ray_scene *scene, const ray_instance *instance, const ray *world)
+PLAIT_INLINE ray_visit ray_visit_of(const ray_scene *scene, const ray_instance *instance, const ray_query *world)
 {
-    const ray given = *world;
+    const ray_query given = *world;
     vector3 origin = vector_move(instance->to_object, given.origin);
     vector3 direction = vector_turn(instance->to_object, given.direction);
     vector3 inverses = ray_inverses(direction);
@@ -153,8 +153,8 @@ PLAIT_INLINE ray_visit ray_visit_of(const ray_scene *scene, const ray_instance *
 }
 
 /* Keeps a triangle at this distance if it is the nearest so far. Once any hit will do, nothing is nearer than 0. */
-PLAIT_INLINE void ray_offer(const ray_scene *scene, const ray_instance *instance, const ray *world, ray_method method,
-                            float distance, uint32_t tag, ray_hit *hit)
+PLAIT_INLINE void ray_offer(const ray_scene *scene, const ray_instance *instance, const ray_query *world,
+                            ray_method method, float distance, uint32_t tag, ray_hit *hit)
 {
     uint32_t number = instance->first_number + (tag & RAY_NUMBER_MASK);
     if (!ray_is_nearer(distance, number, *hit) || (!method.plain && (tag | instance->filtered) & RAY_FILTERED &&
@@ -164,13 +164,13 @@ PLAIT_INLINE void ray_offer(const ray_scene *scene, const ray_instance *instance
     hit->number = number;
 }
 
-PLAIT_INLINE ray_slabs ray_world_slabs(const ray *world)
+PLAIT_INLINE ray_slabs ray_world_slabs(const ray_query *world)
 {
     return ray_slabs_of(world->origin, ray_inverses(world->direction), 0.0f);
 }
 
 /* The first leaf from `node` on whose box the ray meets, or box_count. */
-PLAIT_INLINE uint32_t ray_next_box(const ray_scene *scene, const ray *world, uint32_t node, float far)
+PLAIT_INLINE uint32_t ray_next_box(const ray_scene *scene, const ray_query *world, uint32_t node, float far)
 {
     if (scene->box_count <= 1)
         return far > 0.0f ? node : scene->box_count;
@@ -192,7 +192,7 @@ PLAIT_INLINE const ray_instance *ray_instance_in(const ray_scene *scene, uint32_
     return &scene->instances[scene->boxes[box].first];
 }
 
-PLAIT_INLINE ray_hit ray_no_hit(const ray *world)
+PLAIT_INLINE ray_hit ray_no_hit(const ray_query *world)
 {
     ray_hit hit = {world->far, RAY_NO_HIT};
     return hit;

@@ -27,12 +27,12 @@
 #endif
 
 /* It hits at distances above 0 and below `far`, in lengths of its direction. */
-typedef struct RAY_ALIGNED(16) ray {
+typedef struct RAY_ALIGNED(16) ray_query {
     vector3 origin;
     float far;
     vector3 direction;
     uint32_t traits;
-} ray;
+} ray_query;
 
 typedef struct RAY_ALIGNED(8) ray_hit {
     float distance;
@@ -58,7 +58,13 @@ typedef struct ray_shear {
 
 PLAIT_INLINE float vector_at(vector3 a, int axis)
 {
+#ifdef __CUDA_ARCH__
     return axis == 0 ? a.x : axis == 1 ? a.y : a.z;
+#else
+    /* gcc would branch on a choice. */
+    const float values[3] = {a.x, a.y, a.z};
+    return values[axis];
+#endif
 }
 
 PLAIT_INLINE vector3 vector_abs(vector3 a)
@@ -88,7 +94,7 @@ PLAIT_INLINE vector3 ray_inverses(vector3 direction)
 PLAIT_INLINE int ray_main_axis(vector3 direction)
 {
     vector3 size = vector_abs(direction);
-    return size.x >= size.y && size.x >= size.z ? 0 : size.y >= size.z ? 1 : 2;
+    return (size.x < plait_max(size.y, size.z)) << (size.y < size.z);
 }
 
 /* Bit `axis` is set where it runs backwards. */
@@ -101,8 +107,8 @@ PLAIT_INLINE int ray_octant(vector3 direction)
 PLAIT_INLINE ray_shear ray_shear_of(vector3 origin, vector3 direction, vector3 inverses)
 {
     int z = ray_main_axis(direction);
-    int x = z == 2 ? 0 : z + 1;
-    int y = z == 0 ? 2 : z - 1;
+    int x = (z + 1) & -(int)(z < 2);
+    int y = 3 - z - x;
     float inverse = vector_at(inverses, z);
     ray_shear shear = {{x, y, z},
                        {vector_at(origin, x), vector_at(origin, y), vector_at(origin, z)},
@@ -135,9 +141,10 @@ PLAIT_INLINE float ray_edge(float a, float b, float c, float d)
 
 #else
 
+/* Products are exact in double precision, so these decide as the fused ones do. */
 PLAIT_INLINE float ray_sheared(float aside, float slope, float ahead)
 {
-    return aside - slope * ahead;
+    return (float)(aside - (double)slope * ahead);
 }
 
 PLAIT_INLINE float ray_edge(float a, float b, float c, float d)

@@ -65,7 +65,7 @@ PLAIT_INLINE uint32_t ray_packet_least(ray_method method, uint32_t value)
 }
 
 /* The lanes of a packet must agree on which side is near, so those of each octant go in turn. */
-PLAIT_INLINE void ray_trace_instance(const ray_scene *scene, const ray_instance *instance, const ray *world,
+PLAIT_INLINE void ray_trace_instance(const ray_scene *scene, const ray_instance *instance, const ray_query *world,
                                      bool wanted, ray_method method, kd_span *stack, ray_hit *hit, ray_counts *counts)
 {
     ray_visit visit = ray_visit_of(scene, instance, world);
@@ -83,7 +83,7 @@ PLAIT_INLINE void ray_trace_instance(const ray_scene *scene, const ray_instance 
 }
 
 /* `stack` is as kd_trace takes it. `counts` may be NULL. */
-PLAIT_INLINE ray_hit ray_trace(const ray_scene *scene, const ray *world, ray_method method, kd_span *stack,
+PLAIT_INLINE ray_hit ray_trace(const ray_scene *scene, const ray_query *world, ray_method method, kd_span *stack,
                                ray_counts *counts)
 {
     ray_hit hit = ray_no_hit(world);

@@ -16,10 +16,17 @@ typedef enum raytrace_first_hits {
     RAYTRACE_TRACED,
 } raytrace_first_hits;
 
+typedef enum raytrace_packets {
+    RAYTRACE_PACKETS_ON_CPU,
+    RAYTRACE_PACKETS_NEVER,
+    RAYTRACE_PACKETS_ALWAYS,
+} raytrace_packets;
+
 /* The element's options. */
 typedef struct raytrace_settings {
     int mode;
     int first_hits;
+    int packets;
     int samples;
     int bounces;
 } raytrace_settings;

@@ -8,9 +8,9 @@
 
 /* One thread's. */
 typedef struct raytrace_queues {
-    ray rays[2][RAYTRACE_TILE_RAYS];
+    ray_query rays[2][RAYTRACE_TILE_RAYS];
     raytrace_path paths[2][RAYTRACE_TILE_RAYS];
-    ray shadow_rays[2][RAYTRACE_TILE_RAYS];
+    ray_query shadow_rays[2][RAYTRACE_TILE_RAYS];
     ray_gift gifts[2][RAYTRACE_TILE_RAYS];
     ray_hit hits[RAYTRACE_TILE_RAYS];
 } raytrace_queues;

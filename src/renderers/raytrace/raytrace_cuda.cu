@@ -6,7 +6,6 @@
 #include "renderers/raytrace/raytrace_shade.h"
 
 constexpr int THREADS = 128;
-constexpr int FIT_THREADS = 1024;
 constexpr int BLOCKS_PER_MULTIPROCESSOR = 32;
 constexpr size_t MOST_QUEUED = 9 << 18;
 constexpr int FILTER_WIDTH = 32;
@@ -23,9 +22,9 @@ struct wave_counters {
 struct queues {
     size_t capacity;
     wave_counters *counters; /* of the first wave, then of each later one */
-    ray *rays[2];
+    ray_query *rays[2];
     raytrace_path *paths[2];
-    ray *shadow_rays;
+    ray_query *shadow_rays;
     ray_gift *gifts;
     ray_hit *hits;
     size_t bytes;
@@ -38,18 +37,14 @@ static __global__ void fit_triangles(const __grid_constant__ ray_scene scene, co
         raytrace_fit_triangle(&scene, &fit, index / WIDE, index % WIDE);
 }
 
-/* One block, so that a barrier can part the levels. */
-static __global__ void __launch_bounds__(FIT_THREADS) fit_nodes(const __grid_constant__ raytrace_fit fit)
+static __global__ void fit_level(const __grid_constant__ raytrace_fit fit, uint32_t first, uint32_t end)
 {
-    for (int level = fit.rest.level_count - 1; level >= 0; level--) {
-        uint32_t first = level ? fit.rest.level_ends[level - 1] : 0;
-        for (uint32_t node = first + threadIdx.x / WIDE; node < fit.rest.level_ends[level]; node += FIT_THREADS / WIDE)
-            raytrace_fit_child(&fit, node, threadIdx.x % WIDE);
-        __syncthreads();
-    }
+    uint32_t index = blockIdx.x * THREADS + threadIdx.x;
+    if (first + index / WIDE < end)
+        raytrace_fit_child(&fit, first + index / WIDE, index % WIDE);
 }
 
-static __global__ void aim_rays(const __grid_constant__ raytrace_pass pass, plait_rect packets, ray *rays)
+static __global__ void aim_rays(const __grid_constant__ raytrace_pass pass, plait_rect packets, ray_query *rays)
 {
     uint32_t slot = blockIdx.x * THREADS + threadIdx.x;
     int x;
@@ -59,14 +54,61 @@ static __global__ void aim_rays(const __grid_constant__ raytrace_pass pass, plai
         rays[slot] = raytrace_camera_ray(&pass, x, y);
 }
 
+/* A block gathers what it queues here, so that it takes one turn at each queue's counter, and writes whole lines. */
+template <bool PATHS>
+struct block_queues {
+    ray_query rays[PATHS ? THREADS : 2 * THREADS];
+    raytrace_path paths[PATHS ? THREADS : 2 * THREADS];
+    ray_query shadow_rays[2 * THREADS];
+    ray_gift gifts[2 * THREADS];
+    uint32_t counts[2];
+    uint32_t firsts[2];
+};
+
+template <bool PATHS>
+DEVICE_INLINE raytrace_wave open_queues(block_queues<PATHS> *own)
+{
+    if (threadIdx.x < 2)
+        own->counts[threadIdx.x] = 0;
+    __syncthreads();
+    const raytrace_shadows shadows = {own->shadow_rays, own->gifts, &own->counts[1]};
+    return {{own->rays, own->paths, &own->counts[0]}, shadows, shadows};
+}
+
+template <typename Item>
+DEVICE_INLINE void copy_items(Item *to, const Item *from, uint32_t count)
+{
+    for (uint32_t index = threadIdx.x; index < count * (sizeof(Item) / sizeof(uint4)); index += THREADS)
+        ((uint4 *)to)[index] = ((const uint4 *)from)[index];
+}
+
+template <bool PATHS>
+DEVICE_INLINE void close_queues(block_queues<PATHS> *own, const raytrace_wave &wave)
+{
+    __syncthreads();
+    const uint32_t counts[2] = {own->counts[0], own->counts[1]};
+    if (threadIdx.x < 2 && own->counts[threadIdx.x])
+        own->firsts[threadIdx.x] =
+            atomicAdd(threadIdx.x ? wave.shadows.count : wave.next.count, own->counts[threadIdx.x]);
+    __syncthreads();
+    copy_items(wave.next.rays + own->firsts[0], own->rays, counts[0]);
+    copy_items(wave.next.paths + own->firsts[0], own->paths, counts[0]);
+    copy_items(wave.shadows.rays + own->firsts[1], own->shadow_rays, counts[1]);
+    copy_items(wave.shadows.gifts + own->firsts[1], own->gifts, counts[1]);
+}
+
 template <bool PATHS>
 static __global__ void __launch_bounds__(THREADS, 5)
     shade_first(const __grid_constant__ raytrace_pass pass, const __grid_constant__ raytrace_wave wave,
                 plait_rect packets, const ray_hit *hits)
 {
     uint32_t slot = blockIdx.x * THREADS + threadIdx.x;
+    __shared__ block_queues<PATHS> own;
+    raytrace_wave local = open_queues(&own);
+    local.sunlight = wave.sunlight;
     if (slot < rect_area(packets) * RAY_PACKET)
-        raytrace_shade_first(&pass, &wave, packets, slot, hits, PATHS);
+        raytrace_shade_first(&pass, &local, packets, slot, hits, PATHS);
+    close_queues(&own, wave);
 }
 
 template <bool PATHS>
@@ -75,8 +117,13 @@ static __global__ void __launch_bounds__(THREADS, 5)
                 const __grid_constant__ raytrace_paths queue, const ray_hit *hits)
 {
     const uint32_t count = *queue.count;
-    for (uint32_t slot = blockIdx.x * THREADS + threadIdx.x; slot < count; slot += gridDim.x * THREADS)
-        raytrace_shade_later(&pass, &wave, &queue, slot, hits, PATHS);
+    for (uint32_t first = blockIdx.x * THREADS; first < count; first += gridDim.x * THREADS) {
+        __shared__ block_queues<PATHS> own;
+        const raytrace_wave local = open_queues(&own);
+        if (first + threadIdx.x < count)
+            raytrace_shade_later(&pass, &local, &queue, first + threadIdx.x, hits, PATHS);
+        close_queues(&own, wave);
+    }
 }
 
 template <raytrace_filter FILTER>
@@ -104,7 +151,11 @@ static bool check(plait_error *error)
 static bool fit_tree(const ray_scene *scene, const raytrace_fit *fit, const plait_device *device, plait_error *error)
 {
     fit_triangles<<<divide_up(fit->rest.leaf_count, THREADS / WIDE), THREADS, 0, stream_of(device)>>>(*scene, *fit);
-    fit_nodes<<<1, FIT_THREADS, 0, stream_of(device)>>>(*fit);
+    for (int level = fit->rest.level_count - 1; level >= 0; level--) {
+        uint32_t first = level ? fit->rest.level_ends[level - 1] : 0;
+        uint32_t end = fit->rest.level_ends[level];
+        fit_level<<<divide_up(end - first, THREADS / WIDE), THREADS, 0, stream_of(device)>>>(*fit, first, end);
+    }
     return check(error);
 }
 
@@ -128,10 +179,10 @@ static queues lay_out(char *memory, const raytrace_pass *pass)
     queues self = {(wanted < MOST_QUEUED ? wanted : MOST_QUEUED) * branching(pass)};
     self.counters = carve<wave_counters>(memory, &self.bytes, RAYTRACE_MOST_BOUNCES + 3);
     for (int side = 0; side < 2; side++) {
-        self.rays[side] = carve<ray>(memory, &self.bytes, self.capacity);
+        self.rays[side] = carve<ray_query>(memory, &self.bytes, self.capacity);
         self.paths[side] = carve<raytrace_path>(memory, &self.bytes, raytrace_later_waves(pass) ? self.capacity : 0);
     }
-    self.shadow_rays = carve<ray>(memory, &self.bytes, 2 * self.capacity);
+    self.shadow_rays = carve<ray_query>(memory, &self.bytes, 2 * self.capacity);
     self.gifts = carve<ray_gift>(memory, &self.bytes, 2 * self.capacity);
     self.hits = carve<ray_hit>(memory, &self.bytes, self.capacity);
     return self;
@@ -145,7 +196,7 @@ static bool samples_lights(const raytrace_pass *pass)
 static bool trace_shadows(const raytrace_pass *pass, const raytrace_shadows &queue, size_t most, uint32_t *cursor,
                           const plait_device *device, plait_error *error)
 {
-    const ray_batch batch = {queue.rays, nullptr, (uint32_t)most, !queue.count, true};
+    const ray_batch batch = {queue.rays, nullptr, (uint32_t)most, queue.count ? RAYS_SCATTERED : pass->coherent, true};
     const ray_launch launch = {cursor, queue.count, queue.gifts, pass->planes, pass->plane};
     return ray_batch_launch(&pass->scene, &batch, &launch, device, error);
 }
@@ -203,7 +254,7 @@ static bool sample_strip(const queues &all, const raytrace_pass *pass, plait_rec
     wave_counters *counters = all.counters;
     clear_counters(counters, 1, device);
     if (!pass->triangles) {
-        const ray_batch batch = {all.rays[1], all.hits, count, true};
+        const ray_batch batch = {all.rays[1], all.hits, count, pass->coherent};
         const ray_launch launch = {&counters->cursors[0]};
         aim_rays<<<blocks, THREADS, 0, stream_of(device)>>>(*pass, packets, all.rays[1]);
         if (!ray_batch_launch(&pass->scene, &batch, &launch, device, error))

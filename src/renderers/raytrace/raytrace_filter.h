@@ -51,7 +51,7 @@ PLAIT_INLINE mesh_color raytrace_color_scale(mesh_color a, float factor)
     return scaled;
 }
 
-/* For colours that are not negative. */
+/* For limits that are not negative. */
 PLAIT_INLINE mesh_color raytrace_color_bound(mesh_color a, mesh_color limit, bool lower)
 {
     mesh_color least = {{at_most(a.rgb.x, limit.rgb.x), at_most(a.rgb.y, limit.rgb.y), at_most(a.rgb.z, limit.rgb.z)},
@@ -66,14 +66,13 @@ PLAIT_INLINE raytrace_mean raytrace_history_at(const mesh_history *history, int 
 {
     const plait_rect rect = history->rect;
     const float *planes = (const float *)history->pixels;
-    ptrdiff_t plane = (ptrdiff_t)history->pitch * rect.height;
+    int plane = history->pitch * rect.height;
     bool inside = (x >= rect.x) & (x < rect.x + rect.width) & (y >= rect.y) & (y < rect.y + rect.height);
     int index = ((y - rect.y) * history->pitch + x - rect.x) & -(int)inside;
-    const float *depths = planes + RAYTRACE_DEPTH * plane;
     raytrace_mean mean = {
-        {{planes[index], (planes + plane)[index], (planes + 2 * plane)[index]}, (planes + 3 * plane)[index]},
-        depths[index],
-        (depths + plane)[index] * (float)inside};
+        {{planes[index], planes[index + plane], planes[index + 2 * plane]}, planes[index + 3 * plane]},
+        planes[index + 4 * plane],
+        planes[index + 5 * plane] * (inside ? 1.0f : 0.0f)};
     return mean;
 }
 
@@ -144,7 +143,17 @@ PLAIT_INLINE raytrace_window raytrace_look_around(const raytrace_pass *pass, int
     return window;
 }
 
-/* Bilinear, over the texels whose depth fits. */
+/* The second difference at a texel along (x_step, y_step), or nothing at the history's edge. */
+PLAIT_INLINE mesh_color raytrace_curvature(const mesh_history *history, int x, int y, int x_step, int y_step)
+{
+    const raytrace_mean first = raytrace_history_at(history, x - x_step, y - y_step);
+    const raytrace_mean last = raytrace_history_at(history, x + x_step, y + y_step);
+    mesh_color sum = raytrace_color_add(raytrace_color_add(first.color, last.color, 1.0f),
+                                        raytrace_history_at(history, x, y).color, -2.0f);
+    return raytrace_color_scale(sum, first.samples * last.samples > 0.0f ? 1.0f : 0.0f);
+}
+
+/* Bilinear, over the texels whose depth fits. That blurs a little more in each frame, so the curvature is put back. */
 PLAIT_INLINE raytrace_mean raytrace_reproject(const raytrace_pass *pass, int x, int y, float depth,
                                               const raytrace_window *window)
 {
@@ -163,12 +172,18 @@ PLAIT_INLINE raytrace_mean raytrace_reproject(const raytrace_pass *pass, int x, 
             raytrace_history_at(&pass->history, (int)from_x - 2 + tap % 2, (int)from_y - 2 + tap / 2);
         float there = before.depth > 0.0f ? before.depth : RAY_FAR;
         bool fits = (there >= nearest) & (there <= farthest) & (before.samples > 0.0f);
-        float weight = (tap % 2 ? across : 1.0f - across) * (tap / 2 ? down : 1.0f - down) * (float)fits;
+        float weight = (tap % 2 ? across : 1.0f - across) * (tap / 2 ? down : 1.0f - down) * (fits ? 1.0f : 0.0f);
         sum.color = raytrace_color_add(sum.color, before.color, weight);
         sum.samples += before.samples * weight;
         total += weight;
     }
+    const int column = (int)(from_x + 0.5f) - 2;
+    const int row = (int)(from_y + 0.5f) - 2;
     sum.color = raytrace_color_scale(sum.color, 1.0f / total);
+    sum.color = raytrace_color_add(sum.color, raytrace_curvature(&pass->history, column, row, 1, 0),
+                                   0.5f * total * across * (across - 1.0f));
+    sum.color = raytrace_color_add(sum.color, raytrace_curvature(&pass->history, column, row, 0, 1),
+                                   0.5f * total * down * (down - 1.0f));
     return sum;
 }
 
@@ -193,10 +208,12 @@ PLAIT_INLINE plait_pixel raytrace_resolve(const raytrace_pass *pass, int x, int 
         before.color = raytrace_color_bound(
             raytrace_color_bound(before.color, raytrace_color_scale(window.low, 1.0f / count), false),
             raytrace_color_scale(window.high, 1.0f / count), true);
-        before.samples =
-            at_most(before.samples, count * (filter == RAYTRACE_MOVING_PATHS ? RAYTRACE_MOVING_PATH_FRAMES
-                                                                             : RAYTRACE_MOVING_DIRECT_FRAMES));
-        color = window.smooth;
+        float most =
+            count * (filter == RAYTRACE_MOVING_PATHS ? RAYTRACE_MOVING_PATH_FRAMES : RAYTRACE_MOVING_DIRECT_FRAMES);
+        before.samples = at_most(before.samples, most);
+        /* The more history there is, the less smoothing is needed. */
+        float kept = 0.5f * before.samples / most;
+        color = raytrace_color_add(raytrace_color_scale(color, kept), window.smooth, 1.0f - kept);
     }
     float samples = before.samples + added;
     color = raytrace_color_add(raytrace_color_scale(color, added / (count * samples)), before.color,

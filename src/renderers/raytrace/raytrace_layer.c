@@ -219,6 +219,7 @@ static void gather_settings(raytrace_workspace *work, const plait_job *job)
         const raytrace_asset *asset = element->asset;
         settings->mode = max_int(settings->mode, asset->settings.mode);
         settings->first_hits = max_int(settings->first_hits, asset->settings.first_hits);
+        settings->packets = max_int(settings->packets, asset->settings.packets);
         settings->samples = max_int(settings->samples, asset->settings.samples);
         bounces[asset->settings.mode] = max_int(bounces[asset->settings.mode], asset->settings.bounces);
         reflects |= asset->reflects;
@@ -242,6 +243,9 @@ bool raytrace_layer_prepare(raytrace_workspace *work, const plait_job *job, rayt
                        ((was_current && !work->mesh->draws.changed) || build_scene(work, job, error));
     if (!work->is_current || !weigh_sky(work, job->lights->environment, job->device, error))
         return false;
+    /* A GPU's warps keep rays that are alike in step by themselves, more cheaply than by voting. */
+    bool packets = work->settings.packets == RAYTRACE_PACKETS_ALWAYS ||
+                   (work->settings.packets == RAYTRACE_PACKETS_ON_CPU && job->device->kind == PLAIT_DEVICE_CPU);
     *pass = (raytrace_pass){work->scene,
                             {*job->lights, (const uint32_t *)work->device_lamps.bytes,
                              (const uint32_t *)work->lamp_ends.bytes, (uint32_t)work->lamps.count,
@@ -249,6 +253,7 @@ bool raytrace_layer_prepare(raytrace_workspace *work, const plait_job *job, rayt
                             .paths = work->settings.mode == RAYTRACE_PATH,
                             .sunny = vector_most(vector_load(job->lights->sun_color)) > 0.0f && work->mesh->draws.lit,
                             .bounces = work->settings.bounces,
+                            .coherent = packets ? RAYS_IN_PACKETS : RAYS_ALIKE,
                             .reach = work->reach};
     return mesh_upload_environment(work->mesh, job->device, &pass->lights.given, error);
 }

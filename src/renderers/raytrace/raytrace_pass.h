@@ -40,7 +40,8 @@ typedef struct raytrace_pass {
     bool paths; /* as opposed to direct light */
     bool sunny;
     int bounces;
-    float reach; /* the largest translation of an element, whose rounding is in every hit */
+    ray_grouping coherent; /* for the camera's rays, and those from their hits to the sun */
+    float reach;           /* the largest translation of an element, whose rounding is in every hit */
 
     mesh_lens lens;
     float sharpness;
@@ -76,13 +77,13 @@ typedef struct RAY_ALIGNED(16) raytrace_path {
 } raytrace_path;
 
 typedef struct raytrace_paths {
-    ray *rays;
+    ray_query *rays;
     raytrace_path *paths;
     uint32_t *count;
 } raytrace_paths;
 
 typedef struct raytrace_shadows {
-    ray *rays;
+    ray_query *rays;
     ray_gift *gifts;
     uint32_t *count; /* NULL where each path has its own place, so that packets stay whole */
 } raytrace_shadows;

@@ -11,12 +11,14 @@
 #define DEFAULT_PATH_BOUNCES 8
 #define DEFAULT_DIRECT_BOUNCES 6
 
-static const char *const raytrace_options[] = {"mode", "samples", "bounces", "first_hits", "animation", NULL};
+static const char *const raytrace_options[] = {"mode",    "samples",   "bounces", "first_hits",
+                                               "packets", "animation", NULL};
 
 static bool read_settings(const plait_load *load, raytrace_settings *settings, plait_error *error)
 {
     static const char *const modes[] = {"direct", "path", NULL};
     static const char *const first_hits[] = {"auto", "raster", "rays", NULL};
+    static const char *const packets[] = {"auto", "never", "always", NULL};
     double samples = -1.0;
     double bounces = -1.0;
     if (!load->number(load, "samples", 1, MOST_SAMPLES, &samples, error) ||
@@ -24,7 +26,8 @@ static bool read_settings(const plait_load *load, raytrace_settings *settings, p
         return false;
     *settings = (raytrace_settings){samples >= 0.0 || bounces >= 0.0 ? RAYTRACE_PATH : RAYTRACE_DIRECT};
     if (!load->choice(load, "mode", modes, &settings->mode, error) ||
-        !load->choice(load, "first_hits", first_hits, &settings->first_hits, error))
+        !load->choice(load, "first_hits", first_hits, &settings->first_hits, error) ||
+        !load->choice(load, "packets", packets, &settings->packets, error))
         return false;
     bool paths = settings->mode == RAYTRACE_PATH;
     settings->samples = samples >= 0.0 ? (int)samples : paths ? DEFAULT_PATH_SAMPLES : 1;

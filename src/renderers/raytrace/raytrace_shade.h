@@ -58,13 +58,13 @@ PLAIT_INLINE raytrace_path raytrace_first_path(const raytrace_pass *pass, int x,
 }
 
 /* It starts on the near plane, and passes the backs that the rasteriser culls. */
-PLAIT_INLINE ray raytrace_camera_ray(const raytrace_pass *pass, int x, int y)
+PLAIT_INLINE ray_query raytrace_camera_ray(const raytrace_pass *pass, int x, int y)
 {
     const raytrace_path path = raytrace_first_path(pass, x, y);
     vector3 direction = mesh_ray(&pass->lens, (float)x, (float)y);
-    ray result = {vector_add_scaled(pass->lens.eye, direction, pass->lens.near),
-                  rect_contains(pass->rect, x, y) ? RAY_FAR : 0.0f, direction,
-                  RAY_ONE_SIDED | raytrace_dither(pass, &path, 3)};
+    ray_query result = {vector_add_scaled(pass->lens.eye, direction, pass->lens.near),
+                        rect_contains(pass->rect, x, y) ? RAY_FAR : 0.0f, direction,
+                        RAY_ONE_SIDED | raytrace_dither(pass, &path, 3)};
     return result;
 }
 
@@ -104,7 +104,7 @@ PLAIT_INLINE void raytrace_ask_shadow(const raytrace_vertex *at, const raytrace_
     if (!raytrace_counts(light) || vector_dot(direction, at->place.facet.normal) <= 0.0f)
         return;
     uint32_t slot = queue->count ? raytrace_claim(queue->count) : at->slot;
-    const ray shadow = {vector_add(at->point, at->clearance), far, direction, traits};
+    const ray_query shadow = {vector_add(at->point, at->clearance), far, direction, traits};
     const ray_gift gift = {light, at->pixel};
     queue->rays[slot] = shadow;
     queue->gifts[slot] = gift;
@@ -113,8 +113,8 @@ PLAIT_INLINE void raytrace_ask_shadow(const raytrace_vertex *at, const raytrace_
 PLAIT_INLINE void raytrace_go_on(const raytrace_vertex *at, raytrace_path path, vector3 direction)
 {
     float side = vector_dot(direction, at->place.facet.normal) < 0.0f ? -1.0f : 1.0f;
-    const ray next = {vector_add_scaled(at->point, at->clearance, side), RAY_FAR, direction,
-                      (path.covers ? RAY_ONE_SIDED : 0) | raytrace_dither(at->pass, &path, 0)};
+    const ray_query next = {vector_add_scaled(at->point, at->clearance, side), RAY_FAR, direction,
+                            (path.covers ? RAY_ONE_SIDED : 0) | raytrace_dither(at->pass, &path, 0)};
     uint32_t slot = raytrace_claim(at->wave->next.count);
     path.bounce++;
     at->wave->next.rays[slot] = next;
@@ -352,7 +352,7 @@ PLAIT_INLINE void raytrace_shade_first(const raytrace_pass *pass, const raytrace
     int x;
     int y;
     raytrace_packet_pixel(packets, slot, &x, &y);
-    const ray none = {{0.0f, 0.0f, 0.0f}, 0.0f, {1.0f, 1.0f, 1.0f}, 0};
+    const ray_query none = {{0.0f, 0.0f, 0.0f}, 0.0f, {1.0f, 1.0f, 1.0f}, 0};
     if (pass->sunny)
         wave->sunlight.rays[slot] = none;
     if (!rect_contains(pass->rect, x, y))
@@ -365,6 +365,6 @@ PLAIT_INLINE void raytrace_shade_first(const raytrace_pass *pass, const raytrace
 PLAIT_INLINE void raytrace_shade_later(const raytrace_pass *pass, const raytrace_wave *wave,
                                        const raytrace_paths *queue, uint32_t slot, const ray_hit *hits, bool paths)
 {
-    const ray given = queue->rays[slot];
+    const ray_query given = queue->rays[slot];
     raytrace_shade(pass, wave, slot, queue->paths[slot], given.origin, given.direction, hits[slot], false, paths);
 }

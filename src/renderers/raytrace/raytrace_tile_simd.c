@@ -4,7 +4,9 @@
 static void trace_shadows(const raytrace_cpu_work *work, const raytrace_shadows *queue, uint32_t count, ray_hit *hits)
 {
     const raytrace_pass *pass = work->pass;
-    ray_batch_trace(&pass->scene, &(ray_batch){queue->rays, hits, count, !queue->count, true}, work->simd);
+    ray_batch_trace(&pass->scene,
+                    &(ray_batch){queue->rays, hits, count, queue->count ? RAYS_SCATTERED : pass->coherent, true},
+                    work->simd);
     for (uint32_t slot = 0; slot < count; slot++)
         if (hits[slot].distance > 0.0f)
             ray_give(pass->planes, pass->plane, queue->gifts[slot]);
@@ -26,7 +28,7 @@ void SIMD_NAME(raytrace_sample_tile)(void *context, int index, int thread)
             raytrace_packet_pixel(packets, slot, &x, &y);
             own->rays[1][slot] = raytrace_camera_ray(pass, x, y);
         }
-        ray_batch_trace(&pass->scene, &(ray_batch){own->rays[1], own->hits, count, true}, work->simd);
+        ray_batch_trace(&pass->scene, &(ray_batch){own->rays[1], own->hits, count, pass->coherent}, work->simd);
     }
     uint32_t living = 0;
     uint32_t shadow_counts[2] = {0, 0};

@@ -5,20 +5,12 @@
 #include "renderers/raytrace/ray_lanes.h"
 #include "renderers/raytrace/ray_walk.h"
 
-static void trace_alone(const ray_scene *scene, const ray_instance *instance, const ray *world, bool any_hit,
-                        ray_hit *hit)
-{
-    kd_span stack[KD_MOST_DEPTH];
-    ray_trace_instance(scene, instance, world, true, (ray_method){KD_MOST_DEPTH, any_hit}, stack, hit, NULL);
-}
-
-enum {
-    STREAM = 64,
-};
-
 #ifdef __AVX2__
 
 enum {
+    STREAM = 32,
+    REFILLED = 8,
+    NODE_STEPS = 2, /* for each step at leaves */
     STACK_SIZE = (WIDE - 1) * BOX_TREE_MOST_DEPTH + WIDE,
 };
 
@@ -41,18 +33,18 @@ typedef struct walker {
     uint32_t traits;
     ray_shear shear;
     const ray_instance *instance;
-    const ray *world;
+    uint32_t index; /* in the batch */
+    uint32_t box;   /* the first of the scene's that it has not tried */
     uint32_t stack[STACK_SIZE];
     float entered[STACK_SIZE + 8]; /* the spare keeps walkers from sharing sets of the cache */
 } walker;
 
-/* Puts a walker in the line for what is on top of its stack, or in none. */
-PLAIT_INLINE void line_up(walker *self, uint32_t next, walker ***at_nodes, walker ***at_leaves)
-{
-    **at_nodes = **at_leaves = self;
-    *at_nodes += next < WIDE_IS_LEAF;
-    *at_leaves += (int32_t)next < -1;
-}
+/* Walkers that take the same kind of step next, and the node or leaf that each is at. */
+typedef struct line {
+    uint32_t walkers[STREAM + LANES];
+    uint32_t targets[STREAM + LANES];
+    int count;
+} line;
 
 PLAIT_INLINE lanes cross_planes(const wide_node *node, unsigned offset, float inverse, float start)
 {
@@ -75,11 +67,49 @@ PLAIT_INLINE __m256i spread_places(uint32_t places)
     return _mm256_srlv_epi32(_mm256_set1_epi32((int)places), _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
 }
 
-/* Replaces the node on top of the stack by those of its children that the ray meets, with the nearest last. */
-PLAIT_INLINE uint32_t visit_node(walker *self)
+/* Lane i of what is stored is lane order[i] of `from`. */
+PLAIT_INLINE void store_ordered(void *to, __m256i from, __m256i order)
 {
-    uint32_t held = self->held;
-    const wide_node *node = &self->nodes[self->stack[held]];
+    _mm256_storeu_si256(to, _mm256_permutevar8x32_epi32(from, order));
+}
+
+PLAIT_INLINE __m256i load_words(const void *from)
+{
+    return _mm256_loadu_si256(from);
+}
+
+/* The lanes below `count`. */
+PLAIT_INLINE uint32_t first_lanes(int count)
+{
+    return (1u << min_int(count, LANES)) - 1u;
+}
+
+PLAIT_INLINE void join_line(line *self, __m256i walkers, __m256i targets, uint32_t wanted)
+{
+    __m256i order = spread_places(set_places[wanted]);
+    store_ordered(&self->walkers[self->count], walkers, order);
+    store_ordered(&self->targets[self->count], targets, order);
+    self->count += __builtin_popcount(wanted);
+}
+
+/* Sorts out a line that has taken its step. It is a loop of its own because a store whose address hangs on a step
+ * would hold up the loads of the next step, wherever the CPU does not guess past stores. */
+PLAIT_INLINE void line_up(line *done, line *at_nodes, line *at_leaves, line *idle)
+{
+    int count = done->count;
+    done->count = 0;
+    for (int first = 0; first < count; first += LANES) {
+        __m256i walkers = load_words(&done->walkers[first]);
+        __m256i targets = load_words(&done->targets[first]);
+        join_line(at_nodes, walkers, targets, lanes_bits(~(lane_words)targets) & first_lanes(count - first));
+        join_line(at_leaves, walkers, targets, lanes_bits((lane_words)targets < -1) & first_lanes(count - first));
+        join_line(idle, walkers, targets, lanes_bits((lane_words)targets == -1) & first_lanes(count - first));
+    }
+}
+
+/* Replaces the node on top of the stack by those of its children that the ray meets, with the nearest on top. */
+PLAIT_INLINE void visit_node(walker *self, const wide_node *node)
+{
     const ray_slabs *slabs = &self->slabs;
     const unsigned x = self->first_planes[0];
     const unsigned y = self->first_planes[1];
@@ -94,12 +124,24 @@ PLAIT_INLINE uint32_t visit_node(walker *self)
         (lanes)least(cross_planes(node, z ^ other, slabs->inverse.z, slabs->leave.z), lanes_fill(self->hit.distance)));
     __m256i order = spread_places(node->orders[self->octant]);
     uint32_t met = 255u ^ lanes_bits((lane_words)_mm256_permutevar8x32_epi32(_mm256_cmpgt_epi32(enter, leave), order));
+    uint32_t held = self->held;
     order = _mm256_permutevar8x32_epi32(order, spread_places(set_places[met]));
-    _mm256_storeu_si256((__m256i *)&self->stack[held],
-                        _mm256_permutevar8x32_epi32(*(const __m256i *)node->children, order));
-    _mm256_storeu_si256((__m256i *)&self->entered[held], _mm256_permutevar8x32_epi32(enter, order));
-    self->held = held += (uint32_t)__builtin_popcount(met) - 1;
-    return self->stack[held];
+    store_ordered(&self->stack[held], load_words(node->children), order);
+    store_ordered(&self->entered[held], enter, order);
+    self->held = held + (uint32_t)__builtin_popcount(met) - 1;
+}
+
+PLAIT_INLINE void visit_nodes(walker *walkers, line *at_nodes)
+{
+    const int count = at_nodes->count;
+    for (int place = 0; place < count; place++) {
+        walker *self = &walkers[at_nodes->walkers[place]];
+        visit_node(self, &self->nodes[at_nodes->targets[place]]);
+    }
+    for (int place = 0; place < count; place++) {
+        const walker *self = &walkers[at_nodes->walkers[place]];
+        at_nodes->targets[place] = self->stack[self->held];
+    }
 }
 
 /* Drops what now lies behind the hit, so that a pop needs no test. */
@@ -107,21 +149,19 @@ PLAIT_INLINE void prune(walker *self)
 {
     uint32_t kept = 1;
     for (uint32_t first = 1; first <= self->held; first += LANES) {
-        __m256 entered = _mm256_loadu_ps(&self->entered[first]);
-        __m256i stacked = _mm256_loadu_si256((const __m256i *)&self->stack[first]);
-        uint32_t wanted = _bzhi_u32(lanes_bits(entered <= self->hit.distance),
-                                    (unsigned)min_int((int)(self->held + 1 - first), LANES));
+        __m256i entered = load_words(&self->entered[first]);
+        uint32_t wanted = lanes_bits((lanes)entered <= self->hit.distance) & first_lanes((int)(self->held + 1 - first));
         __m256i order = spread_places(set_places[wanted]);
-        _mm256_storeu_ps(&self->entered[kept], _mm256_permutevar8x32_ps(entered, order));
-        _mm256_storeu_si256((__m256i *)&self->stack[kept], _mm256_permutevar8x32_epi32(stacked, order));
+        store_ordered(&self->entered[kept], entered, order);
+        store_ordered(&self->stack[kept], load_words(&self->stack[first]), order);
         kept += (uint32_t)__builtin_popcount(wanted);
     }
     self->held = kept - 1;
 }
 
-PLAIT_INLINE uint32_t visit_leaf(walker *self, const ray_scene *scene, bool any_hit)
+/* Returns the lanes that it hits. */
+PLAIT_INLINE uint32_t visit_leaf(const walker *self, const wide_leaf *leaf, lanes *distance)
 {
-    const wide_leaf *leaf = &self->leaves[self->stack[self->held--] & ~WIDE_IS_LEAF];
     const ray_shear *own = &self->shear;
     const lanes_shear shear = {{lanes_fill(own->origin.x), lanes_fill(own->origin.y), lanes_fill(own->origin.z)},
                                {lanes_fill(own->slopes.x), lanes_fill(own->slopes.y), lanes_fill(own->slopes.z)}};
@@ -129,20 +169,36 @@ PLAIT_INLINE uint32_t visit_leaf(walker *self, const ray_scene *scene, bool any_
         lanes_cross(&shear, (const lanes *)leaf->corners[own->axes[0]], (const lanes *)leaf->corners[own->axes[1]],
                     (const lanes *)leaf->corners[own->axes[2]]);
     lane_words met;
-    lanes distance = lanes_distance(&crossing, &shear, *(const lane_words *)leaf->tags & (int32_t)self->traits,
-                                    lanes_fill(self->hit.distance), &met);
-    uint32_t left = lanes_bits(met);
-    if (left) {
-        for (; left; left &= left - 1)
-            ray_offer(scene, self->instance, self->world, (ray_method){.any_hit = any_hit}, distance[lowest_bit(left)],
-                      leaf->tags[lowest_bit(left)], &self->hit);
-        prune(self);
-    }
-    return self->stack[self->held];
+    *distance = lanes_distance(&crossing, &shear, *(const lane_words *)leaf->tags & (int32_t)self->traits,
+                               lanes_fill(self->hit.distance), &met);
+    return lanes_bits(met);
 }
 
-static void start_walker(walker *self, const ray_scene *scene, const ray_instance *instance, const ray *world,
-                         ray_hit hit)
+PLAIT_INLINE void visit_leaves(walker *walkers, line *at_leaves, const ray_scene *scene, const ray_batch *batch)
+{
+    lanes distances[STREAM];
+    uint32_t met[STREAM];
+    const wide_leaf *leaves[STREAM];
+    uint64_t hitting = 0;
+    for (int place = 0; place < at_leaves->count; place++) {
+        walker *self = &walkers[at_leaves->walkers[place]];
+        leaves[place] = &self->leaves[at_leaves->targets[place] & ~WIDE_IS_LEAF];
+        at_leaves->targets[place] = self->stack[--self->held];
+        met[place] = visit_leaf(self, leaves[place], &distances[place]);
+        hitting |= (uint64_t)(met[place] != 0) << place;
+    }
+    for (; hitting; hitting &= hitting - 1) {
+        int place = __builtin_ctzll(hitting);
+        walker *self = &walkers[at_leaves->walkers[place]];
+        for (uint32_t left = met[place]; left; left &= left - 1)
+            ray_offer(scene, self->instance, &batch->rays[self->index], (ray_method){.any_hit = batch->any_hit},
+                      distances[place][lowest_bit(left)], leaves[place]->tags[lowest_bit(left)], &self->hit);
+        prune(self);
+        at_leaves->targets[place] = self->stack[self->held];
+    }
+}
+
+PLAIT_INLINE bool enter_tree(walker *self, const ray_scene *scene, const ray_instance *instance, const ray_query *world)
 {
     const ray_visit visit = ray_visit_of(scene, instance, world);
     self->slabs = ray_slabs_of(visit.origin, visit.inverses, visit.slack);
@@ -151,87 +207,81 @@ static void start_walker(walker *self, const ray_scene *scene, const ray_instanc
     self->octant = (uint8_t)visit.octant;
     self->nodes = instance->wide_nodes;
     self->leaves = instance->wide_leaves;
-    self->hit = hit;
     self->traits = visit.traits;
     self->shear = visit.shear;
     self->instance = instance;
-    self->world = world;
     self->stack[0] = WIDE_NO_CHILD;
-    self->stack[1] = 0;
+    self->held = 1;
     /* A ray that is not finite would seem to meet the children that are absent. */
-    self->held = isfinite(vector_dot(self->slabs.enter, vector_fill(1.0f)));
+    return isfinite(vector_dot(self->slabs.enter, vector_fill(1.0f)));
 }
 
-/* Each ray through its own instance. Those that have none are left as they are. */
-static void trace_stream(const ray_scene *scene, const ray_instance *const *instances, const ray *rays, ray_hit *hits,
-                         int count, bool any_hit)
+static void walk_kd_tree(const ray_scene *scene, const ray_instance *instance, const ray_query *world, bool any_hit,
+                         ray_hit *hit)
 {
-    walker walkers[STREAM];
-    walker *node_line[STREAM + 1];
-    walker *leaf_line[STREAM + 1];
-    walker **at_nodes = node_line;
-    walker **at_leaves = leaf_line;
-    for (int index = 0; index < count; index++) {
-        walker *self = &walkers[index];
-        if (instances[index] && instances[index]->wide_nodes) {
-            start_walker(self, scene, instances[index], &rays[index], hits[index]);
-            line_up(self, self->stack[self->held], &at_nodes, &at_leaves);
+    kd_span stack[KD_MOST_DEPTH];
+    ray_trace_instance(scene, instance, world, true, (ray_method){KD_MOST_DEPTH, any_hit}, stack, hit, NULL);
+}
+
+/* Takes an idle walker on to the next wide tree, of its own ray or else of another. False if there are none. */
+PLAIT_INLINE bool find_work(walker *self, const ray_scene *scene, const ray_batch *batch, uint32_t *taken)
+{
+    for (;;) {
+        if (self->box < scene->box_count)
+            self->box = ray_next_box(scene, &batch->rays[self->index], self->box, self->hit.distance);
+        if (self->box >= scene->box_count) {
+            if (self->index < batch->count)
+                batch->hits[self->index] = self->hit;
+            self->index = *taken;
+            if (*taken == batch->count)
+                return false;
+            self->hit = ray_no_hit(&batch->rays[(*taken)++]);
+            self->box = 0;
             continue;
         }
-        if (instances[index])
-            trace_alone(scene, instances[index], &rays[index], any_hit, &hits[index]);
-        self->hit = hits[index];
+        const ray_query *world = &batch->rays[self->index];
+        const ray_instance *instance = ray_instance_in(scene, self->box++);
+        if (!instance->wide_nodes)
+            walk_kd_tree(scene, instance, world, batch->any_hit, &self->hit);
+        else if (enter_tree(self, scene, instance, world))
+            return true;
     }
-    while (at_nodes > node_line || at_leaves > leaf_line) {
-        walker **end = at_nodes;
-        at_nodes = node_line;
-        for (walker **next = node_line; next < end; next++) {
-            walker *self = *next;
-            line_up(self, visit_node(self), &at_nodes, &at_leaves);
-        }
-        end = at_leaves;
-        at_leaves = leaf_line;
-        for (walker **next = leaf_line; next < end; next++) {
-            walker *self = *next;
-            line_up(self, visit_leaf(self, scene, any_hit), &at_nodes, &at_leaves);
-        }
+}
+
+void SIMD_NAME(ray_trace_singles)(const ray_scene *scene, const ray_batch *batch)
+{
+    walker walkers[STREAM];
+    line at_nodes = {.count = 0};
+    line at_leaves = {.count = 0};
+    line idle = {.count = 0};
+    for (; idle.count < STREAM && (uint32_t)idle.count < batch->count; idle.count++) {
+        idle.walkers[idle.count] = (uint32_t)idle.count;
+        walkers[idle.count].index = batch->count;
+        walkers[idle.count].box = scene->box_count;
     }
-    for (int index = 0; index < count; index++)
-        hits[index] = walkers[index].hit;
+    for (uint32_t taken = 0; idle.count + at_nodes.count + at_leaves.count > 0;) {
+        /* Several at a time, because the end of each loop costs a wrong guess. */
+        if (idle.count >= REFILLED || at_nodes.count + at_leaves.count == 0)
+            while (idle.count > 0) {
+                uint32_t next = at_nodes.walkers[at_nodes.count] = idle.walkers[--idle.count];
+                at_nodes.targets[at_nodes.count] = 0;
+                at_nodes.count += find_work(&walkers[next], scene, batch, &taken);
+            }
+        for (int step = 0; step < NODE_STEPS; step++) {
+            visit_nodes(walkers, &at_nodes);
+            line_up(&at_nodes, &at_nodes, &at_leaves, &idle);
+        }
+        visit_leaves(walkers, &at_leaves, scene, batch);
+        line_up(&at_leaves, &at_nodes, &at_leaves, &idle);
+    }
 }
 
 #else
 
 /* Without a permutation of eight lanes, the kd-tree is the quicker. */
-static void trace_stream(const ray_scene *scene, const ray_instance *const *instances, const ray *rays, ray_hit *hits,
-                         int count, bool any_hit)
+void SIMD_NAME(ray_trace_singles)(const ray_scene *scene, const ray_batch *batch)
 {
-    for (int index = 0; index < count; index++)
-        if (instances[index])
-            trace_alone(scene, instances[index], &rays[index], any_hit, &hits[index]);
+    ray_batch_trace(scene, batch, PLAIT_SIMD_NONE);
 }
 
 #endif
-
-void SIMD_NAME(ray_trace_singles)(const ray_scene *scene, const ray_batch *batch)
-{
-    for (uint32_t first = 0; first < batch->count; first += STREAM) {
-        const ray *rays = batch->rays + first;
-        ray_hit *hits = batch->hits + first;
-        int count = batch->count - first < STREAM ? (int)(batch->count - first) : STREAM;
-        uint32_t boxes[STREAM] = {0};
-        const ray_instance *instances[STREAM];
-        for (int index = 0; index < count; index++)
-            hits[index] = ray_no_hit(&rays[index]);
-        for (bool more = true; more; more &= scene->box_count > 1) {
-            more = false;
-            for (int index = 0; index < count; index++) {
-                uint32_t box = ray_next_box(scene, &rays[index], boxes[index], hits[index].distance);
-                instances[index] = box < scene->box_count ? ray_instance_in(scene, box) : NULL;
-                boxes[index] = box + 1;
-                more |= box < scene->box_count;
-            }
-            trace_stream(scene, instances, rays, hits, count, batch->any_hit);
-        }
-    }
-}

@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-#define LEAF_COST 1.5f /* in visits of a node */
+#define LEAF_COST 1.3f /* in visits of a node */
 
 enum {
-    MOST_IN_BINARY_LEAF = 3,
+    MOST_IN_BINARY_LEAF = 2,
 };
 
 typedef struct collapsing {
