@@ -5,6 +5,10 @@ add_library(plait_synthetic STATIC synthetic/synthetic.c $<$<BOOL:${CMAKE_CUDA_C
 target_include_directories(plait_synthetic PUBLIC .)
 target_link_libraries(plait_synthetic PUBLIC plait_internal)
 
+# So do the ray tracer's with this.
+add_library(plait_rays STATIC rays/ray_stage.c rays/ray_samples.c $<$<BOOL:${CMAKE_CUDA_COMPILER}>:rays/ray_stage.cu>)
+target_link_libraries(plait_rays PUBLIC plait_synthetic)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(plait_test_support STATIC ${support_sources})
 target_include_directories(plait_test_support PUBLIC .)
@@ -17,3 +21,4 @@ foreach(source IN LISTS test_sources)
   target_link_libraries(${name} PRIVATE plait_test_support)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_link_libraries(test_ray_trees PRIVATE plait_rays)
