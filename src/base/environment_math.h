@@ -63,9 +63,9 @@ PLAIT_INLINE vector3 environment_glossy(const plait_environment *environment, ve
     const float last = PLAIT_ENVIRONMENT_SIZE - 1;
     vector3 flat = environment_fold(
         vector_scale(direction, 1.0f / (fabsf(direction.x) + fabsf(direction.y) + fabsf(direction.z))));
-    float x = plait_clamp((flat.x + 1.0f) * 0.5f * last, 0.0f, last - 1e-3f);
-    float y = plait_clamp((flat.z + 1.0f) * 0.5f * last, 0.0f, last - 1e-3f);
-    float level = plait_clamp(roughness, 0.0f, 0.9999f) * (PLAIT_ENVIRONMENT_LEVELS - 1);
+    float x = held_within((flat.x + 1.0f) * 0.5f * last, 0.0f, last - 1e-3f);
+    float y = held_within((flat.z + 1.0f) * 0.5f * last, 0.0f, last - 1e-3f);
+    float level = held_within(roughness, 0.0f, 0.9999f) * (PLAIT_ENVIRONMENT_LEVELS - 1);
     int index = ((int)level * PLAIT_ENVIRONMENT_SIZE + (int)y) * PLAIT_ENVIRONMENT_SIZE + (int)x;
     float across = x - (float)(int)x;
     float down = y - (float)(int)y;

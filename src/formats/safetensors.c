@@ -10,9 +10,14 @@
 #define MOST_HEADER_BYTES 100000000
 #define FIRST_INTEGER 4
 
-/* The floats are in the order of number_type. */
+/* In the order of number_type, and then of safetensors_type. */
 static const char *const type_names[] = {"F32", "F16", "BF16", "F64", "I8",  "I16", "I32",
                                          "I64", "U8",  "U16",  "U32", "U64", NULL};
+
+static size_t type_bytes(int type)
+{
+    return type < FIRST_INTEGER ? number_bytes((number_type)type) : (size_t)1 << type % 4;
+}
 
 bool safetensors_open(const char *path, safetensors_file *file, plait_error *error)
 {
@@ -93,7 +98,7 @@ static float *read_tensor(const safetensors_file *file, const json_t *entry, saf
     int type = find_word("dtype", type_name, type_names, error);
     if (type < 0 || !match_shape(sizes, shape, &count, error))
         return NULL;
-    size_t bytes = type < FIRST_INTEGER ? number_bytes((number_type)type) : (size_t)1 << type % 4;
+    size_t bytes = type_bytes(type);
     if (begin < 0 || end < begin || (size_t)end > file->input.size - file->data_offset ||
         (double)(end - begin) != count * (double)bytes) {
         error_set(error, false, "its data is cut off, or does not fit its shape" COPY_AGAIN);
@@ -139,10 +144,11 @@ static char *header_text(json_t *metadata, const safetensors_tensor *tensors, si
         json_t *sizes = json_array();
         for (int axis = 0; axis < next->shape.axis_count; axis++)
             json_array_append_new(sizes, json_integer((json_int_t)next->shape.sizes[axis]));
-        json_int_t end = offset + (json_int_t)(next->shape.sizes[0] * row_numbers(&next->shape) * sizeof(float));
-        done = !json_object_set_new(header, next->name,
-                                    json_pack("{ss so s[II]}", "dtype", next->integers ? "I32" : "F32", "shape", sizes,
-                                              "data_offsets", offset, end));
+        json_int_t end =
+            offset + (json_int_t)(next->shape.sizes[0] * row_numbers(&next->shape) * type_bytes((int)next->type));
+        done = !json_object_set_new(
+            header, next->name,
+            json_pack("{ss so s[II]}", "dtype", type_names[next->type], "shape", sizes, "data_offsets", offset, end));
         offset = end;
     }
     char *text = done ? json_dumps(header, JSON_COMPACT) : NULL;
@@ -166,9 +172,9 @@ bool safetensors_write(const char *path, json_t *metadata, const safetensors_ten
         size_t width = row_numbers(&next->shape);
         for (size_t row = 0; row < next->shape.sizes[0]; row++) {
             const float *values = next->values + row * (next->pitch ? next->pitch : width);
-            for (size_t index = 0; next->integers && index < width; index++)
-                fwrite(&(int32_t){(int32_t)values[index]}, sizeof(int32_t), 1, file.stream);
-            if (!next->integers && width > 0)
+            for (size_t index = 0; next->type != SAFETENSORS_F32 && index < width; index++)
+                fwrite_unlocked(&(int32_t){(int32_t)values[index]}, type_bytes((int)next->type), 1, file.stream);
+            if (next->type == SAFETENSORS_F32 && width > 0)
                 fwrite(values, sizeof(float), width, file.stream);
         }
     }

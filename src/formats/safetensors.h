@@ -28,9 +28,16 @@ const char *safetensors_text(const safetensors_file *file, const char *key);
 /* Finite numbers, to free. Fills in the sizes that are SAFETENSORS_ANY, and fails if another differs. */
 float *safetensors_read(const safetensors_file *file, const char *name, safetensors_shape *shape, plait_error *error);
 
+/* Those that are written. */
+typedef enum safetensors_type {
+    SAFETENSORS_F32 = 0,
+    SAFETENSORS_I32 = 6,
+    SAFETENSORS_U16 = 9,
+} safetensors_type;
+
 typedef struct safetensors_tensor {
     char name[48];
-    bool integers; /* it is stored as I32, and otherwise as F32 */
+    safetensors_type type;
     safetensors_shape shape;
     const float *values;
     size_t pitch; /* between items of the first axis; 0 if they are packed */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    AXES = 96, /* a map keeps the nearest and the farthest depth, so each serves two directions */
+    AXES = AVATAR_SHADOW_TEXELS / 2, /* a map keeps the nearest and the farthest depth, so each serves two directions */
     MAP_SIZE = 384,
     TASK_POINTS = 4096,
 };
@@ -26,9 +26,11 @@ typedef struct baking {
     vector3 center;
     float texel;
     vector3 axes[AXES];
-    depth_span *maps;   /* one for each thread */
-    vector3 *projected; /* the surface's positions, for each thread */
-    uint8_t *blocked;   /* [axis][point] */
+    float areas[AXES];
+    int texels[AXES][2]; /* along each, and against it */
+    depth_span *maps;    /* one for each thread */
+    vector3 *projected;  /* the surface's positions, for each thread */
+    uint8_t *blocked;    /* [axis][point] */
 } baking;
 
 static float edge_area(vector3 from, vector3 to, float x, float y)
@@ -103,15 +105,47 @@ static void sum_transfer(void *context, int task, int thread)
             if (!work->blocked[(size_t)axis * work->count + index])
                 continue;
             float cosine = vector_dot(normal, work->axes[axis]);
+            avatar_add_shadow(work->materials[index].values, work->texels[axis][cosine < 0.0f]);
             vector3 direction = vector_scale(work->axes[axis], copysignf(1.0f, cosine));
             /* The environment's terms have the cosine lobe's factor for their band in them already. */
             UNROLL
             for (int term = 0; term < ENVIRONMENT_TERMS; term++)
-                transfer[term] -= 2.0f / AXES * fabsf(cosine) * environment_basis(term, direction) *
+                transfer[term] -= work->areas[axis] / (float)M_PI * fabsf(cosine) * environment_basis(term, direction) *
                                   (term == 0   ? 1.0f
                                    : term <= 3 ? 1.5f
                                                : 4.0f);
         }
+    }
+}
+
+/* The shadow map's texels, in opposite pairs. */
+static void choose_axes(baking *work)
+{
+    for (int texel = 0, axis = 0; texel < AVATAR_SHADOW_TEXELS; texel++)
+        for (int other = texel + 1; other < AVATAR_SHADOW_TEXELS; other++) {
+            vector3 direction = avatar_shadow_direction(texel);
+            if (vector_length(vector_add(direction, avatar_shadow_direction(other))) > 1e-3f)
+                continue;
+            work->axes[axis] = vector_normalize(direction);
+            work->areas[axis] = 4.0f / AVATAR_SHADOW_TEXELS / powf(vector_length(direction), 3.0f);
+            work->texels[axis][0] = texel;
+            work->texels[axis++][1] = other;
+        }
+}
+
+/* A direction is blocked where the transfer lets in less than half of what an open surface would. */
+void avatar_guess_shadows(avatar_material *material)
+{
+    for (int texel = 0; texel < AVATAR_SHADOW_TEXELS; texel++) {
+        vector3 direction = vector_normalize(avatar_shadow_direction(texel));
+        vector3 normal = vector_load(material->values + AVATAR_NORMAL);
+        float excess = 0.0f;
+        UNROLL
+        for (int term = 0; term < ENVIRONMENT_TERMS; term++)
+            excess += environment_weight(term) * environment_basis(term, direction) *
+                      (material->values[AVATAR_TRANSFER + term] - 0.5f * environment_basis(term, normal));
+        if (excess < 0.0f && vector_dot(normal, direction) > 0.0f)
+            avatar_add_shadow(material->values, texel);
     }
 }
 
@@ -134,12 +168,7 @@ bool avatar_bake(const avatar_surface *surface, const vector3 *points, avatar_ma
         work.texel =
             plait_max(vector_length(vector_subtract(surface->positions.items[index], work.center)), work.texel);
     work.texel = plait_max(2.0f * work.texel / (MAP_SIZE - 8), 1e-20f);
-    /* A Fibonacci spiral over the upper half of the sphere. */
-    for (int axis = 0; axis < AXES; axis++) {
-        float up = ((float)axis + 0.5f) / AXES;
-        float around = 2.39996323f * (float)axis;
-        work.axes[axis] = vector_make(sqrtf(1.0f - up * up) * cosf(around), up, sqrtf(1.0f - up * up) * sinf(around));
-    }
+    choose_axes(&work);
     work.maps = allocate_bulk((size_t)threads->count * MAP_SIZE * MAP_SIZE, sizeof *work.maps, error);
     work.projected = allocate_bulk((size_t)threads->count * surface->positions.count, sizeof(vector3), error);
     work.blocked = allocate_bulk(count, AXES, error);

@@ -98,7 +98,7 @@ static __global__ void __launch_bounds__(SPLAT_CHUNK, 4) avatar_pose(const avata
     vector3 color = avatar_load(values, AVATAR_COLOR, 1);
     if (instance.materials)
         color = avatar_relight(&instance.lights, instance.lights.environment != NULL,
-                               instance.materials + chunk * AVATAR_MATERIAL_PLANES * SPLAT_CHUNK + threadIdx.x,
+                               instance.materials + chunk * AVATAR_MATERIAL_PLANES * SPLAT_CHUNK, threadIdx.x,
                                avatar_axes_of(skin.rows), vector_load(item.position), avatar_tint(color, captured));
     avatar_store_color(color, words);
     store_chunk_bounds(true, item.position, reach, &instance.chunks[chunk]);

@@ -86,9 +86,7 @@ static plait_probe *probe(const plait_element *element)
 static void turn_lights(const avatar_lights *lights, plait_decoder_input *input)
 {
     avatar_axes turn = avatar_axes_orthonormal(avatar_axes_of(lights->to_world));
-    vector3 sun = lights->sun_direction;
-    vector_store(vector_make(vector_dot(turn.x, sun), vector_dot(turn.y, sun), vector_dot(turn.z, sun)),
-                 input->sun_direction);
+    vector_store(avatar_axes_turn(avatar_axes_transposed(turn), lights->sun_direction), input->sun_direction);
     vector_store(lights->sun_color, input->sun_color);
     for (int own = 0; own < ENVIRONMENT_TERMS; own++) {
         float terms[ENVIRONMENT_TERMS] = {0.0f};

@@ -96,6 +96,22 @@ static bool read_fields(reading *self, const char *group, const avatar_field *fi
     return true;
 }
 
+static bool read_materials(reading *self)
+{
+    static const avatar_field shadows = {"shadows", AVATAR_SHADOWS, AVATAR_SHADOW_SIZE};
+    avatar_model *model = self->model;
+    if (!array_extend(&model->materials, model->gaussians.count, self->error) ||
+        !read_fields(self, "materials", avatar_material_fields, COUNT_OF(avatar_material_fields),
+                     AVATAR_MATERIAL_PLANES, (float *)model->materials.items))
+        return false;
+    if (safetensors_has(&self->file, "materials.shadows"))
+        return read_fields(self, "materials", &shadows, 1, AVATAR_MATERIAL_PLANES, (float *)model->materials.items) &&
+               check_indices(self, "materials.shadows", 0, 1 << AVATAR_SHADOW_SIZE);
+    for (size_t index = 0; index < model->materials.count; index++)
+        avatar_guess_shadows(&model->materials.items[index]);
+    return true;
+}
+
 static bool read_gaussians(reading *self)
 {
     avatar_model *model = self->model;
@@ -111,10 +127,7 @@ static bool read_gaussians(reading *self)
     for (size_t item = 0; item < 3 * count; item++)
         if (model->gaussians.items[item / 3].values[AVATAR_SCALE + item % 3] < 0.0f)
             return fail(self->error, "a scale is negative; store standard deviations, not their logarithms");
-    return !safetensors_has(&self->file, "materials.albedos") ||
-           (array_resize(&model->materials, count, self->error) &&
-            read_fields(self, "materials", avatar_material_fields, COUNT_OF(avatar_material_fields),
-                        AVATAR_MATERIAL_PLANES, (float *)model->materials.items));
+    return !safetensors_has(&self->file, "materials.albedos") || read_materials(self);
 }
 
 static bool read_bones(reading *self, size_t count)

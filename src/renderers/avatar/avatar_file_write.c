@@ -31,9 +31,9 @@ PRINTF_LIKE(3) static void add(writing *work, safetensors_tensor tensor, const c
 }
 
 /* A single column is a vector. */
-static safetensors_tensor columns(const float *values, size_t rows, size_t pitch, int width, bool integers)
+static safetensors_tensor columns(const float *values, size_t rows, size_t pitch, int width, safetensors_type type)
 {
-    return (safetensors_tensor){"", integers, {width == 1 ? 1 : 2, {rows, (size_t)width}}, values, pitch};
+    return (safetensors_tensor){"", type, {width == 1 ? 1 : 2, {rows, (size_t)width}}, values, pitch};
 }
 
 static safetensors_tensor whole(const avatar_matrix *matrix)
@@ -64,14 +64,15 @@ static void add_skeleton(writing *work, const avatar_model *model)
         avatar_matrix_row(&work->skin, item / 4)[item % 4] = model->influences.items[item / 4].joints[item % 4];
         avatar_matrix_row(&work->skin, item / 4)[4 + item % 4] = model->influences.items[item / 4].weights[item % 4];
     }
-    add(work, columns(work->bones.values, work->bones.rows, BONE_NUMBERS, 1, true), "bones.parents");
-    add(work, columns(work->bones.values + 1, work->bones.rows, BONE_NUMBERS, 1, true), "bones.freedoms");
-    add(work, columns(work->bones.values + 2, work->bones.rows, BONE_NUMBERS, AVATAR_REST_NUMBERS, false),
+    add(work, columns(work->bones.values, work->bones.rows, BONE_NUMBERS, 1, SAFETENSORS_I32), "bones.parents");
+    add(work, columns(work->bones.values + 1, work->bones.rows, BONE_NUMBERS, 1, SAFETENSORS_I32), "bones.freedoms");
+    add(work, columns(work->bones.values + 2, work->bones.rows, BONE_NUMBERS, AVATAR_REST_NUMBERS, SAFETENSORS_F32),
         "bones.rest");
-    add(work, columns(work->joints.values, work->joints.rows, JOINT_NUMBERS, 1, true), "joints.bones");
-    add(work, columns(work->joints.values + 1, work->joints.rows, JOINT_NUMBERS, 12, false), "joints.inverse_binds");
-    add(work, columns(work->skin.values, work->skin.rows, SKIN_NUMBERS, 4, true), "skin.joints");
-    add(work, columns(work->skin.values + 4, work->skin.rows, SKIN_NUMBERS, 4, false), "skin.weights");
+    add(work, columns(work->joints.values, work->joints.rows, JOINT_NUMBERS, 1, SAFETENSORS_I32), "joints.bones");
+    add(work, columns(work->joints.values + 1, work->joints.rows, JOINT_NUMBERS, 12, SAFETENSORS_F32),
+        "joints.inverse_binds");
+    add(work, columns(work->skin.values, work->skin.rows, SKIN_NUMBERS, 4, SAFETENSORS_U16), "skin.joints");
+    add(work, columns(work->skin.values + 4, work->skin.rows, SKIN_NUMBERS, 4, SAFETENSORS_F32), "skin.weights");
 }
 
 static void add_codec(writing *work, const avatar_model *model)
@@ -80,7 +81,7 @@ static void add_codec(writing *work, const avatar_model *model)
     add(work, whole(&model->pose_decoder), "decoder.pose");
     for (int layer = 0; layer < model->layer_count; layer++) {
         add(work, whole(&model->weights[layer]), "decoder.layers.%d.weight", layer);
-        add(work, columns(model->biases[layer].values, model->weights[layer].rows, 1, 1, false),
+        add(work, columns(model->biases[layer].values, model->weights[layer].rows, 1, 1, SAFETENSORS_F32),
             "decoder.layers.%d.bias", layer);
     }
     for (int index = 0; index < AVATAR_FIELD_COUNT; index++) {
@@ -90,8 +91,8 @@ static void add_codec(writing *work, const avatar_model *model)
         add(work, (safetensors_tensor){.shape = shape, .values = model->bases[index].values}, "decoder.%s",
             field->name);
     }
-    add(work, columns(&model->reach, 1, 1, 1, false), "decoder.reach");
-    add(work, columns(&model->step, 1, 1, 1, false), "encoder.step");
+    add(work, columns(&model->reach, 1, 1, 1, SAFETENSORS_F32), "decoder.reach");
+    add(work, columns(&model->step, 1, 1, 1, SAFETENSORS_F32), "encoder.step");
 }
 
 static void add_clips(writing *work, const avatar_rig *rig)
@@ -103,7 +104,7 @@ static void add_clips(writing *work, const avatar_rig *rig)
         add(work, whole(&(avatar_matrix){clip->times.count, (size_t)clip->width, clip->values.items}), "clips.%zu",
             index);
     }
-    add(work, columns(work->times.values, rig->clips.count, 1, 1, false), "clips.seconds");
+    add(work, columns(work->times.values, rig->clips.count, 1, 1, SAFETENSORS_F32), "clips.seconds");
 }
 
 /* Metadata holds only texts, so a list is JSON within JSON. Each item has its name at `offset`. */
@@ -126,7 +127,8 @@ bool avatar_file_write(const char *path, const avatar_model *model, plait_error 
     writing work = {.error = error};
     for (const avatar_field *field = avatar_fields; field < avatar_fields + AVATAR_FIELD_COUNT; field++)
         add(&work,
-            columns(model->gaussians.items->values + field->first_plane, count, AVATAR_PLANES, field->width, false),
+            columns(model->gaussians.items->values + field->first_plane, count, AVATAR_PLANES, field->width,
+                    SAFETENSORS_F32),
             "gaussians.%s", field->name);
     for (int index = 0; model->materials.count && index < COUNT_OF(avatar_material_fields); index++) {
         const avatar_field *field = &avatar_material_fields[index];
@@ -135,6 +137,11 @@ bool avatar_file_write(const char *path, const avatar_model *model, plait_error 
                     false),
             "materials.%s", field->name);
     }
+    if (model->materials.count)
+        add(&work,
+            columns(model->materials.items->values + AVATAR_SHADOWS, count, AVATAR_MATERIAL_PLANES, AVATAR_SHADOW_SIZE,
+                    SAFETENSORS_U16),
+            "materials.shadows");
     if (model->influences.count)
         add_skeleton(&work, model);
     add_codec(&work, model);

@@ -47,6 +47,13 @@ PLAIT_INLINE avatar_axes avatar_axes_after(avatar_axes second, avatar_axes first
     return axes;
 }
 
+PLAIT_INLINE avatar_axes avatar_axes_transposed(avatar_axes axes)
+{
+    avatar_axes result = {vector_make(axes.x.x, axes.y.x, axes.z.x), vector_make(axes.x.y, axes.y.y, axes.z.y),
+                          vector_make(axes.x.z, axes.y.z, axes.z.z)};
+    return result;
+}
+
 /* A mirror stays a mirror. */
 PLAIT_INLINE avatar_axes avatar_axes_orthonormal(avatar_axes axes)
 {
@@ -69,9 +76,7 @@ PLAIT_INLINE void avatar_turn_transfer(const float *given, int pitch, avatar_axe
     float xx = 0.5f * (given[8 * pitch] - zz);
     avatar_axes moments = {vector_make(xx, mixed.x, mixed.z), vector_make(mixed.x, -xx - zz, mixed.y),
                            vector_make(mixed.z, mixed.y, zz)};
-    avatar_axes back = {vector_make(turn.x.x, turn.y.x, turn.z.x), vector_make(turn.x.y, turn.y.y, turn.z.y),
-                        vector_make(turn.x.z, turn.y.z, turn.z.z)};
-    moments = avatar_axes_after(avatar_axes_after(turn, moments), back);
+    moments = avatar_axes_after(avatar_axes_after(turn, moments), avatar_axes_transposed(turn));
     transfer[4] = moments.x.y;
     transfer[5] = moments.y.z;
     transfer[6] = moments.z.x;
@@ -79,24 +84,31 @@ PLAIT_INLINE void avatar_turn_transfer(const float *given, int pitch, avatar_axe
     transfer[8] = moments.x.x - moments.y.y;
 }
 
-/* Nine terms blur the sun's terminator. So the cosine stays exact, and the transfer gives only the share of the sun
- * that gets there: what it lets in from that direction, over what it would without shadows. */
-PLAIT_INLINE float avatar_sun_share(const float transfer[ENVIRONMENT_TERMS], vector3 normal, vector3 sun)
+PLAIT_INLINE float avatar_shadow_row(const float *materials, int lane, int row, int column, float across)
 {
-    float shaded = 0.0f;
-    UNROLL
-    for (int term = 0; term < ENVIRONMENT_TERMS; term++)
-        shaded += environment_weight(term) * environment_basis(term, sun) * transfer[term];
-    float cosine = at_least(vector_dot(normal, sun), 0.0f);
-    float share = held_within(shaded / (0.375f + cosine * (2.0f + 1.875f * cosine)), 0.0f, 1.0f);
-    return share * share * (3.0f - 2.0f * share);
+    int bits = (int)materials[(AVATAR_SHADOWS + row) * SPLAT_CHUNK + lane] >> column;
+    return (float)(bits & 1) + across * (float)((bits >> 1 & 1) - (bits & 1));
 }
 
-/* sRGB-encoded. `material` is the Gaussian's number in the first plane of its chunk, `position` is in the file's axes,
- * and `tint` is what the decoder has added to its colour, in linear light. Give `sharp` as a constant. */
-PLAIT_INLINE vector3 avatar_relight(const avatar_lights *lights, bool sharp, const float *material, avatar_axes skin,
-                                    vector3 position, vector3 tint)
+/* The share of a direction, in the Gaussian's own axes, that nothing blocks. */
+PLAIT_INLINE float avatar_open_share(const float *materials, int lane, vector3 direction)
 {
+    const float half = 0.5f * AVATAR_SHADOW_SIZE;
+    vector3 flat = environment_fold(
+        vector_scale(direction, 1.0f / (fabsf(direction.x) + fabsf(direction.y) + fabsf(direction.z))));
+    float x = held_within(flat.x * half + half - 0.5f, 0.0f, AVATAR_SHADOW_SIZE - 1.001f);
+    float y = held_within(flat.z * half + half - 0.5f, 0.0f, AVATAR_SHADOW_SIZE - 1.001f);
+    float top = avatar_shadow_row(materials, lane, (int)y, (int)x, x - (float)(int)x);
+    float bottom = avatar_shadow_row(materials, lane, (int)y + 1, (int)x, x - (float)(int)x);
+    return 1.0f - top - (y - (float)(int)y) * (bottom - top);
+}
+
+/* sRGB-encoded. `materials` are those of the Gaussian's chunk, `position` is in the file's axes,
+ * and `tint` is what the decoder has added to its colour, in linear light. Give `sharp` as a constant. */
+PLAIT_INLINE vector3 avatar_relight(const avatar_lights *lights, bool sharp, const float *materials, int lane,
+                                    avatar_axes skin, vector3 position, vector3 tint)
+{
+    const float *material = materials + lane;
     avatar_axes turn = avatar_axes_orthonormal(avatar_axes_after(avatar_axes_of(lights->to_world), skin));
     float transfer[ENVIRONMENT_TERMS];
     avatar_turn_transfer(material + AVATAR_TRANSFER * SPLAT_CHUNK, SPLAT_CHUNK, turn, transfer);
@@ -124,16 +136,22 @@ PLAIT_INLINE vector3 avatar_relight(const avatar_lights *lights, bool sharp, con
             glossy = vector_add_scaled(glossy, vector_load(lights->diffuse[term]), environment_basis(term, mirrored));
     }
     float open = held_within(transfer[0], 0.0f, 1.0f);
-    vector3 sun = vector_scale(lights->sun_color, avatar_sun_share(transfer, surface.normal, lights->sun_direction));
-    vector3 radiance =
-        vector_add(mesh_ambient_light(surface, specular, to_viewer, diffuse, vector_scale(glossy, open)),
-                   vector_multiply(mesh_reflectance(surface, specular, to_viewer, lights->sun_direction), sun));
+    vector3 sun = vector_scale(
+        lights->sun_color,
+        avatar_open_share(materials, lane, avatar_axes_turn(avatar_axes_transposed(turn), lights->sun_direction)));
+    vector3 direct = vector_multiply(mesh_reflectance(surface, specular, to_viewer, lights->sun_direction), sun);
 
-    /* What shades a point is taken to be as bright as the point, which sums all the bounces. */
+    /* What shades a point bounces light onto it. It is taken to have the point's albedo, to face it, and under the sky
+     * to be as bright as it is. The first band tells where it lies. */
+    vector3 blocked = vector_subtract(surface.normal, vector_load(transfer + 1));
+    float bounced = at_least(-vector_dot(blocked, lights->sun_direction), 0.0f) * (1.0f / (1.5f * 3.14159265f));
+    diffuse = vector_add_scaled(diffuse, vector_multiply(albedo, lights->sun_color), bounced);
     float shut = at_most(1.0f - open, 0.9f);
-    return mesh_encode_color(vector_make(radiance.x / (1.0f - albedo.x * shut), radiance.y / (1.0f - albedo.y * shut),
-                                         radiance.z / (1.0f - albedo.z * shut)),
-                             true);
+    diffuse = vector_make(diffuse.x / (1.0f - albedo.x * shut), diffuse.y / (1.0f - albedo.y * shut),
+                          diffuse.z / (1.0f - albedo.z * shut));
+    return mesh_encode_color(
+        vector_add(mesh_ambient_light(surface, specular, to_viewer, diffuse, vector_scale(glossy, open)), direct),
+        true);
 }
 
 PLAIT_INLINE vector3 avatar_tint(vector3 color, vector3 captured)

@@ -153,7 +153,10 @@ int avatar_puppet_slot(const avatar_puppet *self, const char *name)
         if (strcasecmp(preset->names[index % 2], name) != 0)
             continue;
         shape = avatar_find_shape(self->rig, preset->names[1 - index % 2]);
-        return shape != MESH_NONE || self->preset_shapes[index / 2][0] == MESH_NONE ? shape : first + index / 2;
+        return shape != MESH_NONE ||
+                       max_int(self->preset_shapes[index / 2][0], self->preset_shapes[index / 2][1]) == MESH_NONE
+                   ? shape
+                   : first + index / 2;
     }
     for (int index = 0; shape == MESH_NONE && index < PUPPET_ANGLES; index++)
         if (strcasecmp(angle_names[index], name) == 0 && bone_of(self, HUMANOID_HEAD, 0) != MESH_NONE)

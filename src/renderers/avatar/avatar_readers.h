@@ -41,7 +41,9 @@ typedef struct avatar_surface {
 } avatar_surface;
 
 plait_box avatar_surface_box(const avatar_surface *surface);
-/* Fills in the transfer of materials that have their normals. Each lies at its point of the surface. */
+/* For a material that has only its transfer. */
+void avatar_guess_shadows(avatar_material *material);
+/* Fills in the transfer and the shadows of materials that have their normals. Each lies at its point of the surface. */
 bool avatar_bake(const avatar_surface *surface, const vector3 *points, avatar_material *materials, size_t count,
                  const plait_threads *threads, plait_error *error);
 

@@ -97,7 +97,7 @@ PLAIT_INLINE void light_lanes(const avatar_lights *restrict lights, bool sharp, 
     for (int lane = 0; lane < SPLAT_CHUNK; lane++) {
         vector3 tint = avatar_tint(avatar_load((const float *)lanes->values + lane, AVATAR_COLOR, SPLAT_CHUNK),
                                    avatar_load(captured + lane, AVATAR_COLOR, SPLAT_CHUNK));
-        vector3 color = avatar_relight(lights, sharp, materials + lane, lane_skin(lanes, lane),
+        vector3 color = avatar_relight(lights, sharp, materials, lane, lane_skin(lanes, lane),
                                        avatar_load((const float *)lanes->centers + lane, 0, SPLAT_CHUNK), tint);
         lanes->values[AVATAR_COLOR][lane] = color.x;
         lanes->values[AVATAR_COLOR + 1][lane] = color.y;
