@@ -5,7 +5,9 @@ scene.add(my_render_function, position=(0, 1, -2))
 image = plait.render(scene, size=(640, 480))
 """
 
+from ._call import Call
 from ._crowd import Crowd
+from ._decoder import Decoder, DecoderInput
 from ._engine import Device, Engine, Frame, devices, render
 from ._native import Error
 from ._picture import Picture
@@ -16,7 +18,10 @@ from ._view import View
 from ._viewer import Viewer, view
 
 __all__ = [
+    "Call",
     "Crowd",
+    "Decoder",
+    "DecoderInput",
     "Device",
     "Element",
     "Engine",

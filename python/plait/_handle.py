@@ -3,7 +3,7 @@ import threading
 from typing import Any
 
 from . import _native, _tensors
-from ._renderer import Calls
+from ._foreign import Calls
 
 
 class SceneHandle:

@@ -189,6 +189,62 @@ SplatTensors = struct(
     stream=c_void_p,
 )
 
+DecoderInput = struct(
+    "plait_decoder_input",
+    device=c_void_p,
+    code=POINTER(c_float),
+    code_length=c_int,
+    element=c_int,
+    time=c_double,
+    frame=c_uint64,
+    eye_count=c_int,
+    eyes=Vector * MAX_VIEWS,
+    sun_direction=Vector,
+    sun_color=Vector,
+    diffuse=Vector * 9,
+)
+Decoded = struct("plait_decoded", splats=SplatTensors, vertices=c_void_p, texture=c_void_p)
+Decode = ctypes.CFUNCTYPE(c_bool, c_void_p, POINTER(DecoderInput), POINTER(Decoded), POINTER(ErrorText))
+DecoderMesh = struct(
+    "plait_decoder_mesh",
+    vertex_count=c_int,
+    triangle_count=c_int,
+    triangles=c_void_p,
+    uvs=c_void_p,
+    texture_size=c_int * 2,
+)
+Decoder = struct(
+    "plait_decoder",
+    name=c_char_p,
+    flags=ctypes.c_uint,
+    code_length=c_int,
+    bounds=Box,
+    mesh=DecoderMesh,
+    user=c_void_p,
+    decode=Decode,
+    close=Close,
+)
+CallDesc = struct(
+    "plait_call_desc",
+    to=c_char_p,
+    key=c_char_p,
+    avatar=c_char_p,
+    drive=c_char_p,
+    animation=c_char_p,
+    input=c_char_p,
+    rate=c_double,
+    step=c_float,
+    spare=SPARE,
+)
+CallReport = struct(
+    "plait_call_report",
+    packets=c_uint64,
+    bytes=c_uint64,
+    answered=c_bool,
+    **dict.fromkeys(["lost", "late", "forged", "replayed", "malformed", "foreign"], c_uint64),
+    delay_ms=c_double,
+)
+
 # With the default of 8 hardware queues, partitions of one GPU wait for each other. It counts only before CUDA starts.
 os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
 
@@ -197,11 +253,12 @@ library = ctypes.CDLL(os.environ.get("PLAIT_LIBRARY") or (str(_bundled) if _bund
 
 # Arguments need no declaring: they are ints, bytes, arrays, c_void_p handles, and structs passed with byref.
 for _result, _names in {
-    c_void_p: "scene_create engine_create splats_create viewer_create",
+    c_void_p: "scene_create engine_create splats_create viewer_create call_open",
     c_char_p: "viewer_url",
     c_bool: "scene_add_file scene_add_demo scene_add_tensor_renderer scene_add_splats scene_element scene_place "
     "scene_show scene_set_code scene_set_camera render frame_read frame_write splats_update viewer_step "
-    "viewer_close viewer_is_open crowd_describe crowd_add crowd_set crowd_remove",
+    "viewer_close viewer_is_open crowd_describe crowd_add crowd_set crowd_remove "
+    "scene_add_decoder scene_call_report call_step call_send",
 }.items():
     for _name in _names.split():
         getattr(library, f"plait_{_name}").restype = _result

@@ -1,14 +1,10 @@
-import ctypes
-import threading
-import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 from . import _native, _tensors
+from ._foreign import Calls, Foreign, OnDevice, place_flags
 from ._view import View
-
-_PLACES = {"any": ("RUNS_ON_CPU", "RUNS_ON_CUDA"), "cpu": ("RUNS_ON_CPU",), "cuda": ("RUNS_ON_CUDA",)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,41 +39,17 @@ class Renderer:
     ray_distance: bool = False
 
 
-@dataclass
-class _OnDevice:
-    name: str
-    stream: int | None
-    held_state: int
-    torch_stream: Any = None
-    is_set_up: bool = False
-    state: Any = None
-    frame: int = -1
-    # The GPU reads a result after `draw` has returned, and has finished by the next frame.
-    results: list[Any] = field(default_factory=list)
-
-
-@dataclass
-class Calls:
-    """What a scene knows of the calls that its devices' threads make."""
-
-    threads: set[int] = field(default_factory=set)
-    exceptions: list[BaseException] = field(default_factory=list)
-
-
-class Binding:
-    """A renderer in one scene. It must outlive the scene's engines."""
+class Binding(Foreign):
+    """A renderer in one scene."""
 
     def __init__(self, renderer: Renderer, name: str, calls: Calls) -> None:
-        if renderer.runs_on not in _PLACES:
-            raise _native.ArgumentError(f'runs_on must be "any", "cpu" or "cuda", not {renderer.runs_on!r}')
+        super().__init__(renderer.setup, renderer.default_stream, calls)
         self._renderer = renderer
-        self._calls = calls
-        self._devices: dict[int, _OnDevice] = {}
         declared = [flag for flag in _native.FLAGS if getattr(renderer, flag.lower(), False)]
-        flags = [*declared, *_PLACES[renderer.runs_on], *([] if renderer.parts else ["WHOLE_VIEWS"])]
+        flags = [*declared, *([] if renderer.parts else ["WHOLE_VIEWS"])]
         self.callbacks = _native.TensorRenderer(
             name=_native.encode(name),
-            flags=sum(_native.FLAGS[flag] for flag in flags),
+            flags=place_flags(renderer.runs_on) + sum(_native.FLAGS[flag] for flag in flags),
             margin=renderer.margin,
             fixed_size=_native.size(renderer.size or (0, 0)),
             channels_first=renderer.channels_first,
@@ -87,59 +59,11 @@ class Binding:
             close=_native.Close(self._close),
         )
 
-    def _open(self, address: int) -> _OnDevice:
-        device = _native.Device.from_address(address)
-        stream = None if self._renderer.default_stream else device.stream
-        name = "cpu" if device.kind == _native.CPU else f"cuda:{device.cuda_ordinal}"
-        # ctypes ends a worker's thread state after each callback, unless it is held like this. A library that is first
-        # imported there keeps a pointer to it: PyTorch would later wait for the GIL that it holds.
-        held_state = ctypes.pythonapi.PyGILState_Ensure()
-        return self._devices.setdefault(address, _OnDevice(name, stream, held_state))
-
-    def _close(self, _user: None, address: int) -> None:
-        device = self._devices.pop(address, None)
-        if not device:
-            return
-        ctypes.pythonapi.PyGILState_Release(device.held_state)
-        if device.torch_stream:
-            # PyTorch caches memory by stream, and this stream is about to end.
-            del device
-            _tensors.loaded_torch().cuda.empty_cache()
-
     def _draw(self, _user: None, view: Any, result: Any, error: Any) -> bool:
-        thread = threading.get_ident()
-        self._calls.threads.add(thread)
-        try:
-            raw = _native.TensorView.from_buffer_copy(view[0])
-            device = self._devices.get(raw.device) or self._open(raw.device)
-            torch = _tensors.loaded_torch() if device.stream else None
-            if not torch or not (device.torch_stream or torch.cuda.is_available()):
-                self._draw_here(raw, device, result[0])
-                return True
-            if not device.torch_stream:
-                device.torch_stream = torch.cuda.ExternalStream(device.stream, device.name)
-            before = torch.cuda.current_stream(device.torch_stream.device_index)
-            torch.cuda.set_stream(device.torch_stream)
-            try:
-                self._draw_here(raw, device, result[0])
-            finally:
-                torch.cuda.set_stream(before)
-            return True
-        except BaseException as exception:  # noqa: BLE001 - it can't pass through C, so the caller raises it again
-            self._calls.exceptions[:] = [exception]
-            text = "".join(traceback.format_exception(exception)).encode(errors="replace").rstrip()
-            error[0].message = text[-_native.ErrorText.message.size * 3 // 4 :]
-            return False
-        finally:
-            self._calls.threads.discard(thread)
+        raw = _native.TensorView.from_buffer_copy(view[0])
+        return self._run(lambda device: self._draw_here(raw, device, result[0]), raw, error)
 
-    def _draw_here(self, raw: Any, device: _OnDevice, result: Any) -> None:
-        if not device.is_set_up:
-            device.state = self._renderer.setup(device.name) if self._renderer.setup else None
-            device.is_set_up = True
-        if device.frame != raw.frame or device.name == "cpu":
-            device.frame = raw.frame
-            device.results.clear()
+    def _draw_here(self, raw: Any, device: OnDevice, result: Any) -> None:
         drawn = self._renderer.draw(View(raw, device.name, device.stream, device.state))
         arrays = drawn if isinstance(drawn, tuple | list) else (drawn,)
         if not 1 <= len(arrays) <= 3:

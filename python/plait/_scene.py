@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _native
+from . import _native, _tensors
+from ._call import describe_call
+from ._decoder import Decoder, DecoderBinding
 from ._handle import SceneHandle
 from ._native import call, library
 from ._renderer import Binding, Renderer
@@ -15,7 +17,7 @@ from ._view import View
 
 Path = str | os.PathLike[str]
 Numbers = Sequence[float] | np.ndarray[Any, Any]
-Source = Path | Renderer | Splats | Callable[[View], Any]
+Source = Path | Renderer | Splats | Decoder | Callable[[View], Any]
 
 
 def _placement(position: Numbers, rotation: Numbers, scale: float | Numbers) -> Any:
@@ -100,9 +102,17 @@ class Element:
         with self._handle as scene:
             call(library.plait_scene_show, scene, self.index, c_bool(visible))
 
+    @property
+    def call(self) -> dict[str, Any]:
+        """What its option "listen" has accepted and dropped: the members of plait_call_report."""
+        report = _native.CallReport()
+        with self._handle as scene:
+            call(library.plait_scene_call_report, scene, self.index, byref(report))
+        return describe_call(report)
+
     def set_code(self, code: Any) -> None:
         """Numbers for its renderer, such as an avatar's expression."""
-        numbers = np.ascontiguousarray(code.tolist() if hasattr(code, "tolist") else code, np.float32)
+        numbers = _tensors.host_array(code, np.float32)
         with self._handle as scene:
             call(library.plait_scene_set_code, scene, self.index, c_void_p(numbers.ctypes.data), numbers.size)
 
@@ -156,7 +166,7 @@ class Scene:
         visible: bool = True,
         fps: float = 30.0,
     ) -> Element:
-        """Adds an asset file, a Renderer, a plain render function or Splats. The keywords are the scene file's."""
+        """Adds an asset file, a Renderer, a render function, Splats or a Decoder. The keywords are the scene file's."""
         desc = _native.ElementDesc(
             renderer=_native.encode(renderer),
             options=json.dumps(dict(options or {}), default=_plain).encode(),
@@ -176,7 +186,7 @@ class Scene:
             element.visible = visible
             return element
 
-    def _name_of(self, source: Renderer | Splats | Callable[[View], Any]) -> str:
+    def _name_of(self, source: Renderer | Splats | Decoder | Callable[[View], Any]) -> str:
         if id(source) in self._names:
             return self._names[id(source)][1]
         handle = self._handle
@@ -184,6 +194,10 @@ class Scene:
             name = f"Splats#{len(self._names)}"
             handle.kept.append((source, name.encode()))
             call(library.plait_scene_add_splats, handle.pointer, handle.kept[-1][1], source._pointer)
+        elif isinstance(source, Decoder):
+            name = f"Decoder#{len(self._names)}"
+            handle.kept.append(DecoderBinding(source, name, handle.calls))
+            call(library.plait_scene_add_decoder, handle.pointer, byref(handle.kept[-1].callbacks))
         elif isinstance(source, Renderer) or callable(source):
             renderer = source if isinstance(source, Renderer) else Renderer(source)
             name = f"{getattr(renderer.draw, '__name__', type(renderer.draw).__name__)}#{len(self._names)}"
@@ -191,7 +205,7 @@ class Scene:
             call(library.plait_scene_add_tensor_renderer, handle.pointer, byref(binding.callbacks))
             handle.kept.append(binding)
         else:
-            raise TypeError(f"expected a path, a Renderer, a function or Splats, not {type(source).__name__}")
+            raise TypeError(f"expected a path, Renderer, function, Splats or Decoder, not {type(source).__name__}")
         self._names[id(source)] = source, name
         return name
 

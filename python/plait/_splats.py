@@ -1,9 +1,17 @@
 import os
+from collections.abc import Sequence
 from ctypes import byref, c_void_p
 from typing import Any
 
 from . import _native, _tensors
 from ._native import call, library
+
+
+def export_splats(arrays: Sequence[Any], antialiased: bool, stream: int | None, kept: list[Any]) -> Any:
+    *geometry, sh = arrays
+    addresses = [_tensors.export(array, stream, kept) for array in geometry]
+    color = {"colors" if getattr(sh, "ndim", 3) == 2 else "harmonics": _tensors.export(sh, stream, kept)}
+    return _native.SplatTensors(*addresses, **color, antialiased=antialiased, stream=stream)
 
 
 class Splats:
@@ -33,9 +41,7 @@ class Splats:
         torch_stream = _tensors.torch_stream(means.device) if getattr(means, "is_cuda", False) else None
         stream = (torch_stream.cuda_stream or None) if torch_stream else None
         kept: list[Any] = []
-        geometry = [_tensors.export(array, stream, kept) for array in (means, quats, scales, opacities)]
-        color = {"colors" if getattr(sh, "ndim", 3) == 2 else "harmonics": _tensors.export(sh, stream, kept)}
-        tensors = _native.SplatTensors(*geometry, **color, antialiased=self._antialiased, stream=stream)
+        tensors = export_splats((means, quats, scales, opacities, sh), self._antialiased, stream, kept)
         call(library.plait_splats_update, self._pointer, byref(tensors))
 
     @classmethod

@@ -23,6 +23,12 @@ def torch_stream(device: Any = None) -> Any:
     return torch.cuda.current_stream(device) if torch and torch.cuda.is_initialized() else None
 
 
+def host_array(values: Any, kind: Any) -> np.ndarray[Any, Any]:
+    """From a list, an array, or a tensor on any device."""
+    is_foreign = hasattr(values, "tolist") and not isinstance(values, np.ndarray)
+    return np.ascontiguousarray(values.tolist() if is_foreign else values, kind)
+
+
 def export(array: Any, stream: int | None, kept: list[Any]) -> int | None:
     """The address of a DLManagedTensor that is ready on that CUDA stream. It lasts while `kept` does."""
     if array is None:

@@ -15,6 +15,6 @@ def test_the_structs_match_the_headers():
             if member != "spare":
                 claims.append(f"offsetof({name}, {member}) == {getattr(struct, member).offset}")
                 claims.append(f"sizeof((({name} *)0)->{member}) == {ctypes.sizeof(kind)}")
-    source = "#include <plait/crowd.h>\n#include <plait/tensors.h>\n#include <plait/viewer.h>\n"
+    source = "#include <plait/avatar.h>\n#include <plait/crowd.h>\n#include <plait/viewer.h>\n"
     source += "".join(f'_Static_assert({claim}, "update python/plait/_native.py");\n' for claim in claims)
     subprocess.run(["cc", "-fsyntax-only", f"-I{ROOT}/include", "-xc", "-"], input=source, text=True, check=True)
