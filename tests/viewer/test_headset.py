@@ -5,12 +5,14 @@ import json
 import os
 import re
 import signal
+import struct
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import ImageGrab
+from support.packets import own_socket
 from support.program import BUILD, render, run
 from support.samples import blob, write_ply, write_scene
 from support.viewing import PATIENCE_S, Client, eventually, need
@@ -131,6 +133,22 @@ def test_controllers_a_mirror_and_a_lost_session(runtime):
         after_frames(3)
     assert "Validation Error" not in Path("said").read_text()
     assert render("saved.json").any()
+
+
+def test_poses_go_out_as_vmc(runtime):
+    with own_socket() as own, wearing(runtime, "--poses", str(own.getsockname()[1])):
+        Path("hold").touch()
+        Path("grip").touch()
+        eyes = after_frames(3)["eyes"]
+        x, y, z = np.mean([eye["position"] for eye in eyes], 0)
+        turn = np.multiply(eyes[0]["rotation"], [-1, -1, 1, 1])
+
+        def is_the_held_pose():
+            datagram = own.recv(1000)
+            numbers = struct.unpack_from(">7f", datagram, datagram.index(b"head\0") + 8)
+            return b"/VMC/Ext/Con/Pos" in datagram and np.allclose(numbers, [x, y, -z, *turn], atol=1e-4)
+
+        assert any(is_the_held_pose() for _ in range(1000))
 
 
 def test_no_runtime(monkeypatch):
