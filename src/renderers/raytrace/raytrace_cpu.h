@@ -3,7 +3,7 @@
 
 #include "renderers/raytrace/raytrace_pass.h"
 
-#define RAYTRACE_TILE 32
+#define RAYTRACE_TILE 16
 #define RAYTRACE_TILE_RAYS (2 * RAYTRACE_TILE * RAYTRACE_TILE) /* a path may branch once */
 
 /* One thread's. */

@@ -98,6 +98,23 @@ DEVICE_INLINE void close_queues(block_queues<PATHS> *own, const raytrace_wave &w
 }
 
 template <bool PATHS>
+DEVICE_INLINE void finish_vertex(const raytrace_pass &pass, const raytrace_wave &wave, raytrace_vertex *at)
+{
+    raytrace_choose_light(&pass, at,
+                          raytrace_random_pair(raytrace_seed(&at->path, RAYTRACE_FOR_LIGHT), at->path.sample), PATHS);
+    raytrace_response response = {};
+    if (pass.sunny)
+        response.sun = raytrace_reflectance(&at->shading, vector_load(pass.lights.given.sun_direction));
+    if (raytrace_samples_lights(&pass))
+        response.light = raytrace_respond_to_light(&at->shading, PATHS);
+    response.onward = raytrace_respond_onward(&at->shading, PATHS);
+    if (PATHS)
+        raytrace_leave_path(&pass, &wave, at, &response);
+    else
+        raytrace_leave_directly(&pass, &wave, at, &response);
+}
+
+template <bool PATHS>
 static __global__ void __launch_bounds__(THREADS, 5)
     shade_first(const __grid_constant__ raytrace_pass pass, const __grid_constant__ raytrace_wave wave,
                 plait_rect packets, const ray_hit *hits)
@@ -106,8 +123,9 @@ static __global__ void __launch_bounds__(THREADS, 5)
     __shared__ block_queues<PATHS> own;
     raytrace_wave local = open_queues(&own);
     local.sunlight = wave.sunlight;
-    if (slot < rect_area(packets) * RAY_PACKET)
-        raytrace_shade_first(&pass, &local, packets, slot, hits, PATHS);
+    raytrace_vertex at;
+    if (slot < rect_area(packets) * RAY_PACKET && raytrace_arrive_first(&pass, &at, &local, packets, slot, hits, PATHS))
+        finish_vertex<PATHS>(pass, local, &at);
     close_queues(&own, wave);
 }
 
@@ -120,8 +138,10 @@ static __global__ void __launch_bounds__(THREADS, 5)
     for (uint32_t first = blockIdx.x * THREADS; first < count; first += gridDim.x * THREADS) {
         __shared__ block_queues<PATHS> own;
         const raytrace_wave local = open_queues(&own);
-        if (first + threadIdx.x < count)
-            raytrace_shade_later(&pass, &local, &queue, first + threadIdx.x, hits, PATHS);
+        uint32_t slot = first + threadIdx.x;
+        raytrace_vertex at;
+        if (slot < count && raytrace_arrive_later(&pass, &at, &queue, slot, hits, PATHS))
+            finish_vertex<PATHS>(pass, local, &at);
         close_queues(&own, wave);
     }
 }
@@ -188,11 +208,6 @@ static queues lay_out(char *memory, const raytrace_pass *pass)
     return self;
 }
 
-static bool samples_lights(const raytrace_pass *pass)
-{
-    return pass->lights.lamp_count > 0 || (pass->paths && pass->lights.sky_ends);
-}
-
 static bool trace_shadows(const raytrace_pass *pass, const raytrace_shadows &queue, size_t most, uint32_t *cursor,
                           const plait_device *device, plait_error *error)
 {
@@ -226,7 +241,7 @@ static bool end_paths(raytrace_scratch *scratch, const raytrace_pass *pass, cons
             return false;
         (pass->paths ? shade_later<true>
                      : shade_later<false>)<<<blocks, THREADS, 0, stream_of(device)>>>(*pass, wave, queue, all.hits);
-        if (number <= pass->bounces && (pass->sunny || samples_lights(pass)) &&
+        if (number <= pass->bounces && (pass->sunny || raytrace_samples_lights(pass)) &&
             !trace_shadows(pass, shadows, 2 * most, &counters->cursors[1], device, error))
             return false;
     }
@@ -266,7 +281,8 @@ static bool sample_strip(const queues &all, const raytrace_pass *pass, plait_rec
     (pass->paths ? shade_first<true>
                  : shade_first<false>)<<<blocks, THREADS, 0, stream_of(device)>>>(*pass, wave, packets, all.hits);
     return (!pass->sunny || trace_shadows(pass, wave.sunlight, count, &counters->cursors[1], device, error)) &&
-           (!samples_lights(pass) || trace_shadows(pass, wave.shadows, count, &counters->cursors[2], device, error));
+           (!raytrace_samples_lights(pass) ||
+            trace_shadows(pass, wave.shadows, count, &counters->cursors[2], device, error));
 }
 
 static bool sample(raytrace_scratch *scratch, const raytrace_pass *pass, const plait_device *device, plait_error *error)

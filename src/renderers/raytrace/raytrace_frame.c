@@ -4,7 +4,7 @@
 #include "renderers/raytrace/raytrace_layer.h"
 #include "renderers/raytrace/raytrace_random.h"
 
-#define MOST_RASTERISED_PER_PIXEL 0.5 /* triangles; with more, tracing the first hits is quicker */
+#define MOST_RASTERISED_PER_PIXEL 1.0 /* triangles; with more, tracing the first hits is quicker */
 
 /* It follows from the whole view, because the two ways may disagree on a pixel at a triangle's very edge. The
  * rasteriser keeps blended surfaces out of its buffer. */

@@ -11,7 +11,7 @@ typedef struct raytrace_light_sample {
     vector3 radiance;
     vector3 direction; /* of unit length */
     float density;     /* over solid angle */
-    vector3 reach;     /* for a lamp, from the point to just before it */
+    vector3 reach;     /* to just before a lamp; for the sky, the direction */
 } raytrace_light_sample;
 
 /* The first that is not below `key`, or the last. */
@@ -40,6 +40,11 @@ PLAIT_INLINE uint32_t raytrace_pick(const uint32_t *ends, uint32_t count, uint32
 PLAIT_INLINE float raytrace_lamp_share(const raytrace_pass *pass)
 {
     return pass->lights.lamp_count == 0 ? 0.0f : pass->paths && pass->lights.sky_ends ? 0.5f : 1.0f;
+}
+
+PLAIT_INLINE bool raytrace_samples_lights(const raytrace_pass *pass)
+{
+    return pass->lights.lamp_count > 0 || (pass->paths && pass->lights.sky_ends);
 }
 
 PLAIT_INLINE vector3 raytrace_sky(const plait_lights *lights, vector3 direction)
@@ -89,7 +94,8 @@ PLAIT_INLINE raytrace_light_sample raytrace_sample_sky(const raytrace_pass *pass
     raytrace_light_sample sample = {raytrace_sky(&pass->lights.given, direction), direction,
                                     (1.0f - raytrace_lamp_share(pass)) *
                                         raytrace_chance_of(pass->lights.sky_ends, cell) /
-                                        raytrace_sky_cell_angle(direction)};
+                                        raytrace_sky_cell_angle(direction),
+                                    direction};
     return sample;
 }
 
@@ -117,10 +123,11 @@ PLAIT_INLINE float raytrace_clearance(const raytrace_pass *pass, const ray_place
 PLAIT_INLINE float raytrace_lamp_density(const raytrace_pass *pass, uint32_t index, const ray_place *place)
 {
     const mesh_facet *facet = &place->facet;
-    float distance = vector_length(ray_place_offset(place));
-    float area = 0.5f * vector_length(vector_cross(facet->edges[0], facet->edges[1]));
-    return raytrace_lamp_share(pass) * raytrace_chance_of(pass->lights.lamp_ends, index) *
-           (distance * distance / area) * (distance / fabsf(facet->height));
+    vector3 offset = ray_place_offset(place);
+    float squared = vector_dot(offset, offset);
+    float volume = fabsf(vector_dot(vector_cross(facet->edges[0], facet->edges[1]), facet->corner));
+    return 2.0f * raytrace_lamp_share(pass) * raytrace_chance_of(pass->lights.lamp_ends, index) * sqrtf(squared) *
+           (squared / volume);
 }
 
 /* With which the place would have been sampled; 0 if it is on no lamp. */

@@ -84,18 +84,16 @@ PLAIT_INLINE vector3 raytrace_scatter(const mesh_surface *surface, float glossy_
     const raytrace_axes axes = raytrace_axes_around(surface->normal);
     const vector3 around = raytrace_circle(ray_fraction(random.second));
     float chance = ray_fraction(random.first);
-    if (chance >= glossy_chance) {
-        float squared = at_most((chance - glossy_chance) / (1.0f - glossy_chance), 1.0f);
-        float radius = sqrtf(squared);
-        return raytrace_from_axes(&axes, vector_make(radius * around.x, radius * around.y, sqrtf(1.0f - squared)));
-    }
+    float squared = held_within((chance - glossy_chance) / at_least(1.0f - glossy_chance, 1e-9f), 0.0f, 1.0f);
+    vector3 diffuse = vector_make(sqrtf(squared) * around.x, sqrtf(squared) * around.y, sqrtf(1.0f - squared));
     float alpha = sqrtf(mesh_alpha_squared(surface->roughness));
-    vector3 seen = vector_normalize(vector_make(alpha * vector_dot(to_viewer, axes.x),
-                                                alpha * vector_dot(to_viewer, axes.y), vector_dot(to_viewer, axes.z)));
-    float height = 1.0f - chance / glossy_chance * (1.0f + seen.z);
-    vector3 facet = vector_add_scaled(seen, around, sqrtf(at_least(1.0f - height * height, 0.0f)));
+    vector3 seen =
+        vector_make(vector_dot(to_viewer, axes.x), vector_dot(to_viewer, axes.y), vector_dot(to_viewer, axes.z));
+    vector3 stretched = vector_normalize(vector_make(alpha * seen.x, alpha * seen.y, seen.z));
+    float height = 1.0f - chance / at_least(glossy_chance, 1e-9f) * (1.0f + stretched.z);
+    vector3 facet = vector_add_scaled(stretched, around, sqrtf(at_least(1.0f - height * height, 0.0f)));
     facet = vector_normalize(vector_make(alpha * facet.x, alpha * facet.y, facet.z + height));
-    return raytrace_mirrored(raytrace_from_axes(&axes, facet), to_viewer);
+    return raytrace_from_axes(&axes, vector_select(chance < glossy_chance, raytrace_mirrored(facet, seen), diffuse));
 }
 
 typedef struct raytrace_refraction {
