@@ -9,13 +9,16 @@
 #include <stdlib.h>
 
 enum {
-    FACE_SIZE = 32,
+    FACE_SIZE = 128, /* any fewer tiles would leave most of a GPU idle */
+    STRIDE = 2,      /* of the pixels that are summed */
+    SAMPLES = FACE_SIZE / STRIDE,
     FACES = 6,
     CHANNELS = 5,
 };
 
 /* The sun's share is the mean over the directions whose cosine to it is above this. */
 #define SUN_COSINE 0.99f
+#define BRIGHTEST 100.0f /* encoded; a nearly clear pixel has a poor ratio of colour to alpha */
 #define ROOT_HALF 0.70710678f
 
 typedef struct probe_sums {
@@ -41,18 +44,20 @@ static bool is_due(const scene_element *element, bool live)
 
 static void add_face(const plait_lights *lights, const plait_camera *camera, const float *pixels, probe_sums *sums)
 {
-    for (int index = 0; index < FACE_SIZE * FACE_SIZE; index++, pixels += CHANNELS) {
-        int row = index / FACE_SIZE;
+    for (int index = 0; index < SAMPLES * SAMPLES; index++) {
+        int row = index / SAMPLES * STRIDE;
+        int column = index % SAMPLES * STRIDE;
+        const float *pixel = pixels + (row * FACE_SIZE + column) * CHANNELS;
         float ray[3];
-        plait_camera_ray(camera, (float)(index % FACE_SIZE) + 0.5f, (float)row + 0.5f, ray);
+        plait_camera_ray(camera, (float)column + 0.5f * STRIDE, (float)row + 0.5f * STRIDE, ray);
         float length = vector_length(vector_load(ray));
-        float area = 4.0f / (FACE_SIZE * FACE_SIZE * length * length * length);
+        float area = 4.0f / (SAMPLES * SAMPLES * length * length * length);
         vector3 direction = vector_normalize(vector_load(ray));
-        float alpha = pixels[3];
+        float alpha = pixel[3];
         float radiance[3];
         for (int channel = 0; channel < 3; channel++)
             radiance[channel] =
-                alpha > 0.0f ? alpha * plait_srgb_decode(plait_min(pixels[channel] / alpha, 100.0f)) : 0.0f;
+                alpha > 0.0f ? alpha * plait_srgb_decode(plait_min(pixel[channel] / alpha, BRIGHTEST)) : 0.0f;
         vector3 beyond = lights->environment ? environment_glossy(lights->environment, direction, 0.2f)
                                              : vector_load(lights->ambient_color);
         vector3 light = vector_add_scaled(vector_load(radiance), beyond, 1.0f - alpha);
@@ -64,7 +69,8 @@ static void add_face(const plait_lights *lights, const plait_camera *camera, con
     }
 }
 
-static bool take_probe(plait_engine *helper, const scene_element *element, double time, plait_error *error)
+static bool take_probe(plait_engine *helper, const scene_element *element, double time, float *pixels,
+                       plait_error *error)
 {
     static const float turns[FACES][4] = {{0, 0, 0, 1},
                                           {0, ROOT_HALF, 0, ROOT_HALF},
@@ -77,7 +83,7 @@ static bool take_probe(plait_engine *helper, const scene_element *element, doubl
     vector_store(vector_move(element->public.to_world, vector_load(probe->center)), view.position);
     probe_sums sums = {0};
     for (int face = 0; face < FACES; face++) {
-        float pixels[FACE_SIZE * FACE_SIZE * CHANNELS];
+
         plait_frame frame;
         memcpy(view.rotation, turns[face], sizeof view.rotation);
         if (!plait_render(helper, &(plait_frame_desc){&view, 1, time}, &frame, error) ||
@@ -99,11 +105,13 @@ static bool take_due_probes(plait_engine *engine, const plait_frame_desc *desc, 
 {
     plait_scene *scene = engine->scene;
     bool *hidden = allocate(scene->elements.count, sizeof *hidden, error);
+    float *pixels = allocate(FACE_SIZE * FACE_SIZE * CHANNELS, sizeof *pixels, error);
     char devices[32] = "cpu";
     if (!device_is_cpu(engine->display))
         snprintf(devices, sizeof devices, "cuda:%d", engine->display->public.cuda_ordinal);
     plait_engine *helper =
-        hidden ? plait_engine_create(&(plait_engine_desc){scene, devices, .format = PLAIT_FORMAT_HALF}, error) : NULL;
+        hidden && pixels ? plait_engine_create(&(plait_engine_desc){scene, devices, .format = PLAIT_FORMAT_HALF}, error)
+                         : NULL;
     bool done = helper != NULL;
     float background[4];
     memcpy(background, scene->background, sizeof background);
@@ -115,12 +123,13 @@ static bool take_due_probes(plait_engine *engine, const plait_frame_desc *desc, 
     }
     for (size_t index = 0; done && index < scene->elements.count; index++)
         if (hidden[index] && is_due(&scene->elements.items[index], desc->budget_ms > 0.0))
-            done = take_probe(helper, &scene->elements.items[index], desc->time, error) ||
+            done = take_probe(helper, &scene->elements.items[index], desc->time, pixels, error) ||
                    fail_in(error, "taking a light probe");
     for (size_t index = 0; helper && index < scene->elements.count; index++)
         scene->elements.items[index].visible |= hidden[index];
     memcpy(scene->background, background, sizeof background);
     plait_engine_destroy(helper);
+    free(pixels);
     free(hidden);
     return done;
 }

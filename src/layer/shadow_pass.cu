@@ -50,8 +50,12 @@ static __global__ void __launch_bounds__(COLUMNS *ROWS) cast_shadows(const __gri
         const shadow_caster &own = pass.casters[min(first + lane_index(), pass.caster_count - 1)];
         unsigned near =
             lanes_near(first + lane_index() < pass.caster_count, own.center, own.radius, pass.sun, middle, spread);
-        for (; near; near &= near - 1)
-            factor *= caster_factor(pass, pass.casters[first + __ffs(near) - 1], point, middle, spread);
+        for (; near; near &= near - 1) {
+            const shadow_caster &caster = pass.casters[first + __ffs(near) - 1];
+            /* Where depths differ much, as among splats, the ball around the points is far too large. */
+            if (__any_sync(ALL_LANES, pixel.depth > 0.0f && shadow_may_fall(&caster, pass.sun, point)))
+                factor *= caster_factor(pass, caster, point, middle, spread);
+        }
     }
     if (factor < 1.0f && pixel.depth > 0.0f)
         plait_store(&pass.image, x, y, shadow_darken(pixel, factor));

@@ -7,7 +7,7 @@
 #include <plait/renderer.h>
 
 /* The penumbra's half width, per metre from the ball, and at the ball as a share of its radius. */
-#define SHADOW_SPREAD 0.06f
+#define SHADOW_SPREAD 0.04f
 #define SHADOW_BLUR 0.5f
 /* Beyond a ball's extent, a pixel counts as the caster's own less and less, until this many times as far. */
 #define SHADOW_OWN_END 1.4f

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import ImageGrab
-from support.packets import own_socket
+from support.packets import own_socket, vmc
 from support.program import BUILD, render, run
 from support.samples import blob, write_ply, write_scene
 from support.viewing import PATIENCE_S, Client, eventually, need
@@ -141,12 +141,12 @@ def test_poses_go_out_as_vmc(runtime):
         Path("grip").touch()
         eyes = after_frames(3)["eyes"]
         x, y, z = np.mean([eye["position"] for eye in eyes], 0)
-        turn = np.multiply(eyes[0]["rotation"], [-1, -1, 1, 1])
+        hand = vmc("Con/Pos", "left", 0, 1.6, -0.0, -0.0, -0.0, 0, 1)
 
         def is_the_held_pose():
             datagram = own.recv(1000)
             numbers = struct.unpack_from(">7f", datagram, datagram.index(b"head\0") + 8)
-            return b"/VMC/Ext/Con/Pos" in datagram and np.allclose(numbers, [x, y, -z, *turn], atol=1e-4)
+            return hand in datagram and np.allclose(numbers, [x, y, -z, 0, 0, 0, 1], atol=1e-4)
 
         assert any(is_the_held_pose() for _ in range(1000))
 

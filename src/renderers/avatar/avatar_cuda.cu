@@ -89,9 +89,11 @@ static __global__ void __launch_bounds__(SPLAT_CHUNK, 4) avatar_pose(const avata
             changes += SPLAT_CHUNK;
         }
 
-    const mesh_matrix identity = {{{1.0f}, {0.0f, 1.0f}, {0.0f, 0.0f, 1.0f}}};
-    const mesh_matrix skin = instance.influences ? avatar_skin(&instance, index) : identity;
-    splat item = avatar_pose_gaussian(values, 1, avatar_axes_of(skin.rows), vector_translation(skin.rows));
+    const mesh_matrix skin = avatar_skin(instance.influences, instance.joints, index);
+    splat item;
+    vector_store(vector_move(skin.rows, avatar_load(values, AVATAR_POSITION, 1)), item.position);
+    avatar_shape_from_axes(avatar_axes_after(avatar_axes_of(skin.rows), avatar_gaussian_axes(values, 1)), &item);
+    item.opacity = values[AVATAR_OPACITY];
     uint32_t *words = instance.planes + chunk * AVATAR_SPLAT_PLANES * SPLAT_CHUNK + threadIdx.x;
     float reach = avatar_store_shape(&item, index, words);
 

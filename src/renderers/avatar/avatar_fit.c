@@ -82,14 +82,13 @@ static bool decode_positions(const avatar_model *model, const float *code, vecto
         avatar_pose_joints(&model->rig, pose, posing, joints);
         avatar_features(model, code, features);
     }
-    avatar_instance skinned = {.influences = model->influences.items, .joints = joints};
     for (size_t index = 0; pose && index < model->gaussians.count;
          index += model->gaussians.count / MEASURED_GAUSSIANS + 1) {
         vector3 position = vector_load(model->gaussians.items[index].values + AVATAR_POSITION);
         for (size_t row = 0; index < model->moving_count && row < model->bases[0].rows; row++)
             position = vector_add_scaled(position, vector_load(avatar_matrix_row(&model->bases[0], row) + 3 * index),
                                          features[row]);
-        const mesh_matrix skin = model->influences.count ? avatar_skin(&skinned, index) : mesh_matrix_identity();
+        const mesh_matrix skin = avatar_skin(model->influences.items, joints, index);
         *positions++ = vector_move(skin.rows, position);
     }
     bool done = pose != NULL;

@@ -8,6 +8,8 @@
 #define AVATAR_SPLAT_PLANES (SPLAT_PLANE_HARMONICS + 2)
 /* A matrix product takes its inputs in groups of this many. */
 #define AVATAR_INPUT_GROUP 16
+#define AVATAR_SWEEPS 4
+#define AVATAR_SKEW 1e-4f /* the cosine that counts as a right angle */
 
 /* One layer of a decoder, for a batch of avatars. The weights are half floats, none subnormal, two inputs to a word:
  * [outputs / SPLAT_CHUNK][inputs / 2][SPLAT_CHUNK]. */
@@ -54,49 +56,67 @@ PLAIT_INLINE float avatar_changed_value(const avatar_instance *instance, int pla
     return value + change;
 }
 
-PLAIT_INLINE mesh_matrix avatar_skin(const avatar_instance *instance, size_t index)
+/* `influences` is NULL without a skeleton. */
+PLAIT_INLINE mesh_matrix avatar_skin(const mesh_influence *influences, const mesh_matrix *joints, size_t index)
 {
+    const mesh_matrix identity = {{{1.0f}, {0.0f, 1.0f}, {0.0f, 0.0f, 1.0f}}};
+    if (!influences)
+        return identity;
+    if (influences[index].weights[0] == 1.0f)
+        return joints[influences[index].joints[0]];
     mesh_deformation part = {0};
-    part.influences = instance->influences;
-    part.joints = instance->joints;
+    part.influences = influences;
+    part.joints = joints;
     part.influence_sets = 1;
     return mesh_blend_joints(&part, index);
 }
 
-/* Turns two of a Gaussian's axes within their plane until they are at right angles. That leaves the Gaussian as it
- * is. */
-PLAIT_INLINE void avatar_square_axes(vector3 *a, vector3 *b)
+/* A Gaussian is the unit one under a linear map, and turning two of that map's columns within their plane leaves it as
+ * it is. Sweeps of such turns (one-sided Jacobi) bring the columns to right angles, where they give a rotation and
+ * scales. So a covariance follows the shear and the stretch of a blended skin, and not only its turn. A rigid skin
+ * needs no sweep. */
+PLAIT_INLINE bool avatar_are_square(vector3 a, vector3 b)
 {
-    float twice_shared = 2.0f * vector_dot(*a, *b);
-    float difference = vector_dot(*b, *b) - vector_dot(*a, *a);
+    return vector_dot(a, b) * vector_dot(a, b) <= AVATAR_SKEW * AVATAR_SKEW * vector_dot(a, a) * vector_dot(b, b);
+}
+
+PLAIT_INLINE bool avatar_axes_are_square(avatar_axes axes)
+{
+    return avatar_are_square(axes.x, axes.y) & avatar_are_square(axes.x, axes.z) & avatar_are_square(axes.y, axes.z);
+}
+
+/* Squares the first two columns and then shifts all three along, so that three calls are a sweep. */
+PLAIT_INLINE avatar_axes avatar_square_next(avatar_axes axes)
+{
+    float twice_shared = avatar_are_square(axes.x, axes.y) ? 0.0f : 2.0f * vector_dot(axes.x, axes.y);
+    float difference = vector_dot(axes.y, axes.y) - vector_dot(axes.x, axes.x);
     float root = sqrtf(difference * difference + twice_shared * twice_shared + 1e-36f);
     float tangent = twice_shared / (difference + copysignf(root, difference));
     float cosine = fast_inverse_root(1.0f + tangent * tangent);
-    vector3 first = vector_scale(vector_add_scaled(*a, *b, -tangent), cosine);
-    *b = vector_scale(vector_add_scaled(*b, *a, tangent), cosine);
-    *a = first;
+    avatar_axes result = {vector_scale(vector_add_scaled(axes.y, axes.x, tangent), cosine), axes.z,
+                          vector_scale(vector_add_scaled(axes.x, axes.y, -tangent), cosine)};
+    return result;
 }
 
-/* The rotation and scales of the unit Gaussian under the map with these columns, by one-sided Jacobi sweeps. So a
- * covariance follows the shear and the stretch of a blended skin, and not only its turn. */
-PLAIT_INLINE void avatar_shape_from_axes(avatar_axes axes, splat *item)
+/* Scales them to a size of 1, so that their fourth powers stay within floats, and returns the size that they had. */
+PLAIT_INLINE float avatar_axes_shrink(avatar_axes *axes)
 {
-    float size = sqrtf(vector_dot(axes.x, axes.x) + vector_dot(axes.y, axes.y) + vector_dot(axes.z, axes.z) + 1e-36f);
-    vector3 x = vector_scale(axes.x, 1.0f / size);
-    vector3 y = vector_scale(axes.y, 1.0f / size);
-    vector3 z = vector_scale(axes.z, 1.0f / size);
-    UNROLL
-    for (int sweep = 0; sweep < 3; sweep++) {
-        avatar_square_axes(&x, &y);
-        avatar_square_axes(&x, &z);
-        avatar_square_axes(&y, &z);
-    }
-    item->scale[0] = size * vector_length(x);
-    item->scale[1] = size * vector_length(y);
-    item->scale[2] = size * vector_length(z);
-    x = vector_normalize(x);
-    y = vector_normalize(y);
-    z = vector_cross(x, y);
+    float size =
+        sqrtf(vector_dot(axes->x, axes->x) + vector_dot(axes->y, axes->y) + vector_dot(axes->z, axes->z) + 1e-36f);
+    axes->x = vector_scale(axes->x, 1.0f / size);
+    axes->y = vector_scale(axes->y, 1.0f / size);
+    axes->z = vector_scale(axes->z, 1.0f / size);
+    return size;
+}
+
+PLAIT_INLINE void avatar_shape_from_square(avatar_axes axes, float size, splat *item)
+{
+    item->scale[0] = size * vector_length(axes.x);
+    item->scale[1] = size * vector_length(axes.y);
+    item->scale[2] = size * vector_length(axes.z);
+    vector3 x = vector_normalize(axes.x);
+    vector3 y = vector_normalize(axes.y);
+    vector3 z = vector_cross(x, y);
 
     /* Four multiples of the quaternion can be read off the matrix. The one with the largest diagonal term is exact. */
     bool low = z.z < 0.0f;
@@ -117,6 +137,15 @@ PLAIT_INLINE void avatar_shape_from_axes(avatar_axes axes, splat *item)
     vector_store(vector_scale(rest, inverse_length), item->rotation + 1);
 }
 
+/* All three steps, for one Gaussian. */
+PLAIT_INLINE void avatar_shape_from_axes(avatar_axes axes, splat *item)
+{
+    float size = avatar_axes_shrink(&axes);
+    for (int sweep = 0; sweep < AVATAR_SWEEPS && !avatar_axes_are_square(axes); sweep++)
+        axes = avatar_square_next(avatar_square_next(avatar_square_next(axes)));
+    avatar_shape_from_square(axes, size, item);
+}
+
 /* `values` has the Gaussian's planes, `pitch` apart. */
 PLAIT_INLINE avatar_axes avatar_gaussian_axes(const float *values, int pitch)
 {
@@ -134,15 +163,6 @@ PLAIT_INLINE avatar_axes avatar_gaussian_axes(const float *values, int pitch)
         vector_scale(vector_add_scaled(vector_make(0.0f, 1.0f, 0.0f), y, twice), plait_max(scale.y, least)),
         vector_scale(vector_add_scaled(vector_make(0.0f, 0.0f, 1.0f), z, twice), plait_max(scale.z, least))};
     return axes;
-}
-
-PLAIT_INLINE splat avatar_pose_gaussian(const float *values, int pitch, avatar_axes skin, vector3 shift)
-{
-    splat item;
-    vector_store(vector_add(avatar_axes_turn(skin, avatar_load(values, AVATAR_POSITION, pitch)), shift), item.position);
-    avatar_shape_from_axes(avatar_axes_after(skin, avatar_gaussian_axes(values, pitch)), &item);
-    item.opacity = values[AVATAR_OPACITY * pitch];
-    return item;
 }
 
 PLAIT_INLINE uint32_t avatar_pack_channel(float color)

@@ -1,6 +1,6 @@
 #include "renderers/avatar/avatar_model.h"
 
-#include "renderers/mesh/mesh_deform.h"
+#include "renderers/avatar/avatar_math.h"
 
 #include <libdeflate.h>
 #include <stdlib.h>
@@ -93,12 +93,8 @@ uint32_t avatar_identity(const avatar_model *model)
 
 vector3 avatar_skinned_position(const avatar_model *model, const mesh_matrix *joints, size_t index)
 {
-    vector3 position = vector_load(model->gaussians.items[index].values + AVATAR_POSITION);
-    if (model->influences.count == 0)
-        return position;
-    const mesh_matrix skin = mesh_blend_joints(
-        &(mesh_deformation){.influences = model->influences.items, .joints = joints, .influence_sets = 1}, index);
-    return vector_move(skin.rows, position);
+    const mesh_matrix skin = avatar_skin(model->influences.items, joints, index);
+    return vector_move(skin.rows, vector_load(model->gaussians.items[index].values + AVATAR_POSITION));
 }
 
 mesh_matrix *avatar_rest_joints(const avatar_model *model, plait_error *error)

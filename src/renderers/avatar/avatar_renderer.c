@@ -167,10 +167,9 @@ static bool shadow(const plait_element *element, plait_shadow *cast)
     cast->floor =
         packed->rest_centers.min[1] + SOLE_HEIGHT * (packed->rest_centers.max[1] - packed->rest_centers.min[1]);
     cast->ball_count = packed->ball_count;
-    avatar_instance skinned = {.influences = model->influences.items, .joints = avatar_joints(element)};
     for (int index = 0; index < packed->ball_count; index++) {
         const avatar_ball *ball = &packed->balls[index];
-        const mesh_matrix skin = model->influences.count ? avatar_skin(&skinned, ball->middle) : mesh_matrix_identity();
+        const mesh_matrix skin = avatar_skin(model->influences.items, avatar_joints(element), ball->middle);
         float scale = cbrtf(fabsf(affine_determinant(skin.rows)));
         cast->balls[index] = (plait_ball){.radius = BALL_GROWTH * ball->radius * scale,
                                           .extent = (ball->extent + packed->largest_scale) * scale};

@@ -3,12 +3,15 @@
 
 enum {
     SKIN_NUMBERS = 12,
+    SWEEP_LANES = 64, /* that are swept together, or not at all */
 };
 
 typedef struct __attribute__((aligned(64))) chunk_lanes {
     float values[AVATAR_PLANES][SPLAT_CHUNK];
     float skin[SKIN_NUMBERS][SPLAT_CHUNK]; /* by columns */
     float centers[3][SPLAT_CHUNK];
+    float axes[9][SPLAT_CHUNK];
+    float size[SPLAT_CHUNK];
     float reach[SPLAT_CHUNK];
 } chunk_lanes;
 
@@ -59,33 +62,75 @@ static void apply_changes(const avatar_instance *restrict instance, int chunk, c
     }
 }
 
-/* Vectors run along a joint's matrix here, which spares 48 gathers. */
+/* Not in vectors: most Gaussians have one joint, and 48 gathers would cost more. */
 static void blend_joints(const avatar_instance *restrict instance, int chunk, chunk_lanes *restrict lanes)
 {
     for (int lane = 0; lane < SPLAT_CHUNK; lane++) {
-        const mesh_matrix skin = instance->influences
-                                     ? avatar_skin(instance, (size_t)chunk * SPLAT_CHUNK + (size_t)lane)
-                                     : mesh_matrix_identity();
+        const mesh_matrix skin =
+            avatar_skin(instance->influences, instance->joints, (size_t)chunk * SPLAT_CHUNK + (size_t)lane);
         for (int number = 0; number < SKIN_NUMBERS; number++)
             lanes->skin[number][lane] = skin.rows[number % 3][number / 3];
     }
 }
 
-PLAIT_INLINE avatar_axes lane_skin(const chunk_lanes *lanes, int lane)
+PLAIT_INLINE avatar_axes load_axes(const float *numbers)
 {
-    const float *skin = (const float *)lanes->skin + lane;
-    return (avatar_axes){avatar_load(skin, 0, SPLAT_CHUNK), avatar_load(skin, 3, SPLAT_CHUNK),
-                         avatar_load(skin, 6, SPLAT_CHUNK)};
+    return (avatar_axes){avatar_load(numbers, 0, SPLAT_CHUNK), avatar_load(numbers, 3, SPLAT_CHUNK),
+                         avatar_load(numbers, 6, SPLAT_CHUNK)};
 }
 
-static void pose_lanes(int chunk, chunk_lanes *restrict lanes, uint32_t *restrict words)
+PLAIT_INLINE void store_vector(vector3 value, float (*planes)[SPLAT_CHUNK], int lane)
+{
+    planes[0][lane] = value.x;
+    planes[1][lane] = value.y;
+    planes[2][lane] = value.z;
+}
+
+PLAIT_INLINE void store_axes(avatar_axes axes, chunk_lanes *lanes, int lane)
+{
+    store_vector(axes.x, lanes->axes, lane);
+    store_vector(axes.y, lanes->axes + 3, lane);
+    store_vector(axes.z, lanes->axes + 6, lane);
+}
+
+static void skin_lanes(chunk_lanes *restrict lanes)
 {
     for (int lane = 0; lane < SPLAT_CHUNK; lane++) {
-        splat item = avatar_pose_gaussian((const float *)lanes->values + lane, SPLAT_CHUNK, lane_skin(lanes, lane),
-                                          avatar_load((const float *)lanes->skin + lane, 9, SPLAT_CHUNK));
+        const float *values = (const float *)lanes->values + lane;
+        const float *numbers = (const float *)lanes->skin + lane;
+        avatar_axes skin = load_axes(numbers);
+        avatar_axes axes = avatar_axes_after(skin, avatar_gaussian_axes(values, SPLAT_CHUNK));
+        vector3 center = avatar_axes_turn(skin, avatar_load(values, AVATAR_POSITION, SPLAT_CHUNK));
+        store_vector(vector_add(center, avatar_load(numbers, 9, SPLAT_CHUNK)), lanes->centers, lane);
+        lanes->size[lane] = avatar_axes_shrink(&axes);
+        store_axes(axes, lanes, lane);
+    }
+}
+
+/* Each turn is a loop of its own, because one Gaussian's turns are a long chain of roots and divisions. */
+static void square_lanes(chunk_lanes *restrict lanes, int first)
+{
+    for (int sweep = 0; sweep < AVATAR_SWEEPS; sweep++) {
+        int skewed = 0;
+        for (int lane = first; lane < first + SWEEP_LANES; lane++)
+            skewed |= !avatar_axes_are_square(load_axes((const float *)lanes->axes + lane));
+        if (!skewed)
+            return;
+        for (int turn = 0; turn < 3; turn++) {
+            for (int lane = first; lane < first + SWEEP_LANES; lane++)
+                store_axes(avatar_square_next(load_axes((const float *)lanes->axes + lane)), lanes, lane);
+        }
+    }
+}
+
+static void store_shapes(int chunk, chunk_lanes *restrict lanes, uint32_t *restrict words)
+{
+    for (int lane = 0; lane < SPLAT_CHUNK; lane++) {
+        splat item;
+        vector_store(avatar_load((const float *)lanes->centers + lane, 0, SPLAT_CHUNK), item.position);
+        avatar_shape_from_square(load_axes((const float *)lanes->axes + lane), lanes->size[lane], &item);
+        item.opacity = lanes->values[AVATAR_OPACITY][lane];
         lanes->reach[lane] = avatar_store_shape(&item, (uint32_t)(chunk * SPLAT_CHUNK + lane), words + lane);
-        for (int axis = 0; axis < 3; axis++)
-            lanes->centers[axis][lane] = item.position[axis];
     }
 }
 
@@ -97,11 +142,9 @@ PLAIT_INLINE void light_lanes(const avatar_lights *restrict lights, bool sharp, 
     for (int lane = 0; lane < SPLAT_CHUNK; lane++) {
         vector3 tint = avatar_tint(avatar_load((const float *)lanes->values + lane, AVATAR_COLOR, SPLAT_CHUNK),
                                    avatar_load(captured + lane, AVATAR_COLOR, SPLAT_CHUNK));
-        vector3 color = avatar_relight(lights, sharp, materials, lane, lane_skin(lanes, lane),
+        vector3 color = avatar_relight(lights, sharp, materials, lane, load_axes((const float *)lanes->skin + lane),
                                        avatar_load((const float *)lanes->centers + lane, 0, SPLAT_CHUNK), tint);
-        lanes->values[AVATAR_COLOR][lane] = color.x;
-        lanes->values[AVATAR_COLOR + 1][lane] = color.y;
-        lanes->values[AVATAR_COLOR + 2][lane] = color.z;
+        store_vector(color, lanes->values + AVATAR_COLOR, lane);
     }
 }
 
@@ -139,7 +182,10 @@ void SIMD_NAME(avatar_pose_chunk)(const avatar_instance *instance, int chunk)
     if (chunk < instance->moving_chunks)
         apply_changes(instance, chunk, &lanes);
     blend_joints(instance, chunk, &lanes);
-    pose_lanes(chunk, &lanes, words);
+    skin_lanes(&lanes);
+    for (int first = 0; first < SPLAT_CHUNK; first += SWEEP_LANES)
+        square_lanes(&lanes, first);
+    store_shapes(chunk, &lanes, words);
     if (instance->materials)
         light(instance->lights, captured, instance->materials + (size_t)chunk * AVATAR_MATERIAL_PLANES * SPLAT_CHUNK,
               &lanes);
