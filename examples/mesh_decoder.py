@@ -36,7 +36,7 @@ def mesh_decoder() -> plait.Decoder:
         vertices = normals * (0.8 + 0.1 * (0.3 * (2 * normals @ to_shape).sin() @ code).tanh()[..., None])
         view = torch.nn.functional.normalize(eyes.mean(0), dim=0)
         albedo = enlarge((0.5 * torch.cat([code, view]) @ to_texture).view(3, 8, 8)).sigmoid()
-        return vertices, albedo * enlarge((0.3 + 0.7 * (normals @ sun).clamp(min=0))[None])
+        return vertices.view(-1, 3), albedo * enlarge((0.3 + 0.7 * (normals @ sun).clamp(min=0))[None])
 
     return plait.Decoder(
         decode,

@@ -8,6 +8,7 @@
 #include "renderers/mesh/mesh_asset.h"
 #include "renderers/mesh/mesh_renderer.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define TASK_ITEMS 4096
@@ -138,9 +139,11 @@ static bool open_source(const struct DLManagedTensor *given, const plait_device 
         return fail(error, "there is none");
     if (!tensor_open(given, &task->source, error) || !decoder_check_place(&task->source, where, error))
         return false;
+    shape_text wanted;
+    snprintf(wanted.text, sizeof wanted.text, "[%.0d%s%d, 3]", task->kind == IMPORT_TEXELS ? task->height : 0,
+             task->kind == IMPORT_TEXELS ? ", " : "", task->width);
     return tensor_fit(given, (int64_t[]){task->height, task->width, 3}, &task->source) ||
-           fail(error, "its shape is %s, and must be %d x %d x 3", tensor_shape_text(given).text, task->height,
-                task->width);
+           fail(error, "its shape is %s, and must be %s", tensor_shape_text(given).text, wanted.text);
 }
 
 static bool decode(decoder_workspace *work, const plait_job *job, const mesh_asset *asset, plait_error *error)
