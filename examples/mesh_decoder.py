@@ -17,7 +17,7 @@ TEXTURE_SIZE = 256
 def mesh_decoder() -> plait.Decoder:
     """A globe whose shape comes from the code, and whose texture comes from the code, the eyes and the sun."""
     down, around = torch.meshgrid(torch.linspace(0, 1, GRID), torch.linspace(0, 1, GRID), indexing="ij")
-    polar, azimuth = torch.pi * down, 2 * torch.pi * around
+    polar, azimuth = torch.pi * down, torch.pi * (2 * around - 1)
     globe = torch.stack([polar.sin() * azimuth.sin(), polar.cos(), polar.sin() * azimuth.cos()], -1)
     corners = torch.arange(GRID * GRID).view(GRID, GRID)[:-1, :-1].reshape(-1, 1)
     triangles = (corners + torch.tensor([0, GRID, 1, 1, GRID, GRID + 1])).view(-1, 3)

@@ -78,7 +78,7 @@ static bool take_probe(plait_engine *helper, const scene_element *element, doubl
                                           {0, -ROOT_HALF, 0, ROOT_HALF},
                                           {ROOT_HALF, 0, 0, ROOT_HALF},
                                           {-ROOT_HALF, 0, 0, ROOT_HALF}};
-    plait_probe *probe = probe_of(element);
+    plait_probe *probe = element->asset->renderer->callbacks.probe(&element->public);
     plait_view view = {.tangents = {-1.0f, 1.0f, -1.0f, 1.0f}, .width = FACE_SIZE, .height = FACE_SIZE};
     vector_store(vector_move(element->public.to_world, vector_load(probe->center)), view.position);
     probe_sums sums = {0};

@@ -61,8 +61,10 @@ static void add_skeleton(writing *work, const avatar_model *model)
         memcpy(row + 1, &skeleton->joints.items[joint].inverse_bind, sizeof(mesh_matrix));
     }
     for (size_t item = 0; item < 4 * work->skin.rows; item++) {
-        avatar_matrix_row(&work->skin, item / 4)[item % 4] = model->influences.items[item / 4].joints[item % 4];
-        avatar_matrix_row(&work->skin, item / 4)[4 + item % 4] = model->influences.items[item / 4].weights[item % 4];
+        const mesh_influence *influence = &model->influences.items[item / 4];
+        float *slot = avatar_matrix_row(&work->skin, item / 4) + item % 4;
+        slot[0] = influence->joints[item % 4];
+        slot[4] = influence->weights[item % 4];
     }
     add(work, columns(work->bones.values, work->bones.rows, BONE_NUMBERS, 1, SAFETENSORS_I32), "bones.parents");
     add(work, columns(work->bones.values + 1, work->bones.rows, BONE_NUMBERS, 1, SAFETENSORS_I32), "bones.freedoms");

@@ -137,8 +137,7 @@ static void store_shapes(int chunk, chunk_lanes *restrict lanes, uint32_t *restr
 PLAIT_INLINE void light_lanes(const avatar_lights *restrict lights, bool sharp, const float *restrict captured,
                               const float *restrict materials, chunk_lanes *restrict lanes)
 {
-    /* Without this, gcc fears that the stores reach the environment. */
-#pragma GCC ivdep
+
     for (int lane = 0; lane < SPLAT_CHUNK; lane++) {
         vector3 tint = avatar_tint(avatar_load((const float *)lanes->values + lane, AVATAR_COLOR, SPLAT_CHUNK),
                                    avatar_load(captured + lane, AVATAR_COLOR, SPLAT_CHUNK));
