@@ -52,7 +52,7 @@ PLAIT_INLINE bool splat_tensors_pack_one(const splat_tensors *source, uint32_t i
         for (int value = first; valid && value < min_int(first + 2, value_count); value++) {
             float number = splat_tensors_harmonic(source, index, value);
             valid = !isnan(number);
-            word |= splat_pack_harmonic(plait_to_half(plait_clamp(number, -PLAIT_HALF_MAX, PLAIT_HALF_MAX)))
+            word |= (uint32_t)splat_pack_harmonic(plait_to_half(plait_clamp(number, -PLAIT_HALF_MAX, PLAIT_HALF_MAX)))
                     << value % 2 * 16;
         }
         words[(SPLAT_PLANE_HARMONICS + first / 2) * SPLAT_CHUNK] = word;
