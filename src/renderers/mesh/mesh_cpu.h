@@ -17,6 +17,7 @@
 typedef struct mesh_binned {
     mesh_triangle triangle;
     uint32_t next; /* from 1; 0 ends the list */
+    bool tested;   /* see mesh_tests_fragments */
 } mesh_binned;
 
 /* What one thread has sorted. */

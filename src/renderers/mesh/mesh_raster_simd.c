@@ -10,10 +10,31 @@ typedef struct projected {
     float inverse_depth[MESH_CLUSTER_VERTICES];
 } projected;
 
-static inline void bin_triangle(const mesh_cpu_work *work, mesh_bins *bins, const mesh_triangle *triangle, bool blends)
+/* Simplified meshes are full of slivers that pass between the few pixels of their box. */
+PLAIT_INLINE bool misses_its_box(const mesh_triangle *triangle, plait_rect box)
 {
+    int count = box.width * box.height;
+    if (count > MESH_LANES)
+        return false;
+    const mesh_edges edges = mesh_edges_at(triangle, box.x, box.y);
+    const float inverse_width = 1.0f / (float)max_int(box.width, 1);
+    int covered = 0;
+    MESH_VECTOR_LOOP
+    for (int lane = 0; lane < MESH_LANES; lane++) {
+        int y = (int)(((float)lane + 0.5f) * inverse_width);
+        covered |= (lane < count) & mesh_edges_touch(&edges, lane - y * box.width, y, 1, 1);
+    }
+    return !covered;
+}
+
+static inline void bin_triangle(const mesh_cpu_work *work, mesh_bins *bins, const mesh_triangle *triangle,
+                                unsigned flags)
+{
+    bool blends = mesh_blends_fragments(work->pass, flags);
     plait_rect box = rect_intersect(mesh_pixel_box(triangle->corners[0], triangle->corners[1], triangle->corners[2]),
                                     work->pass->rect);
+    if (work->pass->merged && misses_its_box(triangle, box))
+        return;
     plait_rect tiles = rect_in_tiles(box, MESH_BLOCK);
     for (int row = tiles.y; row < tiles.y + tiles.height; row++)
         for (int column = tiles.x; column < tiles.x + tiles.width; column++) {
@@ -30,7 +51,7 @@ static inline void bin_triangle(const mesh_cpu_work *work, mesh_bins *bins, cons
             }
             uint32_t *head =
                 &bins->heads.items[2 * ((row - work->tiles.y) * work->tiles.width + column - work->tiles.x) + blends];
-            bins->entries.items[count] = (mesh_binned){*triangle, *head};
+            bins->entries.items[count] = (mesh_binned){*triangle, *head, mesh_tests_fragments(work->pass, flags)};
             *head = (uint32_t)++bins->entries.count;
         }
 }
@@ -117,7 +138,7 @@ static void bin_cluster(const mesh_cpu_work *work, mesh_bins *bins, const mesh_d
         for (int last = 2; last < count; last++) {
             mesh_triangle triangle = {.number = number << MESH_TRIANGLE_BITS | kept[index]};
             if (mesh_orient(corners[0], corners[last - 1], corners[last], culled_sign, &triangle))
-                bin_triangle(work, bins, &triangle, mesh_blends_fragments(pass, flags));
+                bin_triangle(work, bins, &triangle, flags);
         }
     }
 }
@@ -217,7 +238,7 @@ static void fill_list(const mesh_cpu_work *work, int list, const mesh_tile *befo
             __builtin_prefetch(&bins->entries.items[bins->entries.items[next - 1].next]);
             plait_rect box = rect_intersect(
                 mesh_pixel_box(triangle->corners[0], triangle->corners[1], triangle->corners[2]), wanted);
-            if (mesh_tests_fragments(pass, mesh_finish_of(pass, triangle->number, pass->merged)->flags))
+            if (bins->entries.items[next - 1].tested)
                 fill_tested_triangle(pass, triangle, area, box, before, tile);
             else if (before)
                 fill_triangle(triangle, area, box, true, before, tile);
