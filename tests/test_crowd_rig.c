@@ -206,7 +206,8 @@ static int compare_heights(const void *a, const void *b)
 /* Each of `some` must have one of `all` this near. Merging changes their order and number. */
 static void assert_among(points some, points all, double tolerance)
 {
-    assert_true(some.count > 0);
+    if (!some.items || !all.items)
+        fail_msg("there are no points");
     qsort(some.items, some.count, sizeof(point), compare_heights);
     qsort(all.items, all.count, sizeof(point), compare_heights);
     size_t first = 0;

@@ -16,8 +16,11 @@ def test_bench_splits_a_crowds_time_and_counts_its_levels(device):
     result = run_json(*arguments, "--devices", device)
     crowd = result["crowd"]
     stages = [crowd[f"{stage}_ms"] for stage in ("posing", "skinning", "drawing", "impostor")]
-    assert min(stages) > 0 and (device != "cpu" or sum(stages) < result["devices"][0]["busy_ms"])
-    assert crowd["impostors"] > 10 and sum(crowd["levels"]) > 10 and max(crowd["impostors"], *crowd["levels"]) <= 100
+    assert min(stages) > 0
+    assert device != "cpu" or sum(stages) < result["devices"][0]["busy_ms"]
+    assert crowd["impostors"] > 10
+    assert sum(crowd["levels"]) > 10
+    assert max(crowd["impostors"], *crowd["levels"]) <= 100
     assert "meshes at each level" in run(*arguments, "--devices", device).stdout
 
 
@@ -29,13 +32,16 @@ def test_bots_fill_their_square_whatever_the_scale_and_follow_the_seed():
     rows, columns = np.nonzero(pictures[0][..., 3])
     pixels_in_a_metre = 58 / np.tan(np.radians(30)) / 20
     assert all(9 < np.ptp(places) / pixels_in_a_metre < 13.5 for places in (rows, columns))
-    assert np.array_equal(pictures[0], pictures[1]) and not np.array_equal(pictures[0], pictures[2])
+    assert np.array_equal(pictures[0], pictures[1])
+    assert not np.array_equal(pictures[0], pictures[2])
 
 
 def test_a_crop_cuts_through_meshes_and_impostors():
     whole = render(write_scene({}), size="200x200")[..., 3]
     cut = render(write_scene({"crop": [[0, -9, -9], [9, 9, 9]]}), size="200x200")[..., 3]
-    assert whole[:, :98].any() and not cut[:, :98].any() and abs(cut - whole)[:, 102:].mean() < 0.01
+    assert whole[:, :98].any()
+    assert not cut[:, :98].any()
+    assert abs(cut - whole)[:, 102:].mean() < 0.01
 
 
 def test_a_body_takes_another_skeletons_clips(data):
@@ -43,4 +49,6 @@ def test_a_body_takes_another_skeletons_clips(data):
     body = {"file": str(data / "avatars/valid_human.glb"), "options": {"count": 1, "clips": clips}}
     rows, columns = np.nonzero(render(write_scene(body, position=(0, 0, 6)), size="200x200")[..., 3])
     # It stands on the ground, and has let its arms down from the T that it rests in.
-    assert abs(rows.max() - 100) <= 2 and np.ptp(rows) > 35 and np.ptp(columns) < 0.65 * np.ptp(rows)
+    assert abs(rows.max() - 100) <= 2
+    assert np.ptp(rows) > 35
+    assert np.ptp(columns) < 0.65 * np.ptp(rows)

@@ -17,7 +17,8 @@ def picture(scene):
 
 def test_avatars_are_added_dressed_moved_and_removed():
     scene, crowd = dancers(outfits=1)
-    assert crowd.clips == ["idle", "walk", "dance", "wave"] and {"body", "shirt", "hat"} <= set(crowd.names)
+    assert crowd.clips == ["idle", "walk", "dance", "wave"]
+    assert {"body", "shirt", "hat"} <= set(crowd.names)
     assert not picture(scene).any()
     ids = crowd.add([(-1, 0, 0), (0, 0, 0), (1, 0, 0)], clips=["walk", "idle", "walk"], speeds=2)
     first = picture(scene)
@@ -28,7 +29,8 @@ def test_avatars_are_added_dressed_moved_and_removed():
 
     made, other = dancers(outfits=[{"wear": ["hat"], "hide": ["hair"], "tints": {"shirt": [1, 0, 0]}}])
     other.add((0.5, 0, 0), clips=2, phases=0.4, speeds=2, headings=1.0)
-    assert np.array_equal(picture(scene), picture(made)) and not np.array_equal(picture(scene), first)
+    assert np.array_equal(picture(scene), picture(made))
+    assert not np.array_equal(picture(scene), first)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #define CROWD_MOST_PARTS 4096
+#define CROWD_SMOOTH_LEVEL 4 /* from here on, normal maps would be filtered flat, and are left out */
 
 /* Upright, in the file's axes. */
 typedef struct crowd_cylinder {
@@ -25,7 +26,7 @@ typedef struct crowd_clip {
 
 /* Triangles of one material, which an outfit shows or hides, and tints. */
 typedef struct crowd_part {
-    int material;
+    int material;  /* the next in the pool is the same without its normal map */
     int node_name; /* both among the asset's names */
     int owner_name;
 } crowd_part;

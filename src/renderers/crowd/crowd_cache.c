@@ -175,7 +175,7 @@ void crowd_frame_impostors(crowd_device *own)
     }
 }
 
-static crowd_bake bake_for(const crowd_frame *frame, const crowd_flat *flat, crowd_mesh mesh)
+static crowd_bake bake_for(const crowd_frame *frame, const crowd_flat *flat, const crowd_task *task)
 {
     const crowd_entry *entry = &frame->own->caches[flat->size].entries[flat->entry];
     int samples = sizes[flat->size].samples;
@@ -187,13 +187,13 @@ static crowd_bake bake_for(const crowd_frame *frame, const crowd_flat *flat, cro
     vector_store(vector_add_scaled(entry->center, entry->axes[2], distance), camera.view.position);
     for (int axis = 0; axis < 3; axis++)
         vector_store(vector_scale(entry->axes[axis], axis == 2 ? -1.0f : 1.0f), camera.to_camera[axis]);
-    return (crowd_bake){crowd_draw_of(frame, mesh),
+    return (crowd_bake){crowd_draw_of(frame, task),
                         mesh_make_lens(&camera, (float[2]){0.0f, 0.0f}),
                         {entry->axes[0], entry->axes[1], entry->axes[2]},
                         distance,
                         entry->half.z,
                         1.0f / frame->own->asset->brightest,
-                        mesh.cluster_count,
+                        task->mesh.cluster_count,
                         entry->width,
                         entry->height,
                         samples,
@@ -224,7 +224,7 @@ static bool build_batch(crowd_frame *frame, const crowd_flat *flats, size_t coun
         crowd_mesh *mesh = &own->tasks.items[index].mesh;
         mesh->clusters = (mesh_cluster *)next;
         next += crowd_mesh_bytes(*mesh);
-        own->bakes.items[index] = bake_for(frame, &flats[index], *mesh);
+        own->bakes.items[index] = bake_for(frame, &flats[index], &own->tasks.items[index]);
     }
     const crowd_bake *bakes = crowd_upload(device, &own->memory.bakes, own->bakes.items, count * sizeof *bakes, error);
     if (!bakes || !crowd_run_tasks(frame, false, error))

@@ -5,8 +5,7 @@
 #include "renderers/crowd/crowd_bots.h"
 #include "renderers/crowd/crowd_device.h"
 
-#define LEVEL_ERROR_PIXELS 0.25f
-#define SMOOTH_PIXELS 160.0f /* an avatar n times smaller than this is posed in every nth frame */
+#define SMOOTH_PIXELS 120.0f /* an avatar n times smaller than this is posed in every nth frame */
 #define FRAME_SECONDS (1.0 / 72.0)
 #define MOST_HELD_FRAMES 8
 #define FADING_SHARE 0.12f /* of CROWD_SPRITE_PIXELS, over which an impostor fades in */
@@ -16,8 +15,9 @@
 #define MARGIN_PIXELS 20 /* for the history and the filters around a rectangle */
 #define BLOCK_SIDE 8
 #define BLOCK_AVATARS (BLOCK_SIDE * BLOCK_SIDE)
-#define LEAST_SHARED_BLOCKS 128 /* fewer are done before helpers have woken */
-#define MOST_HELPERS 4
+#define LEAST_SHARED_BLOCKS 32 /* fewer are done before helpers have woken */
+#define MOST_HELPERS 8
+#define PREFETCHED 8 /* avatars ahead, whose entries in the cache are fetched */
 #define PLANES 5
 
 /* In the file's axes. */
@@ -74,11 +74,13 @@ static bool reaches(const frusta *list, vector3 center, float radius)
     return false;
 }
 
-/* The coarsest that serves an avatar this many pixels high. */
+/* The coarsest that serves an avatar this many pixels high. Its error is about a quarter of a pixel on a large avatar,
+ * whose face is looked at, and half a pixel on a small one. */
 static int level_for(float pixels)
 {
+    static const float most_pixels[PLAIT_CROWD_LEVELS - 1] = {512.0f, 280.0f, 160.0f, 100.0f, 80.0f, 24.0f, 10.0f};
     int level = 0;
-    while (level + 1 < PLAIT_CROWD_LEVELS && crowd_level_error(level + 1) * pixels <= LEVEL_ERROR_PIXELS)
+    while (level < COUNT_OF(most_pixels) && pixels <= most_pixels[level])
         level++;
     return level;
 }
@@ -188,19 +190,19 @@ static void sight_block(void *context, int index, int thread)
 }
 
 /* The impostor comes in over the first half of a fade, and the mesh leaves over the second. */
-static bool take_sighting(const choosing *self, crowd_sighting seen, plait_error *error)
+static bool take_sighting(const choosing *self, crowd_sighting *seen, plait_error *error)
 {
     crowd_frame *frame = self->frame;
-    if (seen.fade > 0.0f && !crowd_claim_impostor(frame, &seen, error))
+    if (seen->fade > 0.0f && !crowd_claim_impostor(frame, seen, error))
         return false;
-    if (seen.fade >= 0.0f && frame->job->live)
-        seen.fade = steady_fade(self, &frame->layer->residents.items[seen.meshed.resident], seen.fade, &seen.flat);
-    float fade = seen.flat.entry == MESH_NONE ? 0.0f : seen.fade;
-    seen.flat.opacity = plait_min(2.0f * fade, 1.0f);
-    seen.flat.has_mesh = fade < 1.0f;
-    seen.meshed.share = plait_min(2.0f - 2.0f * fade, 1.0f);
-    return !seen.is_drawn || ((fade == 0.0f || add_flat(frame->own, seen.flat, error)) &&
-                              (fade == 1.0f || array_push(&frame->own->meshed, seen.meshed, error)));
+    if (seen->fade >= 0.0f && frame->job->live)
+        seen->fade = steady_fade(self, &frame->layer->residents.items[seen->meshed.resident], seen->fade, &seen->flat);
+    float fade = seen->flat.entry == MESH_NONE ? 0.0f : seen->fade;
+    seen->flat.opacity = plait_min(2.0f * fade, 1.0f);
+    seen->flat.has_mesh = fade < 1.0f;
+    seen->meshed.share = plait_min(2.0f - 2.0f * fade, 1.0f);
+    return !seen->is_drawn || ((fade == 0.0f || add_flat(frame->own, seen->flat, error)) &&
+                               (fade == 1.0f || array_push(&frame->own->meshed, seen->meshed, error)));
 }
 
 /* Halves the cells until they are out of sight or few, so bots that are not seen cost next to nothing. */
@@ -245,7 +247,8 @@ static bool sight_all(choosing *self, plait_error *error)
         own->helpers = thread_pool_create(clamp_int(core_count() / 2, 1, MOST_HELPERS), error);
     if ((shares && !own->helpers) || !array_resize(&own->sightings, own->blocks.count * BLOCK_AVATARS, error))
         return false;
-    plait_parallel_for(shares ? own->helpers : device->threads, (int)own->blocks.count, sight_block, self);
+    self->frame->threads = shares ? own->helpers : device->threads;
+    plait_parallel_for(self->frame->threads, (int)own->blocks.count, sight_block, self);
     return true;
 }
 
@@ -286,12 +289,11 @@ bool crowd_choose(crowd_frame *frame, plait_error *error)
     if (!array_extend(&frame->layer->residents, (size_t)count, error) || !sight_all(&self, error))
         return false;
     for (size_t block = 0; block < own->blocks.count; block++) {
-        const crowd_sighting *next = own->sightings.items + block * BLOCK_AVATARS;
+        crowd_sighting *next = own->sightings.items + block * BLOCK_AVATARS;
         for (int left = own->blocks.items[block].sighting_count; left > 0; left--, next++) {
-            if (left > CROWD_PREFETCHED && next[CROWD_PREFETCHED].flat.entry != MESH_NONE)
-                __builtin_prefetch(
-                    &own->caches[next[CROWD_PREFETCHED].flat.size].entries[next[CROWD_PREFETCHED].flat.entry].stamp);
-            if (!take_sighting(&self, *next, error))
+            if (left > PREFETCHED && next[PREFETCHED].flat.entry != MESH_NONE)
+                __builtin_prefetch(&own->caches[next[PREFETCHED].flat.size].entries[next[PREFETCHED].flat.entry].stamp);
+            if (!take_sighting(&self, next, error))
                 return false;
         }
     }

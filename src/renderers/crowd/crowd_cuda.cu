@@ -12,7 +12,7 @@ constexpr int WARPS = THREADS / WARP;
 constexpr int MOST_SKINNING_BLOCKS = 8; /* for one avatar */
 constexpr int BAKING_THREADS = 128;
 constexpr int BAKING_WARPS = BAKING_THREADS / WARP;
-constexpr int IMPOSTORS_PER_MULTIPROCESSOR = 16;
+constexpr int IMPOSTORS_PER_MULTIPROCESSOR = 32;
 constexpr int TIMED_JOBS = 16; /* in flight */
 
 struct gpu_timer {

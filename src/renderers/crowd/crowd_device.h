@@ -14,7 +14,6 @@
 
 #define CROWD_SPRITE_SIZES 3
 #define CROWD_SLOT_SIZES 160
-#define CROWD_PREFETCHED 8 /* avatars ahead, whose entries in the cache are fetched */
 
 /* What a device remembers of one avatar. */
 typedef struct crowd_resident {
@@ -98,12 +97,12 @@ typedef struct crowd_flat {
 
 /* What can be worked out about an avatar without changing anything. */
 typedef struct crowd_sighting {
-    crowd_meshed meshed;
     crowd_flat flat; /* whose entry is where the impostor was when the job began */
-    crowd_sprite_key key;
     uint64_t hash;
     float fade; /* from mesh to impostor; negative if it can't be one */
     bool is_drawn;
+    crowd_meshed meshed;
+    crowd_sprite_key key;
 } crowd_sighting;
 
 /* Cells of bots, or with no height, a row of the roster. */
@@ -133,13 +132,13 @@ typedef struct crowd_device {
     ARRAY(crowd_meshed) meshed;
     ARRAY(crowd_flat) flats;
     ARRAY(crowd_flat) unbuilt;
-    ARRAY(mesh_draw) finishes; /* one for each part */
+    ARRAY(mesh_draw) finishes; /* one for each part, then the same for coarse levels */
     ARRAY(crowd_task) tasks;
     ARRAY(crowd_bake) bakes;
     ARRAY(crowd_sprite) sprites;
     ARRAY(sort_pair) order;
     ARRAY(plait_rect) rects;
-    ARRAY(uint32_t) bins;
+    ARRAY(uint32_t) bins[PLAIT_MAX_VIEWS];
     struct {
         mesh_memory rig[8];
         mesh_memory tints;
@@ -162,6 +161,7 @@ typedef struct crowd_frame {
     const crowd_roster *roster;
     const uint32_t *tints; /* these two are in the device's memory */
     const mesh_draw *finishes;
+    const plait_threads *threads; /* for work on the host */
     plait_crowd_totals totals;
 } crowd_frame;
 
@@ -184,7 +184,7 @@ bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error
 crowd_task crowd_task_for(const crowd_frame *frame, int outfit, int level, crowd_play play);
 size_t crowd_mesh_bytes(crowd_mesh mesh);
 /* At the avatar's origin. */
-mesh_draw crowd_draw_of(const crowd_frame *frame, crowd_mesh mesh);
+mesh_draw crowd_draw_of(const crowd_frame *frame, const crowd_task *task);
 /* Poses and skins `tasks`, and marks the time of each unless they are for impostors. */
 bool crowd_run_tasks(crowd_frame *frame, bool timed, plait_error *error);
 

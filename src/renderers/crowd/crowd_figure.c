@@ -30,8 +30,9 @@ static bool add_shape(mesh_model *model, shape form, plait_error *error)
     vector3 across = vector_normalize(vector_cross(along, vector_make(0.0f, 0.001f, 1.0f)));
     vector3 through = vector_cross(along, across);
     for (int index = 0; index < RINGS * SIDES; index++) {
-        int end = index / SIDES / CAP_RINGS;
-        float latitude = GLM_PI_2f * ((float)(index / SIDES - end) / (CAP_RINGS - 1) - 1.0f);
+        int ring = index / SIDES;
+        int end = ring / CAP_RINGS;
+        float latitude = GLM_PI_2f * ((float)(ring - end) / (CAP_RINGS - 1) - 1.0f);
         float angle = 2.0f * GLM_PIf * (float)(index % SIDES) / SIDES;
         float width = plait_max(cosf(latitude), 0.0f);
         vector3 aside = vector_scale(across, width * cosf(angle));

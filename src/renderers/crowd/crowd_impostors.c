@@ -1,7 +1,16 @@
 /* Sorts a job's impostors by distance, and lists them for each tile of each view. On a GPU this is done while the
  * meshes are being drawn. */
 #include "base/clock.h"
+#include "formats/parallel_try.h"
 #include "renderers/crowd/crowd_device.h"
+
+#define SPRITES_PER_TASK 512
+
+typedef struct listing {
+    const crowd_frame *frame;
+    const sort_pair *order;
+    crowd_sprite_pass passes[PLAIT_MAX_VIEWS];
+} listing;
 
 static vector3 turn_by_heading(const crowd_place *place, vector3 vector)
 {
@@ -31,27 +40,6 @@ static crowd_sprite place_sprite(const crowd_frame *frame, const crowd_flat *fla
     return sprite;
 }
 
-static bool list_sprites(const crowd_frame *frame, plait_error *error)
-{
-    crowd_device *own = frame->own;
-    size_t count = own->flats.count;
-    if (!array_resize(&own->order, 2 * count, error) || !array_resize(&own->sprites, count, error))
-        return false;
-    for (size_t index = 0; index < count; index++)
-        own->order.items[index] = (sort_pair){plait_float_bits(own->flats.items[index].distance) >> 7, (uint32_t)index};
-    const sort_pair *order = radix_sort(own->order.items, own->order.items + count, count, 3);
-    float metre = crowd_metre(frame->job->elements);
-    for (size_t index = 0; index < count; index++) {
-        if (index + CROWD_PREFETCHED < count) {
-            const crowd_flat *ahead = &own->flats.items[order[index + CROWD_PREFETCHED].value];
-            __builtin_prefetch(&own->caches[ahead->size].entries[ahead->entry].center);
-            __builtin_prefetch(&own->caches[ahead->size].entries[ahead->entry].height);
-        }
-        own->sprites.items[index] = place_sprite(frame, &own->flats.items[order[index].value], metre);
-    }
-    return true;
-}
-
 /* Around its corners, with the half texel that filtering adds. */
 static plait_rect sprite_rect(const crowd_sprite *sprite, const mesh_lens *lens, plait_rect within)
 {
@@ -75,6 +63,24 @@ static plait_rect sprite_rect(const crowd_sprite *sprite, const mesh_lens *lens,
     return rect_intersect(rect_from_edges(edges[0], edges[1], edges[2], edges[3]), within);
 }
 
+static void place_sprites(void *context, int task, int thread)
+{
+    (void)thread;
+    const listing *work = context;
+    const plait_job *job = work->frame->job;
+    crowd_device *own = work->frame->own;
+    size_t count = own->flats.count;
+    float metre = crowd_metre(job->elements);
+    size_t first = (size_t)task * SPRITES_PER_TASK;
+    for (size_t index = first; index < first + SPRITES_PER_TASK && index < count; index++) {
+        const crowd_sprite sprite = place_sprite(work->frame, &own->flats.items[work->order[index].value], metre);
+        own->sprites.items[index] = sprite;
+        for (int view = 0; view < job->view_count; view++)
+            own->rects.items[(size_t)view * count + index] =
+                sprite_rect(&sprite, &work->passes[view].lens, work->passes[view].target.rect);
+    }
+}
+
 /* Counts each tile's sprites, or with `lists`, puts them in. */
 static void visit_tiles(const plait_rect *rects, size_t count, plait_rect tiles, uint32_t *ends, uint32_t *lists)
 {
@@ -89,77 +95,87 @@ static void visit_tiles(const plait_rect *rects, size_t count, plait_rect tiles,
     }
 }
 
-/* Appends the view's ends and lists to `bins`. */
-static bool bin_sprites(crowd_device *own, crowd_sprite_pass *pass, plait_rect *rects, plait_error *error)
+/* A view's bins are its tiles' ends, then their lists. */
+static bool bin_sprites(void *context, int view, plait_error *error)
 {
+    listing *work = context;
+    crowd_device *own = work->frame->own;
+    crowd_sprite_pass *pass = &work->passes[view];
+    size_t count = own->sprites.count;
+    const plait_rect *rects = pass->rects = own->rects.items + (size_t)view * count;
     plait_rect around = {0};
-    size_t listed = 0;
-    for (size_t index = 0; index < own->sprites.count; index++) {
-        rects[index] = sprite_rect(&own->sprites.items[index], &pass->lens, pass->target.rect);
+    for (size_t index = 0; index < count; index++)
         around = rect_union(around, rects[index]);
-        listed += rect_area(rect_in_tiles(rects[index], CROWD_TILE));
-    }
     pass->tiles = rect_in_tiles(around, CROWD_TILE);
-    pass->rects = rects;
     size_t tile_count = rect_area(pass->tiles);
-    size_t first = own->bins.count;
+    own->bins[view].count = 0;
+    if (tile_count == 0 || !array_extend(&own->bins[view], tile_count, error))
+        return tile_count == 0;
+    uint32_t *ends = own->bins[view].items;
+    visit_tiles(rects, count, pass->tiles, ends, NULL);
+    size_t listed = 0;
+    for (size_t tile = 0; tile < tile_count; tile++) {
+        uint32_t own_count = ends[tile];
+        ends[tile] = (uint32_t)listed;
+        listed += own_count;
+    }
     if (listed > UINT32_MAX)
         return fail(error, "the impostors cover too many pixels; raise the quality");
-    if (!array_extend(&own->bins, first + tile_count + 1, error) ||
-        !array_resize(&own->bins, first + tile_count + listed, error))
+    if (!array_resize(&own->bins[view], tile_count + listed, error))
         return false;
-    uint32_t *ends = own->bins.items + first;
-    visit_tiles(rects, own->sprites.count, pass->tiles, ends, NULL);
-    for (uint32_t tile = 0, start = 0; tile < tile_count; tile++) {
-        uint32_t count = ends[tile];
-        ends[tile] = start;
-        start += count;
-    }
-    visit_tiles(rects, own->sprites.count, pass->tiles, ends, ends + tile_count);
+    visit_tiles(rects, count, pass->tiles, own->bins[view].items, own->bins[view].items + tile_count);
     return true;
 }
 
-bool crowd_draw_impostors(crowd_frame *frame, mesh_workspace *work, plait_error *error)
+static bool list_sprites(listing *work, mesh_workspace *workspace, plait_error *error)
+{
+    const plait_job *job = work->frame->job;
+    crowd_device *own = work->frame->own;
+    size_t count = own->flats.count;
+    plait_lights lights = *job->lights;
+    if (!array_resize(&own->order, 2 * count, error) || !array_resize(&own->sprites, count, error) ||
+        !array_resize(&own->rects, count * (size_t)job->view_count, error) ||
+        !mesh_upload_environment(workspace, job->device, &lights, error))
+        return false;
+    for (int view = 0; view < job->view_count; view++)
+        work->passes[view] = (crowd_sprite_pass){.lens = mesh_make_lens(&job->cameras[view], (float[2]){0.0f, 0.0f}),
+                                                 .lights = lights,
+                                                 .brightest = own->asset->brightest,
+                                                 .target = job->targets[view].image};
+    for (size_t index = 0; index < count; index++)
+        own->order.items[index] = (sort_pair){plait_float_bits(own->flats.items[index].distance) >> 7, (uint32_t)index};
+    work->order = radix_sort(own->order.items, own->order.items + count, count, 3);
+    crowd_frame_impostors(own);
+    plait_parallel_for(work->frame->threads, divide_up((int)count, SPRITES_PER_TASK), place_sprites, work);
+    return parallel_try(work->frame->threads, job->view_count, bin_sprites, work, error);
+}
+
+bool crowd_draw_impostors(crowd_frame *frame, mesh_workspace *workspace, plait_error *error)
 {
     crowd_device *own = frame->own;
-    const plait_job *job = frame->job;
+    const plait_device *device = frame->job->device;
     size_t count = frame->totals.impostors = own->flats.count;
     double start_ms = clock_ms();
-    crowd_sprite_pass passes[PLAIT_MAX_VIEWS];
-    size_t firsts[PLAIT_MAX_VIEWS];
-    plait_lights lights = *job->lights;
-    own->bins.count = 0;
-    crowd_frame_impostors(own);
-    if (count > 0 &&
-        !(list_sprites(frame, error) && array_resize(&own->rects, count * (size_t)job->view_count, error) &&
-          mesh_upload_environment(work, job->device, &lights, error)))
+    listing work = {frame};
+    if (count > 0 && !list_sprites(&work, workspace, error))
         return false;
-    for (int view = 0; count > 0 && view < job->view_count; view++) {
-        passes[view] = (crowd_sprite_pass){.lens = mesh_make_lens(&job->cameras[view], (float[2]){0.0f, 0.0f}),
-                                           .lights = lights,
-                                           .brightest = own->asset->brightest,
-                                           .target = job->targets[view].image};
-        firsts[view] = own->bins.count;
-        if (!rect_is_empty(passes[view].target.rect) &&
-            !bin_sprites(own, &passes[view], own->rects.items + count * (size_t)view, error))
-            return false;
-    }
     frame->totals.choosing_ms += clock_ms() - start_ms;
-    own->loops->mark(own->timer, job->device, CROWD_MARK_IMPOSTORS);
+    own->loops->mark(own->timer, device, CROWD_MARK_IMPOSTORS);
     const crowd_sprite *sprites =
-        crowd_upload(job->device, &own->memory.sprites, own->sprites.items, count * sizeof *sprites, error);
-    const uint32_t *bins =
-        crowd_upload(job->device, &own->memory.bins, own->bins.items, own->bins.count * sizeof *bins, error);
-    if (!sprites || !bins || !crowd_build_impostors(frame, error))
+        crowd_upload(device, &own->memory.sprites, own->sprites.items, count * sizeof *sprites, error);
+    if (!sprites || !crowd_build_impostors(frame, error))
         return false;
-    for (int view = 0; count > 0 && view < job->view_count; view++) {
-        crowd_sprite_pass *pass = &passes[view];
+    for (int view = 0; view < frame->job->view_count; view++) {
+        crowd_sprite_pass *pass = &work.passes[view];
         if (rect_is_empty(pass->tiles))
             continue;
         pass->sprites = sprites;
-        pass->tile_ends = bins + firsts[view];
+        pass->tile_ends = crowd_upload(device, &own->memory.bins, own->bins[view].items,
+                                       own->bins[view].count * sizeof(uint32_t), error);
+        if (!pass->tile_ends)
+            return false;
         pass->lists = pass->tile_ends + rect_area(pass->tiles);
-        own->loops->draw_sprites(job->device, pass);
+        own->loops->draw_sprites(device, pass);
     }
     return true;
 }

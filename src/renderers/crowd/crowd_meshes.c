@@ -35,12 +35,14 @@ crowd_task crowd_task_for(const crowd_frame *frame, int outfit, int level, crowd
         play, {NULL, sum->patch_count, sum->vertex_count}, tints_of(frame, frame->tints, outfit), 0, level};
 }
 
-mesh_draw crowd_draw_of(const crowd_frame *frame, crowd_mesh mesh)
+mesh_draw crowd_draw_of(const crowd_frame *frame, const crowd_task *task)
 {
+    const crowd_mesh mesh = task->mesh;
     const mesh_arrays *pool = frame->own->pool;
     return (mesh_draw){.to_world = {{1.0f}, {0.0f, 1.0f}, {0.0f, 0.0f, 1.0f}},
                        .to_normal = {{1.0f}, {0.0f, 1.0f}, {0.0f, 0.0f, 1.0f}},
-                       .merged = {frame->finishes, crowd_normals(mesh)},
+                       .merged = {frame->finishes + (task->level >= CROWD_SMOOTH_LEVEL) * frame->own->rig.part_count,
+                                  crowd_normals(mesh)},
                        .positions = crowd_positions(mesh),
                        .vertices = pool->vertices,
                        .clusters = mesh.clusters,
@@ -128,7 +130,7 @@ static bool add_draw(mesh_draws *draws, mesh_draw draw, uint32_t cluster_count, 
     return cluster_count == 0 || array_push(&draws->list, draw, error);
 }
 
-static bool add_avatar(const crowd_frame *frame, const crowd_meshed *meshed, crowd_mesh mesh, mesh_draws *draws,
+static bool add_avatar(const crowd_frame *frame, const crowd_meshed *meshed, const crowd_task *task, mesh_draws *draws,
                        plait_error *error)
 {
     const crowd_asset *asset = frame->own->asset;
@@ -136,10 +138,10 @@ static bool add_avatar(const crowd_frame *frame, const crowd_meshed *meshed, cro
     const float placed[3][4] = {{place->cosine, 0.0f, place->sine, place->position.x},
                                 {0.0f, 1.0f, 0.0f, place->position.y},
                                 {-place->sine, 0.0f, place->cosine, place->position.z}};
-    mesh_draw draw = crowd_draw_of(frame, mesh);
+    mesh_draw draw = crowd_draw_of(frame, task);
     affine_multiply(frame->job->elements->to_world, placed, draw.to_world);
     mesh_draw_derive(&draw);
-    uint32_t left = (uint32_t)ceilf(meshed->share * (float)mesh.cluster_count);
+    uint32_t left = (uint32_t)ceilf(meshed->share * (float)task->mesh.cluster_count);
     if (asset->settings.merges)
         return add_draw(draws, draw, left, error);
     const uint32_t *tints = tints_of(frame, crowd_tints(frame->roster), place->outfit);
@@ -171,7 +173,7 @@ bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error
         uint64_t signature = crowd_hash(outfit->signature, (uint64_t)meshed->level) | 1;
         /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): equal bits are wanted. */
         bool due = resident->signature != signature || memcmp(&resident->play, &task.play, sizeof task.play) != 0;
-        if ((due && !array_push(&own->tasks, task, error)) || !add_avatar(frame, meshed, task.mesh, draws, error))
+        if ((due && !array_push(&own->tasks, task, error)) || !add_avatar(frame, meshed, &task, draws, error))
             return false;
         resident->signature = signature;
         resident->play = task.play;

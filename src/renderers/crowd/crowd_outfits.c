@@ -155,7 +155,7 @@ static bool invent_outfit(crowd_asset *asset, int number, plait_error *error)
         const crowd_part *part = &asset->parts.items[index];
         if (part->owner_name == 0 || crowd_chance(crowd_hash(~seed, (uint64_t)part->owner_name), 0) < WEARING_CHANCE)
             tints[index] = random_tint(&asset->pool->model.materials.items[part->material],
-                                       crowd_hash(seed, (uint64_t)part->material));
+                                       crowd_hash(seed, (uint64_t)part->material / 2));
     }
     end_outfit(asset, asset->roster, tints);
     return true;

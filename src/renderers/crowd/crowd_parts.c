@@ -205,7 +205,7 @@ static bool add_part(const dressing *self, const mesh_part *part, plait_error *e
     const char *name = crowd_node_name(self->model, part->node);
     if (asset->parts.count == CROWD_MOST_PARTS)
         return fail(error, "a body and its wearables can have %d parts in all", CROWD_MOST_PARTS);
-    crowd_part made = {self->first_material + primitive->material,
+    crowd_part made = {self->first_material + 2 * primitive->material,
                        name[0] ? add_name(asset, name, error) : self->owner_name, self->owner_name};
     if (made.node_name < 0 || !array_push(&asset->parts, made, error) ||
         !array_extend(&asset->pieces, asset->parts.count, error))
@@ -233,7 +233,9 @@ static bool pool_materials(mesh_model *pool, mesh_model *model, plait_error *err
         mesh_material material = model->materials.items[index];
         for (int kind = 0; kind < MESH_MAP_COUNT; kind++)
             material.maps[kind].image += material.maps[kind].image == MESH_NONE ? 0 : first_image;
-        if (!array_push(&pool->materials, material, error))
+        mesh_material pair[2] = {material, material};
+        pair[1].maps[MESH_MAP_NORMAL].image = MESH_NONE;
+        if (!array_append(&pool->materials, pair, 2, error))
             return false;
     }
     if (!array_append(&pool->images, model->images.items, model->images.count, error))

@@ -42,19 +42,27 @@ static void detach(const plait_device *device, void *attachment)
         free(own->caches[size].entries);
         free(own->caches[size].heads);
     }
+    for (int view = 0; view < PLAIT_MAX_VIEWS; view++)
+        free(own->bins[view].items);
     if (own->pool)
         mesh_detach(device, own->pool);
     if (own->helpers)
         thread_pool_destroy(own->helpers);
     if (own->timer)
         own->loops->close_timer(own->timer);
-    void *arrays[] = {own->layers.items,    own->blocks.items,
-                      own->sightings.items, own->meshed.items,
-                      own->flats.items,     own->unbuilt.items,
-                      own->finishes.items,  own->tasks.items,
-                      own->bakes.items,     own->sprites.items,
-                      own->order.items,     own->rects.items,
-                      own->bins.items,      own};
+    void *arrays[] = {own->layers.items,
+                      own->blocks.items,
+                      own->sightings.items,
+                      own->meshed.items,
+                      own->flats.items,
+                      own->unbuilt.items,
+                      own->finishes.items,
+                      own->tasks.items,
+                      own->bakes.items,
+                      own->sprites.items,
+                      own->order.items,
+                      own->rects.items,
+                      own};
     for (int index = 0; index < COUNT_OF(arrays); index++)
         free(arrays[index]);
 }
@@ -142,19 +150,20 @@ static bool upload_wardrobe(crowd_frame *frame, mesh_draws *draws, plait_error *
     const plait_job *job = frame->job;
     size_t count = asset->parts.count;
     unsigned flags = MESH_HAS_COLORS | (affine_determinant(job->elements->to_world) < 0.0f ? MESH_MIRRORED : 0);
-    if (!array_resize(&own->finishes, count, error))
+    if (!array_resize(&own->finishes, 2 * count, error))
         return false;
     draws->merged = true;
     draws->blends = false;
     draws->settings = (mesh_settings){.samples = asset->settings.samples};
-    for (size_t part = 0; part < count; part++) {
-        mesh_draw *finish = &own->finishes.items[part];
+    for (size_t index = 0; index < 2 * count; index++) {
+        mesh_draw *finish = &own->finishes.items[index];
         *finish = (mesh_draw){.flags = flags};
-        mesh_draw_finish(finish, job->elements, &asset->pool->model, own->pool, asset->parts.items[part].material);
+        mesh_draw_finish(finish, job->elements, &asset->pool->model, own->pool,
+                         asset->parts.items[index < count ? index : index - count].material + (index >= count));
         draws->blends |= finish->flags & MESH_IS_BLENDED;
     }
     frame->finishes =
-        crowd_upload(job->device, &own->memory.finishes, own->finishes.items, count * sizeof(mesh_draw), error);
+        crowd_upload(job->device, &own->memory.finishes, own->finishes.items, 2 * count * sizeof(mesh_draw), error);
     frame->tints = crowd_upload(job->device, &own->memory.tints, crowd_tints(frame->roster),
                                 (size_t)frame->roster->outfit_count * count * sizeof(uint32_t), error);
     return frame->finishes && frame->tints;

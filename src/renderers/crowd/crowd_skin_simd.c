@@ -44,7 +44,8 @@ void SIMD_NAME(crowd_pose_avatar)(void *context, int task, int thread)
         for (int lane = 0; lane < CROWD_LANES; lane++)
             bones[first + lane] = matrix_in_lane(rows, lane);
     }
-    crowd_chain_bones(&rig, bones, batch->palettes + (size_t)task * (size_t)rig.joint_count);
+    if (rig.bone_count > 0)
+        crowd_chain_bones(&rig, bones, batch->palettes + (size_t)task * (size_t)rig.joint_count);
 }
 
 /* crowd_blend_joints for CROWD_LANES vertices. */
