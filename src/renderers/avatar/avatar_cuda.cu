@@ -1,8 +1,8 @@
 /* The decoder on tensor cores, and then a thread for each Gaussian.
  *
  * A product's warp takes 16 avatars and 32 outputs. Each lane loads four neighbouring outputs' weights at once and
- * gives one to each of four 16 x 8 x 16 products, which leaves it with eight neighbouring sums to store. Writing the
- * outputs bounds it. Posing is bound by arithmetic: the model comes from L2, and 40 bytes go out for each Gaussian. */
+ * gives one to each of four 16 x 8 x 16 products, which leaves it with eight neighbouring sums to store. Posing takes
+ * three times as long, and is bound by arithmetic: the model comes from L2, and 40 bytes go out for each Gaussian. */
 #include "renderers/avatar/avatar_math.h"
 
 #include "renderers/splat/splat_chunk_bounds.cuh"
