@@ -54,6 +54,11 @@ set(simd_sources ${sources})
 list(FILTER simd_sources INCLUDE REGEX "_simd\\.c$")
 list(FILTER sources EXCLUDE REGEX "_simd\\.c$")
 set_source_files_properties(src/renderers/splat/splat_partners_simd.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+if(PLAIT_SANITIZE)
+  # These take three times as long to compile at -O2 with full debugging information.
+  set_source_files_properties(src/renderers/crowd/crowd_skin_simd.c src/renderers/crowd/crowd_sprite_simd.c
+                              PROPERTIES COMPILE_OPTIONS "-O1;-g1")
+endif()
 plait_compile_for_each_instruction_set(simd_objects ${simd_sources})
 
 add_library(plait_objects OBJECT ${sources})

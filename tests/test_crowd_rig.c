@@ -5,6 +5,8 @@
 #include "renderers/crowd/crowd_renderer.h"
 #include "scene/scene.h"
 
+#include <sys/stat.h>
+
 #define HALF_ROOT 0.70710678f
 #define CHAIN(hips, spine, head)                                                                                       \
     "{'name':'" hips "','children':[1]},{'name':'" spine "','translation':[0,1,0],'children':[2]},"                    \
@@ -382,6 +384,20 @@ static void errors_name_the_file_and_the_bone(void **state)
     plait_scene_destroy(scene);
 }
 
+static void a_written_scene_finds_its_clips_from_another_folder(void **state)
+{
+    (void)state;
+    plait_error error;
+    plait_scene *scene = crowd_scene(write_body().text, "'clips':['body.glb'],'wearables':['hat']");
+    assert_int_equal(mkdir(scratch_path("saved").text, 0700), 0);
+    assert_ok(plait_scene_write(scene, scratch_path("saved/crowd.json").text, &error), error);
+    plait_scene *again = plait_scene_load(scratch_path("saved/crowd.json").text, &error);
+    assert_ok(again, error);
+    assert_int_equal(crowd_info(again).clip_count, 6);
+    plait_scene_destroy(again);
+    plait_scene_destroy(scene);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -391,6 +407,7 @@ int main(void)
         DEVICE_TESTS(clips_are_retargeted_by_name_through_the_rest_poses),
         DEVICE_TESTS(clips_fade_and_emotes_move_the_upper_body),
         cmocka_unit_test(errors_name_the_file_and_the_bone),
+        cmocka_unit_test(a_written_scene_finds_its_clips_from_another_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
