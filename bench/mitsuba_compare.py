@@ -9,25 +9,31 @@ import pathlib
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
+from typing import Any
 
 import mitsuba
 import numpy
+
+Picture = numpy.ndarray[Any, Any]
 
 POSITION = [0, 1, 3.4]
 LOOK_AT = [0, 1, 0]
 FIELD_DEGREES = 45
 
 
-def statements(path):
+def statements(path: pathlib.Path) -> Iterator[tuple[str, list[str]]]:
     for line in path.read_text().splitlines():
         words = line.partition("#")[0].split()
         if words:
             yield words[0], words[1:]
 
 
-def read_model(path):
+def read_model(path: pathlib.Path) -> dict[str, dict[str, Any]]:
     """Each material's Kd and Ke, and the corners of its triangles."""
-    materials, positions, current = {}, [], None
+    materials: dict[str, dict[str, Any]] = {}
+    current: dict[str, Any] = {}
+    positions = []
     for key, values in statements(path.with_suffix(".mtl")):
         if key == "newmtl":
             current = materials[values[0]] = {"Ke": [0, 0, 0], "corners": []}
@@ -46,7 +52,7 @@ def read_model(path):
     return materials
 
 
-def draw_with_mitsuba(options, folder, seed):
+def draw_with_mitsuba(options: argparse.Namespace, folder: pathlib.Path, seed: int) -> tuple[Picture, float]:
     scene = {
         "type": "scene",
         "integrator": {"type": "path", "max_depth": options.bounces + 2},
@@ -63,7 +69,12 @@ def draw_with_mitsuba(options, folder, seed):
         lines += [f"f {first + 1} {first + 2} {first + 3}" for first in range(0, len(lines), 3)]
         path.write_text("\n".join(lines) + "\n")
         matte = {"type": "diffuse", "reflectance": {"type": "rgb", "value": material["Kd"]}}
-        shape = {"type": "obj", "filename": str(path), "face_normals": True, "bsdf": {"type": "twosided", "a": matte}}
+        shape: dict[str, Any] = {
+            "type": "obj",
+            "filename": str(path),
+            "face_normals": True,
+            "bsdf": {"type": "twosided", "a": matte},
+        }
         if any(material["Ke"]):
             shape["emitter"] = {"type": "area", "radiance": {"type": "rgb", "value": material["Ke"]}}
         scene[f"shape_{name}"] = shape
@@ -73,7 +84,7 @@ def draw_with_mitsuba(options, folder, seed):
     return picture, time.perf_counter() - start
 
 
-def draw_with_plait(options, folder):
+def draw_with_plait(options: argparse.Namespace, folder: pathlib.Path) -> tuple[Picture, float]:
     """The time includes starting the program and loading the model."""
     settings = {"samples": options.samples, "bounces": options.bounces}
     scene = {
@@ -92,13 +103,13 @@ def draw_with_plait(options, folder):
     return alpha * numpy.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4), seconds
 
 
-def mean_error(picture, reference):
+def mean_error(picture: Picture, reference: Picture) -> float:
     """In linear light clipped to 1, so that the lamp's own pixels don't outweigh the room's."""
     picture, reference = numpy.minimum(picture, 1), numpy.minimum(reference, 1)
-    return numpy.abs(picture - reference).mean() / reference.mean()
+    return float(numpy.abs(picture - reference).mean() / reference.mean())
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=pathlib.Path)
     parser.add_argument("--program", default="build/plait")
@@ -116,9 +127,8 @@ def main():
     print(f"mean error against Mitsuba {mitsuba.__version__}: {mean_error(ours, theirs):.2%}")
     print(f"between two of its own pictures: {mean_error(again, theirs):.2%}")
     print(f"plait's mean light over Mitsuba's: {ours.mean() / theirs.mean():.4f}")
-    print(
-        f"plait's samples a second over those of {options.variant}: {min(first_seconds, second_seconds) / our_seconds:.1f}"
-    )
+    speed = min(first_seconds, second_seconds) / our_seconds
+    print(f"plait's samples a second over those of {options.variant}: {speed:.1f}")
 
 
 if __name__ == "__main__":

@@ -72,11 +72,15 @@ int main(int count, char **arguments)
         require(kd_tree_build(&kd, triangles, triangle_count, threads, &error), &error);
         double between_ms = clock_ms();
         require(wide_tree_build(&wide, triangles, triangle_count, threads, &error), &error);
-        printf("%s: the kd-tree in %.0f ms and %.0f MB, the wide tree in %.0f ms and %.0f MB\n", names[kind],
-               between_ms - start_ms,
+        double built_ms = clock_ms();
+        wide_fit(wide.nodes, wide.leaves, wide.node_count);
+        printf("%s: the kd-tree in %.0f ms and %.0f MB, the wide tree in %.0f ms and %.0f MB, its boxes again in %.0f "
+               "ms\n",
+               names[kind], between_ms - start_ms,
                1e-6 * (double)(kd.nodes.count * sizeof(kd_node) + kd.listed.count * sizeof(uint32_t)),
-               clock_ms() - between_ms,
-               1e-6 * (double)(wide.node_count * sizeof(wide_node) + wide.leaf_count * sizeof(wide_leaf)));
+               built_ms - between_ms,
+               1e-6 * (double)(wide.node_count * sizeof(wide_node) + wide.leaf_count * sizeof(wide_leaf)),
+               clock_ms() - built_ms);
         kd_tree_free(&kd);
         wide_tree_free(&wide);
     }

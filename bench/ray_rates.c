@@ -30,7 +30,7 @@ static void print_row(ray_stage *stages, int stage_count, const char *name, ray_
                rate(stage, list, (ray_way){.grouping = single, any_hit}));
     ray_stage *last = &stages[stage_count - 1];
     ray_totals full = {0};
-    for (int index = 0; index < COUNT_OF(stack_sizes); index++) {
+    for (int index = 0; !last->scene.deforms && index < COUNT_OF(stack_sizes); index++) {
         free(ray_stage_trace(last, list, (ray_way){RAYS_WALKED, single, any_hit, stack_sizes[index]}, 1));
         full = index ? full : last->totals;
         if (index == 0)
@@ -77,7 +77,8 @@ static void check_hits(ray_stage *stages, int stage_count, uint32_t count)
     ray_list list = ray_stage_hard_rays(&stages[0], count);
     ray_hit *expected = ray_stage_trace(&stages[stage_count - 1], list, (ray_way){RAYS_BRUTE}, 1);
     printf("  of %u hard rays, these differ from brute force:", count);
-    for (int way = 0; way < 3 * stage_count; way++) {
+    /* Devices round a skin differently, so each has its own triangles then. */
+    for (int way = stages->scene.deforms ? 3 * (stage_count - 1) : 0; way < 3 * stage_count; way++) {
         ray_hit *hits = ray_stage_trace(&stages[way / 3], list, (ray_way){.grouping = way % 3}, 1);
         int differing = 0;
         for (uint32_t index = 0; index < count; index++)

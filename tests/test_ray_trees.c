@@ -206,7 +206,8 @@ static kd_tree build_tree(const ray_triangle *triangles, size_t count, int threa
     return tree;
 }
 
-/* Copies of one triangle, a fan of slivers, sheets across the whole box, and sizes that halve again and again. */
+/* Copies of one triangle, a fan of slivers, sheets across the whole box, sizes that halve again and again, and sizes
+ * that overflow. */
 static void hostile_triangles_take_bounded_memory_on_any_threads(void **state)
 {
     (void)state;
@@ -214,10 +215,11 @@ static void hostile_triangles_take_bounded_memory_on_any_threads(void **state)
         COUNT = 9000
     };
     ray_triangle *triangles = calloc(COUNT, sizeof *triangles);
-    for (int kind = 0; kind < 4; kind++) {
+    for (int kind = 0; kind < 5; kind++) {
         uint64_t seed = 1;
         for (int index = 0; index < COUNT; index++) {
             float size = kind == 3 ? ldexpf(1.0f, -index % 120) : 1.0f;
+            size = kind == 4 ? 1e38f : size;
             vector3 a = kind == 0 ? vector_make(1, 0, 0) : random_point(&seed, size);
             vector3 b = kind == 0   ? vector_make(0, 1, 0)
                         : kind == 1 ? vector_add(a, vector_fill(1e-3f))

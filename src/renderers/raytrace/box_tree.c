@@ -142,6 +142,6 @@ void box_tree_build(box_node *nodes, box_item *items, size_t count, uint32_t mos
     building work = {nodes, items, most_in_leaf};
     nodes[0] = node_over(items, 0, (uint32_t)count);
     divide(&work, 0, 0, threads ? SHARED_DEPTH : BOX_TREE_MOST_DEPTH);
-    if (work.subtree_count)
+    if (threads)
         plait_parallel_for(threads, work.subtree_count, divide_subtree, &work);
 }

@@ -94,7 +94,7 @@ static bool grow_subtree(const building *work, branch *self, const cell *parent,
 {
     kd_tree *tree = &self->subtree;
     kd_plane plane;
-    cell children[2];
+    cell children[2] = {0};
     size_t lower;
     if (!split_cell(work, self, parent, &plane, children, error))
         return false;

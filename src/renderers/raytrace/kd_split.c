@@ -131,7 +131,7 @@ static void bin_axis(const kd_piece *pieces, size_t count, const pricing *prices
 
 kd_plane kd_choose_plane(const kd_piece *pieces, size_t count, const plait_box *cell)
 {
-    if (count == 0 || !(box_half_area(cell) > 0.0f))
+    if (count == 0 || !isnormal(box_half_area(cell)))
         return (kd_plane){KD_LEAF};
     candidates best = {lanes_fill((float)count), .kinds = 2 * (int)KD_LEAF + (lane_words){0}};
     for (int axis = 0; axis < 3; axis++) {

@@ -70,7 +70,7 @@ PLAIT_INLINE void ray_trace_instance(const ray_scene *scene, const ray_instance 
 {
     ray_visit visit = ray_visit_of(scene, instance, world);
     if (!method.plain && !instance->nodes) {
-        if (wanted)
+        if (wanted && instance->wide_nodes)
             wide_trace(&visit, method, hit);
         return;
     }

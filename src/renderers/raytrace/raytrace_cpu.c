@@ -39,9 +39,10 @@ static bool begin(raytrace_scratch *scratch, const raytrace_pass *pass, const pl
 static bool sample(raytrace_scratch *scratch, const raytrace_pass *pass, const plait_device *device, plait_error *error)
 {
     (void)error;
-    raytrace_cpu_work work = {pass, (raytrace_queues *)scratch->memory.bytes, device->simd};
-    plait_parallel_for(device->threads, (int)rect_area(rect_in_tiles(pass->rect, RAYTRACE_TILE)),
-                       SIMD_PICK(raytrace_sample_tile, device->simd), &work);
+    raytrace_cpu_work work = {pass, (raytrace_queues *)scratch->memory.bytes, device->simd,
+                              rect_in_tiles(pass->rect, RAYTRACE_TILE)};
+    plait_parallel_for(device->threads, (int)rect_area(work.tiles), SIMD_PICK(raytrace_sample_tile, device->simd),
+                       &work);
     return true;
 }
 

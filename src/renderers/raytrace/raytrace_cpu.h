@@ -19,6 +19,7 @@ typedef struct raytrace_cpu_work {
     const raytrace_pass *pass;
     raytrace_queues *queues;
     plait_simd simd;
+    plait_rect tiles;
 } raytrace_cpu_work;
 
 /* Tasks, whose context is that. */

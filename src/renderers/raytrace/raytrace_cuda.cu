@@ -7,7 +7,7 @@
 
 constexpr int THREADS = 128;
 constexpr int BLOCKS_PER_MULTIPROCESSOR = 32;
-constexpr size_t MOST_QUEUED = 9 << 18;
+constexpr size_t MOST_QUEUED = 9 << 18; /* half of a headset's eye, with its margins */
 constexpr int FILTER_WIDTH = 32;
 constexpr int FILTER_HEIGHT = 4;
 
@@ -195,8 +195,8 @@ static Item *carve(char *memory, size_t *used, size_t count)
 
 static queues lay_out(char *memory, const raytrace_pass *pass)
 {
-    size_t wanted = rect_area(raytrace_packets_over(pass->rect)) * RAY_PACKET * pass->sample_count;
-    queues self = {(wanted < MOST_QUEUED ? wanted : MOST_QUEUED) * branching(pass)};
+    size_t wanted = rect_area(raytrace_packets_over(pass->rect)) * RAY_PACKET * pass->sample_count * branching(pass);
+    queues self = {wanted < MOST_QUEUED ? wanted : MOST_QUEUED};
     self.counters = carve<wave_counters>(memory, &self.bytes, RAYTRACE_MOST_BOUNCES + 3);
     for (int side = 0; side < 2; side++) {
         self.rays[side] = carve<ray_query>(memory, &self.bytes, self.capacity);

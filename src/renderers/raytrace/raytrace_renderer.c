@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#define MOST_SAMPLES 1000000
+#define MOST_SAMPLES 65536 /* more would be lost in the rounding of their sum */
 #define DEFAULT_PATH_SAMPLES 16
 #define DEFAULT_PATH_BOUNCES 8
 #define DEFAULT_DIRECT_BOUNCES 6

@@ -131,7 +131,7 @@ void SIMD_NAME(raytrace_sample_tile)(void *context, int index, int thread)
     const raytrace_cpu_work *work = context;
     const raytrace_pass *pass = work->pass;
     raytrace_queues *own = &work->queues[thread];
-    plait_rect tiles = rect_in_tiles(pass->rect, RAYTRACE_TILE);
+    const plait_rect tiles = work->tiles;
     plait_rect packets = raytrace_packets_over(rect_intersect(
         tile_rect(tiles.x + index % tiles.width, tiles.y + index / tiles.width, RAYTRACE_TILE), pass->rect));
     uint32_t count = (uint32_t)rect_area(packets) * RAY_PACKET;
