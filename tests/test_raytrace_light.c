@@ -197,9 +197,16 @@ static void solid_glass_bends_rays(void **state)
 {
     const char *devices = device_under_test(state);
     const double shift = 0.2 * sin(M_PI / 4 - asin(sin(M_PI / 4) / 1.5)) / cos(asin(sin(M_PI / 4) / 1.5));
-    for (int side = -1; side <= 1; side += 2) {
+    const test_path slabs[] = {soup_obj("slab.obj", closed_soup(1, 0.0f), GLASS),
+                               soup_file("slab.glb",
+                                         MESH_WITH("{'pbrMetallicRoughness':{'metallicFactor':0},'extensions':{'KHR_"
+                                                   "materials_volume':{'thicknessFactor':1},"
+                                                   "'KHR_materials_transmission':{'transmissionFactor':1}}}"),
+                                         closed_soup(1, 0.0f), NULL)};
+    for (int kind = 0; kind < 2 * COUNT_OF(slabs); kind++) {
+        int side = kind % 2 ? 1 : -1;
         plait_scene *scene = in_furnace(empty_scene(), 0.0f);
-        add_traced(scene, soup_obj("slab.obj", closed_soup(1, 0.0f), GLASS), "{}",
+        add_traced(scene, slabs[kind / 2], "{}",
                    (plait_placement){.rotation = {0, sinf((float)M_PI / 8), 0, cosf((float)M_PI / 8)}, {1, 1, 0.1f}});
         add_traced(scene, soup_obj("lamp.obj", square_soup(), "Kd 0\nKe 1"), "{}",
                    (plait_placement){{(float)(1.0 - shift + 0.004 * side), 0, -1}});

@@ -42,6 +42,15 @@ PLAIT_INLINE vector3 environment_fold(vector3 at)
     return vector_make(copysignf(fabsf(at.x) - below, at.x), at.y, copysignf(fabsf(at.z) - below, at.z));
 }
 
+/* The reverse: through a place on that square, from -1 to 1 each way. */
+PLAIT_INLINE vector3 environment_direction(float right, float down)
+{
+    float up = 1.0f - fabsf(right) - fabsf(down);
+    float below = plait_min(up, 0.0f);
+    return vector_normalize(
+        vector_make(copysignf(fabsf(right) + below, right), up, copysignf(fabsf(down) + below, down)));
+}
+
 PLAIT_INLINE vector3 environment_texel(const plait_environment *environment, int index)
 {
     uint32_t word = environment->glossy[index];

@@ -72,12 +72,8 @@ static void project_diffuse(const patch *patches, int count, plait_environment *
 
 static vector3 texel_direction(int x, int y, int size)
 {
-    float right = 2.0f * (float)x / (float)(size - 1) - 1.0f;
-    float down = 2.0f * (float)y / (float)(size - 1) - 1.0f;
-    float up = 1.0f - fabsf(right) - fabsf(down);
-    float below = plait_min(up, 0.0f);
-    return vector_normalize(
-        vector_make(copysignf(fabsf(right) + below, right), up, copysignf(fabsf(down) + below, down)));
+    return environment_direction(2.0f * (float)x / (float)(size - 1) - 1.0f,
+                                 2.0f * (float)y / (float)(size - 1) - 1.0f);
 }
 
 /* GGX around `direction`, seen head on, over the patches within an angle of it. */

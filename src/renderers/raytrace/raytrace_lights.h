@@ -56,12 +56,7 @@ PLAIT_INLINE vector3 raytrace_sky(const plait_lights *lights, vector3 direction)
 /* Through a place on the octahedral map, in cells. */
 PLAIT_INLINE vector3 raytrace_sky_direction(float x, float y)
 {
-    float right = x * (2.0f / RAYTRACE_SKY_SIDE) - 1.0f;
-    float down = y * (2.0f / RAYTRACE_SKY_SIDE) - 1.0f;
-    float up = 1.0f - fabsf(right) - fabsf(down);
-    float below = plait_min(up, 0.0f);
-    return vector_normalize(
-        vector_make(copysignf(fabsf(right) + below, right), up, copysignf(fabsf(down) + below, down)));
+    return environment_direction(x * (2.0f / RAYTRACE_SKY_SIDE) - 1.0f, y * (2.0f / RAYTRACE_SKY_SIDE) - 1.0f);
 }
 
 /* The solid angle of a cell around this direction. */
