@@ -17,6 +17,13 @@
 /* Marks a loop whose iterations are independent. */
 #define SIMD_LOOP _Pragma("omp simd")
 
+/* A loop of independent iterations, whose locals stay in registers, as they don't under SIMD_LOOP. */
+#ifdef __clang__
+#define VECTOR_LOOP
+#else
+#define VECTOR_LOOP _Pragma("GCC ivdep") KEEP_LOOP
+#endif
+
 #define SIMD_DECLARE(result, name, ...)                                                                                \
     result name##_scalar(__VA_ARGS__);                                                                                 \
     result name##_baseline(__VA_ARGS__);                                                                               \
