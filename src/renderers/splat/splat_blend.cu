@@ -6,6 +6,7 @@
  * are hidden are never even read. Rounds are counted from the tile's own list: rounding is the same in any split. */
 #include "layer/image.h"
 #include "renderers/splat/splat_blend_warp.cuh"
+#include "renderers/splat/splat_tiles.cuh"
 
 constexpr int BLEND_THREADS = 128;
 constexpr int BLEND_WARPS = BLEND_THREADS / WARP;
@@ -20,19 +21,6 @@ constexpr uint32_t BLOCK_SPLAT_WORK = 2;
 constexpr uint32_t TILE_ENTRY_WORK = 3;
 constexpr uint32_t BAND_ENTRY_WORK = 12;
 constexpr uint32_t TILE_WORK = 500;
-
-typedef struct tile_place {
-    int eye;
-    int column; /* in the view */
-    int row;
-    int place; /* among the pass's columns */
-    uint2 band;
-    plait_rect area;
-    uint32_t entry_count;
-    int sides; /* 0 if there is nothing to do, and -1 if there are no more tiles */
-    float cut_depth;
-    uint32_t blocks;
-} tile_place;
 
 /* Five of these fit in one multiprocessor of an H100. */
 typedef struct blend_shared {
@@ -205,57 +193,22 @@ DEVICE_INLINE bool blend_round(const splat_buffers &buffers, blend_shared *share
     return shared->open_blocks != 0;
 }
 
-/* Walks the tile's bits, 64 for each thread, and blends each time that they have filled a round. Returns how
- * many splats it read. */
+/* Returns how many splats it read. */
 DEVICE_INLINE uint32_t blend_tile(const splat_buffers &buffers, blend_shared *shared, const tile_place &tile, int side)
 {
-    constexpr int PAGE_THREADS = PAGE_ENTRIES / 64;
-    int column_count = pass_columns(&buffers.frame->pass);
-    uint32_t end_page = tile.band.x + divide_up(tile.band.y, PAGE_ENTRIES);
-    auto load_bits = [&](uint32_t page) {
-        const uint64_t *words = (const uint64_t *)buffers.column_bits;
-        return page < end_page
-                   ? words[((size_t)page * column_count + tile.place) * PAGE_THREADS + threadIdx.x % PAGE_THREADS]
-                   : 0;
-    };
-    uint32_t page = tile.band.x + threadIdx.x / PAGE_THREADS;
-    uint64_t coming = load_bits(page);
-    for (int index = threadIdx.x; index < TILE_PIXELS / 2; index += BLEND_THREADS) {
-        ((uint4 *)shared->colors[0])[index] = ((uint4 *)shared->colors[1])[index] = make_uint4(0, 0, 0, 0);
-        ((uint2 *)shared->weights)[index] = make_uint2(0, 0);
-        shared->transmittances[index] = __float2half2_rn(1.0f);
-    }
-    if (threadIdx.x == 0)
-        shared->open_blocks = tile.blocks;
-
-    uint32_t found = 0;
-    uint32_t blended = 0;
-    for (int turn = 0;; turn ^= 1, page += BLEND_THREADS / PAGE_THREADS) {
-        uint64_t bits = coming;
-        coming = load_bits(page + BLEND_THREADS / PAGE_THREADS);
-        uint32_t total;
-        uint32_t place = found + block_exclusive_sum<BLEND_THREADS>(__popcll(bits), shared->warp_sums[turn], &total);
-        found += total;
-        for (;;) {
-            uint32_t first_entry = page * PAGE_ENTRIES + threadIdx.x % PAGE_THREADS * 64;
-            uint32_t words[2] = {(uint32_t)bits, (uint32_t)(bits >> 32)};
-            uint32_t index = place - blended;
-#pragma unroll
-            for (int word = 0; word < 2; word++)
-#pragma unroll 1
-                for (; words[word] && index < ROUND; words[word] &= words[word] - 1)
-                    shared->entries[index++] = first_entry + word * 32 + __ffs(words[word]) - 1;
-            place = index + blended;
-            bits = words[0] | (uint64_t)words[1] << 32;
-            uint32_t count = min(tile.entry_count - blended, ROUND);
-            if (found < blended + count)
-                break;
-            bool open = blend_round(buffers, shared, tile, splat_side_depths(tile.cut_depth, side), count);
-            blended += count;
-            if (!open || blended == tile.entry_count)
-                return blended;
+    auto clear = [&] {
+        for (int index = threadIdx.x; index < TILE_PIXELS / 2; index += BLEND_THREADS) {
+            ((uint4 *)shared->colors[0])[index] = ((uint4 *)shared->colors[1])[index] = make_uint4(0, 0, 0, 0);
+            ((uint2 *)shared->weights)[index] = make_uint2(0, 0);
+            shared->transmittances[index] = __float2half2_rn(1.0f);
         }
-    }
+        if (threadIdx.x == 0)
+            shared->open_blocks = tile.blocks;
+    };
+    auto blend = [&](int count) {
+        return blend_round(buffers, shared, tile, splat_side_depths(tile.cut_depth, side), count);
+    };
+    return walk_tile<BLEND_THREADS, ROUND>(buffers, tile, 0, shared->entries, shared->warp_sums, clear, blend);
 }
 
 template <plait_format FORMAT>
@@ -321,53 +274,6 @@ DEVICE_INLINE void draw_tile(const splat_buffers &buffers, blend_shared *shared,
     }
 }
 
-/* Tickets name the heavy tiles, then every tile. */
-DEVICE_INLINE void take_tile(const splat_buffers &buffers, tile_place *kept)
-{
-    const splat_pass *pass = &buffers.frame->pass;
-    uint32_t ticket = atomicAdd(&buffers.frame->next_ticket, 1);
-    uint32_t heavy_count = buffers.frame->heavy_count;
-    uint32_t column_count = pass_columns(pass);
-    if (ticket >= heavy_count + pass->band_count * column_count) {
-        kept->sides = -1;
-        return;
-    }
-    uint32_t index = ticket < heavy_count ? buffers.heavy_tiles[ticket] : ticket - heavy_count;
-    uint32_t band = index / column_count;
-    tile_place tile;
-    tile.entry_count = buffers.tile_counts[index];
-    tile.band = buffers.bands[band];
-    tile.place = index - band * column_count;
-    tile.eye = tile.place >= pass->eyes[0].column_count;
-    tile.column = pass->eyes[tile.eye].first_column + tile.place - tile.eye * pass->eyes[0].column_count;
-    tile.row = pass->first_band + band;
-    tile.area = rect_intersect(pass->targets[tile.eye].image.rect, tile_rect(tile.column, tile.row, PLAIT_TILE));
-    tile.blocks = (uint32_t)splat_blocks_in(tile.area, BLOCK);
-    tile.sides = splat_tile_sides(pass, tile.eye, tile.column, tile.row, &tile.cut_depth);
-    if (ticket >= heavy_count && tile.entry_count >= HEAVY_TILE_ENTRIES)
-        tile.sides = 0;
-    *kept = tile;
-}
-
-/* The last thread block to finish hands the counts over. */
-DEVICE_INLINE void report_work(const splat_buffers &buffers, const splat_pass *pass)
-{
-    if (!pass->targets[0].row_work && !pass->targets[1].row_work)
-        return;
-    __threadfence();
-    __syncthreads();
-    if (!__syncthreads_or(threadIdx.x == 0 && atomicAdd(&buffers.frame->blocks_done, 1) == gridDim.x - 1))
-        return;
-    __threadfence();
-    for (int eye = 0; eye < 2; eye++) {
-        const plait_target *target = &pass->targets[eye];
-        plait_rect groups = rect_in_tiles(target->image.rect, PLAIT_ROW_GROUP);
-        for (int group = groups.y + threadIdx.x; target->row_work && group < groups.y + groups.height;
-             group += BLEND_THREADS)
-            target->row_work[group] = (float)__ldcg(&buffers.row_work[eye * MOST_ROW_GROUPS + group]);
-    }
-}
-
 static __global__ void __launch_bounds__(BLEND_THREADS, BLEND_BLOCKS_PER_MULTIPROCESSOR)
     splat_blend(const __grid_constant__ splat_buffers buffers)
 {
@@ -387,7 +293,7 @@ static __global__ void __launch_bounds__(BLEND_THREADS, BLEND_BLOCKS_PER_MULTIPR
             break;
         draw_tile(buffers, &shared, shared.tiles[turn]);
     }
-    report_work(buffers, &buffers.frame->pass);
+    report_work<BLEND_THREADS>(buffers, &buffers.frame->pass);
 }
 
 void splat_launch_blend(const kernel_chain *chain, const splat_buffers &buffers)

@@ -36,6 +36,7 @@ typedef struct scratch {
 struct splat_cpu {
     const splat_pass *pass;
     const splat_instance *instances;
+    splat_source source;
     plait_simd simd;
     int column_count; /* of both eyes */
 
@@ -77,6 +78,19 @@ static bool cull_chunks(splat_cpu *cpu, plait_error *error)
     return true;
 }
 
+static int project_splats(const void *context, size_t index, const splat_projection *projection)
+{
+    const splat_cpu *cpu = context;
+    chunk_reference chunk = cpu->chunks.items[index];
+    return SIMD_PICK(splat_project_chunk, cpu->simd)(cpu->pass, &cpu->instances[chunk.instance], chunk.chunk,
+                                                     projection);
+}
+
+static uint32_t blend_splats(const void *context, const splat_tile *tile)
+{
+    return SIMD_PICK(splat_blend_tile, ((const splat_cpu *)context)->simd)(tile);
+}
+
 static bool reserve_slots(splat_cpu *cpu, size_t group_count, plait_error *error)
 {
     size_t count = group_count * GROUP_SLOTS;
@@ -86,6 +100,8 @@ static bool reserve_slots(splat_cpu *cpu, size_t group_count, plait_error *error
     splat_record *records = cpu->slot_memory.memory;
     for (size_t eye = 0; eye < 2; eye++)
         cpu->slots.records[eye] = cpu->pass->eyes[eye].column_count ? records + eye * count : NULL;
+    if (cpu->source.eyes_share)
+        cpu->slots.records[0] = cpu->slots.records[1] = records;
     cpu->slots.footprints = (uint64_t *)(records + 2 * count);
     cpu->slots.keys = (uint32_t *)(cpu->slots.footprints + count);
     cpu->slots.orders = cpu->slots.keys + count;
@@ -101,13 +117,11 @@ static void project_task(void *context, int group, int thread)
     size_t first_slot = (size_t)group * GROUP_SLOTS;
     size_t first_chunk = (size_t)group * GROUP_CHUNKS;
     size_t slot = first_slot;
-    for (size_t index = first_chunk; index < first_chunk + GROUP_CHUNKS && index < cpu->chunks.count; index++) {
-        chunk_reference chunk = cpu->chunks.items[index];
+    for (size_t index = first_chunk; index < first_chunk + GROUP_CHUNKS && index < cpu->source.chunk_count; index++) {
         splat_projection place = {{NULL, NULL}, slots->footprints + slot, slots->keys + slot, slots->orders + slot};
         for (int eye = 0; eye < 2; eye++)
             place.records[eye] = slots->records[eye] ? slots->records[eye] + slot : NULL;
-        slot += (size_t)SIMD_PICK(splat_project_chunk, cpu->simd)(cpu->pass, &cpu->instances[chunk.instance],
-                                                                  chunk.chunk, &place);
+        slot += (size_t)cpu->source.project(cpu->source.context, index, &place);
     }
     cpu->group_counts.items[group] = (uint32_t)(slot - first_slot);
 
@@ -225,9 +239,12 @@ static void sort_task(void *context, int index, int thread)
     band *row = &cpu->bands[index];
     sort_pair *entries = cpu->entries + row->first_entry;
     sort_pair *spare = cpu->spare_entries + row->first_entry;
-    sort_pair *sorted = radix_sort(entries, spare, row->entry_count, SPLAT_KEY_BYTES);
-    break_ties(sorted, sorted == entries ? spare : entries, row->entry_count, cpu->slots.orders);
-    row->sorted = sorted;
+    row->sorted = entries;
+    if (!cpu->source.unsorted) {
+        sort_pair *sorted = radix_sort(entries, spare, row->entry_count, SPLAT_KEY_BYTES);
+        break_ties(sorted, sorted == entries ? spare : entries, row->entry_count, cpu->slots.orders);
+        row->sorted = sorted;
+    }
     mark_columns(cpu, row);
 }
 
@@ -252,8 +269,9 @@ static void blend_task(void *context, int index, int thread)
                            .word_count = row->word_count,
                            .area = rect_intersect(target->image.rect, tile_rect(column, tile_row, PLAIT_TILE)),
                            .depths = splat_side_depths(cut_depth, side),
-                           .image = side ? &target->far_image : &target->image};
-        cpu->tile_work.items[index] += TILE_WORK + SIMD_PICK(splat_blend_tile, cpu->simd)(&tile);
+                           .image = side ? &target->far_image : &target->image,
+                           .eye = &pass->eyes[eye]};
+        cpu->tile_work.items[index] += TILE_WORK + cpu->source.blend(cpu->source.context, &tile);
     }
 }
 
@@ -274,16 +292,13 @@ static void report_work(const splat_cpu *cpu, int eye)
     }
 }
 
-bool splat_cpu_draw(splat_cpu *cpu, const plait_device *device, const splat_pass *pass, const splat_instance *instances,
-                    plait_error *error)
+bool splat_cpu_draw_source(splat_cpu *cpu, const plait_device *device, const splat_pass *pass,
+                           const splat_source *source, plait_error *error)
 {
     cpu->pass = pass;
-    cpu->instances = instances;
-    cpu->simd = device->simd;
+    cpu->source = *source;
     cpu->column_count = pass->eyes[0].column_count + pass->eyes[1].column_count;
-    if (!cull_chunks(cpu, error))
-        return false;
-    int group_count = divide_up((int)cpu->chunks.count, GROUP_CHUNKS);
+    int group_count = divide_up((int)source->chunk_count, GROUP_CHUNKS);
     if (!reserve_slots(cpu, (size_t)group_count, error))
         return false;
     plait_parallel_for(device->threads, group_count, project_task, cpu);
@@ -295,6 +310,18 @@ bool splat_cpu_draw(splat_cpu *cpu, const plait_device *device, const splat_pass
     for (int eye = 0; eye < 2; eye++)
         report_work(cpu, eye);
     return true;
+}
+
+bool splat_cpu_draw(splat_cpu *cpu, const plait_device *device, const splat_pass *pass, const splat_instance *instances,
+                    plait_error *error)
+{
+    cpu->pass = pass;
+    cpu->instances = instances;
+    cpu->simd = device->simd;
+    if (!cull_chunks(cpu, error))
+        return false;
+    splat_source splats = {cpu, cpu->chunks.count, .project = project_splats, .blend = blend_splats};
+    return splat_cpu_draw_source(cpu, device, pass, &splats, error);
 }
 
 splat_cpu *splat_cpu_open(plait_error *error)

@@ -22,6 +22,7 @@ typedef struct splat_tile {
     plait_rect area;
     splat_depth_range depths;
     const plait_image *image;
+    const splat_eye *eye;
 } splat_tile;
 
 /* Returns how many show. */
@@ -30,9 +31,22 @@ SIMD_DECLARE(int, splat_project_chunk, const splat_pass *pass, const splat_insta
 /* Returns the work done, in blocks blended. */
 SIMD_DECLARE(uint32_t, splat_blend_tile, const splat_tile *tile);
 
+/* What the sort and the bins work on. They never look inside a record, so it need not be a splat's. */
+typedef struct splat_source {
+    const void *context;
+    size_t chunk_count;
+    bool unsorted;   /* tiles get their records in the order of the chunks */
+    bool eyes_share; /* records[0] serves both */
+    /* These return what the two above do. */
+    int (*project)(const void *context, size_t chunk, const splat_projection *projection);
+    uint32_t (*blend)(const void *context, const splat_tile *tile);
+} splat_source;
+
 typedef struct splat_cpu splat_cpu;
 
 splat_cpu *splat_cpu_open(plait_error *error);
 void splat_cpu_close(splat_cpu *cpu);
 bool splat_cpu_draw(splat_cpu *cpu, const plait_device *device, const splat_pass *pass, const splat_instance *instances,
                     plait_error *error);
+bool splat_cpu_draw_source(splat_cpu *cpu, const plait_device *device, const splat_pass *pass,
+                           const splat_source *source, plait_error *error);

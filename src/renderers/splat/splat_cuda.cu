@@ -13,7 +13,7 @@ constexpr size_t MOST_PAGES = UINT32_MAX / PAGE_ENTRIES;
 
 /* What the buffers have room for. Each only grows. */
 enum capacity {
-    INSTANCES,
+    INSTANCE_BYTES,
     SPLATS,
     CHUNKS,
     PAGES,
@@ -24,6 +24,8 @@ enum capacity {
 
 struct splat_cuda {
     kernel_chain chain;
+    splat_launcher *launch;
+    size_t extra_bytes;
     size_t capacities[CAPACITY_COUNT];
     char *memory;
     splat_buffers buffers;
@@ -55,7 +57,7 @@ static size_t lay_out(splat_cuda *cuda, char *memory)
     buffers->page_capacity = capacities[PAGES];
     buffers->mark_blocks = capacities[SPLATS] / MARK_BLOCK_SPLATS + 1;
     buffers->group_words = divide_up(split_blocks(&cuda->chain), SPLIT_GROUP) * SPLIT_BINS;
-    take(buffers->frame, 1 + capacities[INSTANCES] * sizeof(splat_instance) / sizeof(splat_frame) + 1);
+    take(buffers->frame, 1 + capacities[INSTANCE_BYTES] / sizeof(splat_frame) + 1);
     take(buffers->kept_chunks, capacities[CHUNKS]);
     take(buffers->footprints, slots);
     for (int index = 0; index < 2; index++) {
@@ -73,6 +75,7 @@ static size_t lay_out(splat_cuda *cuda, char *memory)
     take(buffers->tile_counts, capacities[TILES]);
     take(buffers->heavy_tiles, capacities[TILES]);
     take(buffers->row_work, 2 * MOST_ROW_GROUPS);
+    take(buffers->extra, cuda->extra_bytes);
     return bytes;
 }
 
@@ -82,10 +85,7 @@ static bool build_graph(splat_cuda *cuda, plait_error *error)
     chain->last = NULL;
     if (!cuda_check(cudaGraphCreate(&chain->graph, 0), "building a graph", error))
         return false;
-    splat_launch_project(chain, cuda->buffers);
-    splat_launch_sort(chain, cuda->buffers);
-    splat_launch_bin(chain, cuda->buffers);
-    splat_launch_blend(chain, cuda->buffers);
+    cuda->launch(chain, cuda->buffers);
     bool done = cuda_check(cudaGetLastError(), "launching the splat kernels", error) &&
                 cuda_check(cudaGraphInstantiate(&cuda->graph, chain->graph), "building a graph", error);
     cudaGraphDestroy(chain->graph);
@@ -123,7 +123,6 @@ static void require_pass(splat_cuda *cuda, const splat_pass *pass)
 {
     size_t chunks = pass->chunk_count < READY_CHUNKS ? pass->chunk_count : READY_CHUNKS;
     size_t columns = pass->eyes[0].view_columns + pass->eyes[1].view_columns;
-    require(cuda, INSTANCES, pass->instance_count, pass->instance_count);
     require(cuda, SPLATS, pass->splat_count, 0);
     require(cuda, CHUNKS, chunks + 1, 0);
     require(cuda, PAGES, 2 * chunks * SPLAT_CHUNK / PAGE_ENTRIES + MOST_BANDS, 0);
@@ -131,11 +130,11 @@ static void require_pass(splat_cuda *cuda, const splat_pass *pass)
     require(cuda, TILES, columns * MOST_BANDS, 0);
 }
 
-bool splat_cuda_draw(splat_cuda *cuda, const plait_device *device, const splat_pass *pass,
-                     const splat_instance *instances, uint64_t *overflow, plait_error *error)
+bool splat_cuda_draw(splat_cuda *cuda, const plait_device *device, const splat_pass *pass, const void *instances,
+                     size_t instance_bytes, uint64_t *overflow, plait_error *error)
 {
     require_pass(cuda, pass);
-    size_t instance_bytes = pass->instance_count * sizeof *instances;
+    require(cuda, INSTANCE_BYTES, instance_bytes, instance_bytes);
     if ((cuda->outgrown && !rebuild(cuda, device, error)) ||
         !array_resize(&cuda->upload, sizeof(splat_frame) + instance_bytes, error))
         return false;
@@ -160,15 +159,29 @@ bool splat_cuda_grow(splat_cuda *cuda, uint64_t overflow, plait_error *error)
     return true;
 }
 
-splat_cuda *splat_cuda_open(const plait_device *device, plait_error *error)
+splat_cuda *splat_cuda_open_with(const plait_device *device, splat_launcher *launch, size_t extra_bytes,
+                                 plait_error *error)
 {
     int generation;
     if (!cuda_check(kernel_generation(&generation), "loading the kernels", error))
         return NULL;
     splat_cuda *cuda = (splat_cuda *)allocate(1, sizeof *cuda, error);
     if (cuda)
-        cuda->chain = {(cudaStream_t)device->stream, device->multiprocessors, generation >= 90};
+        *cuda = {{(cudaStream_t)device->stream, device->multiprocessors, generation >= 90}, launch, extra_bytes};
     return cuda;
+}
+
+static void launch_splats(const kernel_chain *chain, const splat_buffers &buffers)
+{
+    splat_launch_project(chain, buffers);
+    splat_launch_sort(chain, buffers);
+    splat_launch_bin(chain, buffers);
+    splat_launch_blend(chain, buffers);
+}
+
+splat_cuda *splat_cuda_open(const plait_device *device, plait_error *error)
+{
+    return splat_cuda_open_with(device, launch_splats, 0, error);
 }
 
 void splat_cuda_close(splat_cuda *cuda, const plait_device *device)

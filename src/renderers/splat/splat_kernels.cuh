@@ -68,11 +68,26 @@ typedef struct splat_buffers {
     uint32_t *tile_counts;
     uint32_t *heavy_tiles;
     uint32_t *row_work; /* for each eye and row group */
+    char *extra;        /* see splat_cuda_open_with */
 } splat_buffers;
 
 DEVICE_INLINE int pass_columns(const splat_pass *pass)
 {
     return pass->eyes[0].column_count + pass->eyes[1].column_count;
+}
+
+DEVICE_INLINE void clear_words(uint32_t *words, uint32_t count)
+{
+    for (uint32_t index = blockIdx.x * blockDim.x + threadIdx.x; index < count; index += gridDim.x * blockDim.x)
+        words[index] = 0;
+}
+
+/* For all the threads of a pass's first kernel. */
+DEVICE_INLINE void clear_counts(const splat_buffers &buffers, const splat_pass *pass)
+{
+    clear_words(buffers.group_counts, SPLIT_COUNT * buffers.group_words);
+    clear_words(buffers.row_work, 2 * MOST_ROW_GROUPS);
+    clear_words(buffers.tile_counts, pass->band_count * pass_columns(pass));
 }
 
 typedef struct item_range {
@@ -122,6 +137,12 @@ static inline int split_blocks(const kernel_chain *chain)
 {
     return chain->multiprocessors * SPLIT_BLOCKS_PER_MULTIPROCESSOR;
 }
+
+/* A pipeline whose graph is the kernels that `launch` adds. The sort and the bins never look inside a record, so with
+ * other first and last kernels they serve other things than splats. Those get `extra_bytes` of scratch. */
+typedef void splat_launcher(const kernel_chain *chain, const splat_buffers &buffers);
+struct splat_cuda *splat_cuda_open_with(const plait_device *device, splat_launcher *launch, size_t extra_bytes,
+                                        plait_error *error);
 
 void splat_launch_project(const kernel_chain *chain, const splat_buffers &buffers);
 /* Leaves the result in pairs[SPLAT_KEY_BYTES % 2]. */

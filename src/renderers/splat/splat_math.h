@@ -138,6 +138,14 @@ PLAIT_INLINE splat_vector splat_to_pixels(splat_vector row, splat_vector forward
     return result;
 }
 
+/* Negative outside the box. */
+PLAIT_INLINE float splat_room_in(const plait_box *box, splat_vector position)
+{
+    float room = plait_min(plait_min(position.x - box->min[0], box->max[0] - position.x),
+                           plait_min(position.y - box->min[1], box->max[1] - position.y));
+    return plait_min(room, plait_min(position.z - box->min[2], box->max[2] - position.z));
+}
+
 PLAIT_INLINE splat_shape splat_to_camera(const splat_pass *pass, const splat_instance *instance, const uint32_t *words)
 {
     uint32_t turn_wx = splat_word(words, SPLAT_PLANE_ROTATION_WX);
@@ -158,7 +166,6 @@ PLAIT_INLINE splat_shape splat_to_camera(const splat_pass *pass, const splat_ins
     splat_vector z_axis = {(x * z + w * y) * scale_z, (y * z - w * x) * scale_z, (1.0f - x * x - y * y) * scale_z};
 
     const float(*matrix)[4] = instance->to_camera;
-    const plait_box *crop = &instance->crop;
     splat_vector position = splat_position(words);
     splat_shape shape;
     shape.center.x = affine_row(matrix[0], position.x, position.y, position.z);
@@ -173,10 +180,7 @@ PLAIT_INLINE splat_shape splat_to_camera(const splat_pass *pass, const splat_ins
                                         pass->focal_y * inverse_depth);
     shape.y = pass->focal_y * slope + pass->center_y;
 
-    float room = plait_min(plait_min(position.x - crop->min[0], crop->max[0] - position.x),
-                           plait_min(position.y - crop->min[1], crop->max[1] - position.y));
-    room = plait_min(room, plait_min(position.z - crop->min[2], crop->max[2] - position.z));
-    room = plait_min(room, shape.center.z - pass->near);
+    float room = plait_min(splat_room_in(&instance->crop, position), shape.center.z - pass->near);
     shape.peak = room >= 0.0f ? (float)(int32_t)(scale_z_peak >> 16) * (1.0f / SPLAT_PEAK_STEPS) : 0.0f;
     shape.antialiased = instance->antialiased;
     return shape;

@@ -129,7 +129,7 @@ static void prepare_instance(const plait_job *job, const plait_element *element,
 }
 
 /* Spends the key's bits on the depths that the layer has. That leaves 20 of a float's 23 even from 5 cm to 3 km. */
-static void prepare_keys(splat_pass *pass, const plait_box *centers)
+void splat_pass_set_keys(splat_pass *pass, const plait_box *centers)
 {
     float nearest = plait_max(centers->min[2], pass->near);
     float farthest = centers->max[2];
@@ -145,15 +145,14 @@ static void prepare_keys(splat_pass *pass, const plait_box *centers)
         pass->key_shift++;
 }
 
-int splat_pass_prepare(const plait_job *job, int view, splat_pass *pass, splat_instance *instances)
+int splat_pass_begin(const plait_job *job, int view, splat_pass *pass, float to_camera[3][4])
 {
     const plait_camera *cameras = &job->cameras[view];
     int eye_count = view + 1 < job->view_count && are_parallel(&cameras[0], &cameras[1]) ? 2 : 1;
     float between[3] = {0.0f};
     if (eye_count == 2)
         affine_point(cameras[0].to_camera, cameras[1].view.position, between);
-    float to_camera[3][4];
-    memcpy(to_camera, cameras[0].to_camera, sizeof to_camera);
+    memcpy(to_camera, cameras[0].to_camera, sizeof cameras[0].to_camera);
     to_camera[0][3] -= 0.5f * between[0];
 
     *pass = (splat_pass){0};
@@ -164,7 +163,13 @@ int splat_pass_prepare(const plait_job *job, int view, splat_pass *pass, splat_i
     }
     prepare_rows(pass, cameras, tiles);
     affine_point(to_camera, job->viewer, pass->viewer);
+    return eye_count;
+}
 
+int splat_pass_prepare(const plait_job *job, int view, splat_pass *pass, splat_instance *instances)
+{
+    float to_camera[3][4];
+    int eye_count = splat_pass_begin(job, view, pass, to_camera);
     plait_box centers = box_empty();
     for (int index = 0; index < job->element_count; index++) {
         const splat_model *model = job->elements[index].attachment;
@@ -173,6 +178,6 @@ int splat_pass_prepare(const plait_job *job, int view, splat_pass *pass, splat_i
         plait_box seen = affine_box(instances[index].to_camera, &kept);
         box_include_box(&centers, &seen);
     }
-    prepare_keys(pass, &centers);
+    splat_pass_set_keys(pass, &centers);
     return eye_count;
 }

@@ -74,6 +74,11 @@ extern "C" {
  * band_count is 0 if none of them is drawn. */
 int splat_pass_prepare(const plait_job *job, int view, splat_pass *pass, splat_instance *instances);
 
+/* Its first and last steps, for other things than splats. `to_camera` gets the map from the world to the pass's camera
+ * space, which is where `centers` is. */
+int splat_pass_begin(const plait_job *job, int view, splat_pass *pass, float to_camera[3][4]);
+void splat_pass_set_keys(splat_pass *pass, const plait_box *centers);
+
 #ifdef __cplusplus
 }
 #endif

@@ -12,19 +12,11 @@ DEVICE_INLINE const splat_instance *frame_instances(const splat_frame *frame)
     return (const splat_instance *)(frame + 1);
 }
 
-DEVICE_INLINE void clear_words(uint32_t *words, uint32_t count)
-{
-    for (uint32_t index = blockIdx.x * blockDim.x + threadIdx.x; index < count; index += gridDim.x * blockDim.x)
-        words[index] = 0;
-}
-
 static __global__ void __launch_bounds__(CULL_THREADS) splat_cull(const __grid_constant__ splat_buffers buffers)
 {
     const splat_pass *pass = &buffers.frame->pass;
     const splat_instance *instances = frame_instances(buffers.frame);
-    clear_words(buffers.group_counts, SPLIT_COUNT * buffers.group_words);
-    clear_words(buffers.row_work, 2 * MOST_ROW_GROUPS);
-    clear_words(buffers.tile_counts, pass->band_count * pass_columns(pass));
+    clear_counts(buffers, pass);
     for (uint32_t index = blockIdx.x * CULL_THREADS + threadIdx.x; index < pass->chunk_count;
          index += gridDim.x * CULL_THREADS) {
         uint32_t owner = 0;

@@ -164,7 +164,8 @@ static bool draw(workspace *work, const plait_job *job, const splat_pass *pass, 
 {
 #ifdef PLAIT_HAS_CUDA
     if (work->cuda)
-        return splat_cuda_draw(work->cuda, job->device, pass, work->instances.items, job->overflow, error);
+        return splat_cuda_draw(work->cuda, job->device, pass, work->instances.items,
+                               work->instances.count * sizeof(splat_instance), job->overflow, error);
 #endif
     return splat_cpu_draw(work->cpu, job->device, pass, work->instances.items, error);
 }
