@@ -3,6 +3,7 @@
 #include "renderers/crowd/crowd_renderer.h"
 #include "renderers/mesh/mesh_renderer.h"
 #include "renderers/nerf/nerf_renderer.h"
+#include "renderers/particles/particle_renderer.h"
 #include "renderers/picture/picture_renderer.h"
 #include "renderers/raytrace/raytrace_renderer.h"
 #include "renderers/splat/splat_renderer.h"
@@ -14,7 +15,7 @@ bool registry_add_built_in(plait_scene *scene, plait_error *error)
     /* The first that accepts a file gets it. */
     const plait_renderer renderers[] = {
         splat_renderer,   splat_shape_renderer(), nerf_renderer,     mesh_renderer,
-        picture_renderer, crowd_renderer(),       raytrace_renderer,
+        picture_renderer, crowd_renderer(),       raytrace_renderer, particle_renderer,
     };
     for (int index = 0; index < COUNT_OF(renderers); index++)
         if (!plait_scene_add_renderer(scene, &renderers[index], error))

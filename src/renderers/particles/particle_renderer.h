@@ -1,0 +1,5 @@
+#pragma once
+
+#include <plait/renderer.h>
+
+extern const plait_renderer particle_renderer;
