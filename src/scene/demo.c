@@ -14,6 +14,7 @@ static const char demo[] =
     "\"plait\"},"
     "  {\"renderer\": \"crowd\", \"position\": [-1.2, 0, -8], \"scale\": 0.8,"
     "   \"options\": {\"count\": 81, \"wearables\": [\"hat\", \"halo\", \"backpack\", \"skirt\", \"baton\"]}},"
+    "  {\"renderer\": \"particles\", \"position\": [1.45, 0.15, -0.6], \"options\": {\"count\": 4000}},"
     "  {\"renderer\": \"shape\", \"options\": {\"shape\": \"fireflies\"}, \"layer\": \"fireflies\"}]}";
 
 bool plait_scene_add_demo(plait_scene *scene, plait_error *error)
