@@ -125,6 +125,23 @@ PLAIT_API bool plait_scene_set_camera(plait_scene *scene, const plait_camera_des
 /* sRGB-encoded red, green and blue, and an alpha that they are not multiplied by. */
 PLAIT_API void plait_scene_set_background(plait_scene *scene, const float color[4]);
 
+typedef enum plait_tone_map {
+    PLAIT_TONE_NEUTRAL, /* Khronos PBR Neutral */
+    PLAIT_TONE_ACES,
+    PLAIT_TONE_REINHARD,
+    PLAIT_TONE_NONE,
+} plait_tone_map;
+
+typedef struct plait_post_desc {
+    float exposure;     /* multiplies the light; 0 means 1 */
+    bool auto_exposure; /* also brings its mean to middle grey, over time */
+    float bloom;        /* the share of the light above white that spreads */
+    plait_tone_map tone_map;
+} plait_post_desc;
+
+/* Effects on the composited frame, for which layers are kept in half floats. NULL turns them off. */
+PLAIT_API bool plait_scene_set_post(plait_scene *scene, const plait_post_desc *post, plait_error *error);
+
 /* As a scene file, with paths that are right from there. The file appears whole or not at all. */
 PLAIT_API bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *error);
 
@@ -183,6 +200,7 @@ typedef enum plait_tuning {
     PLAIT_IGNORE_LINKS = 1 << 5, /* balance the rendering alone, as if sending took no time */
     PLAIT_STAGE_COPIES_WHOLE = 1 << 6, /* a pipeline sends each image when all of it is drawn */
     PLAIT_STAGE_COPIES_BLOCK = 1 << 7, /* and draws nothing more until it has arrived */
+    PLAIT_NEVER_POST = 1 << 8,         /* changes the picture */
 } plait_tuning;
 
 typedef struct plait_engine_desc {
@@ -195,6 +213,9 @@ typedef struct plait_engine_desc {
     double link_gb_per_s; /* makes every device but the display send over one bus of this speed */
     float feedback_gain;  /* for that split; 0.3 */
     unsigned tuning;
+    /* Forces work onto the last CPU in the list, and keeps the rest off it: "layer" or "own-rate" for the last layer,
+     * "post", "shadows" or "rows". By default, "auto", it gets what is measured to gain. */
+    const char *onload;
 } plait_engine_desc;
 
 typedef struct plait_frame_desc {
@@ -207,7 +228,7 @@ typedef struct plait_frame_desc {
     /* Makes the frame live: the call returns within about this time, whatever the renderers do. What is late is shown
      * reprojected, and the governor trades quality for time. With 0 the call waits for every layer. */
     double budget_ms;
-    /* Lets the splits "frames" and "pipeline" answer with an earlier call's picture while they draw this one. */
+    /* Lets the splits "frames" and "pipeline", and post effects on a CPU, answer with an earlier call's picture. */
     bool pipelined;
     float foveation; /* up to 1: draws the periphery at a lower resolution, or lower than the governor's */
     float gaze[PLAIT_MAX_VIEWS][2]; /* tangents to the right of and above each view's axis */
@@ -239,6 +260,7 @@ typedef enum plait_span_kind {
     PLAIT_SPAN_COPY,
     PLAIT_SPAN_COMPOSITE,
     PLAIT_SPAN_IDLE,
+    PLAIT_SPAN_POST,
 } plait_span_kind;
 
 /* Something that a device did. Times are those of CLOCK_MONOTONIC. */

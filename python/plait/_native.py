@@ -91,6 +91,7 @@ CameraDesc = struct(
 DeviceInfo = struct(
     "plait_device_info", name=c_char * 32, model=c_char * 256, kind=c_int, units=c_int, memory_bytes=c_uint64
 )
+PostDesc = struct("plait_post_desc", exposure=c_float, auto_exposure=c_bool, bloom=c_float, tone_map=c_int)
 EngineDesc = struct(
     "plait_engine_desc", scene=c_void_p, devices=c_char_p, split=c_char_p, format=c_int, notes=Notes, spare=SPARE
 )
@@ -258,7 +259,7 @@ for _result, _names in {
     c_bool: "scene_add_file scene_add_demo scene_add_tensor_renderer scene_add_splats scene_element scene_place "
     "scene_show scene_set_code scene_set_camera render frame_read frame_write splats_update viewer_step "
     "viewer_close viewer_is_open crowd_describe crowd_add crowd_set crowd_remove "
-    "scene_add_decoder scene_call_report call_step call_send",
+    "scene_set_post scene_add_decoder scene_call_report call_step call_send",
 }.items():
     for _name in _names.split():
         getattr(library, f"plait_{_name}").restype = _result

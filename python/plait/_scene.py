@@ -18,6 +18,7 @@ from ._view import View
 Path = str | os.PathLike[str]
 Numbers = Sequence[float] | np.ndarray[Any, Any]
 Source = Path | Renderer | Splats | Decoder | Callable[[View], Any]
+_TONE_MAPS = ("neutral", "aces", "reinhard", "none")
 
 
 def _placement(position: Numbers, rotation: Numbers, scale: float | Numbers) -> Any:
@@ -228,6 +229,17 @@ class Scene:
     def set_background(self, red: float, green: float, blue: float, alpha: float = 1.0) -> None:
         with self._handle as scene:
             library.plait_scene_set_background(scene, _native.floats((red, green, blue, alpha), 4, "the background"))
+
+    def set_post(
+        self, exposure: float | Literal["auto"] | None = 1.0, *, bloom: float = 0.0, tone_map: str = "neutral"
+    ) -> None:
+        """As the scene file's "post". `set_post(None)` turns the effects off."""
+        if tone_map not in _TONE_MAPS:
+            raise _native.ArgumentError(f"tone_map must be one of {', '.join(_TONE_MAPS)}, not {tone_map!r}")
+        automatic = exposure == "auto"
+        post = _native.PostDesc(1.0 if automatic else exposure or 0.0, automatic, bloom, _TONE_MAPS.index(tone_map))
+        with self._handle as scene:
+            call(library.plait_scene_set_post, scene, None if exposure is None else byref(post))
 
     def reload_plugins(self) -> int:
         """Loads again each plug-in whose file has changed, and returns how many there were."""

@@ -22,18 +22,18 @@ bool timeline_offer(timeline *kept, const plait_frame *frame, double typical_ms,
 
 static void print_timeline(const timeline *typical, const plait_frame *frame)
 {
-    static const char symbols[] = "#p>c";
-    printf("\nA typical frame, %.3f ms (# render, p pack, > copy, c composite):\n", typical->length_ms);
+    static const char symbols[] = "#p>c.*";
+    printf("\nA typical frame, %.3f ms (# render, p pack, > copy, c composite, * post):\n", typical->length_ms);
     for (int device = 0; device < frame->device_count; device++) {
         char row[TIMELINE_COLUMNS + 1] = "";
         memset(row, '.', TIMELINE_COLUMNS);
         /* Where sending overlaps rendering, the rendering shows. */
-        for (int kind = PLAIT_SPAN_COMPOSITE; kind >= 0; kind--)
+        for (int kind = PLAIT_SPAN_POST; kind >= 0; kind--)
             for (const plait_time_span *span = typical->spans; span < typical->spans + typical->span_count; span++) {
                 double scale = TIMELINE_COLUMNS / typical->length_ms;
                 int first = (int)fmax(round((span->start_ms - typical->start_ms) * scale), 0.0);
                 int end = (int)fmin(round((span->end_ms - typical->start_ms) * scale), TIMELINE_COLUMNS);
-                if (span->device == device && (int)span->kind == kind && first < end)
+                if (span->device == device && (int)span->kind == kind && kind != PLAIT_SPAN_IDLE && first < end)
                     memset(row + first, symbols[kind], (size_t)(end - first));
             }
         printf("  %-10s %s\n", frame->devices[device].name, row);
@@ -48,10 +48,12 @@ static void find_bound(const timeline *typical, const plait_frame *frame, char *
     const plait_time_span *longest = NULL;
     double arrival_ms = 0.0;
     double composite_ms = 0.0;
+    double post_ms = 0.0;
     for (const plait_time_span *span = typical->spans; span < typical->spans + typical->span_count; span++) {
         if (span->kind == PLAIT_SPAN_RENDER && (!last || span->end_ms > last->end_ms))
             last = span;
         arrival_ms = span->kind == PLAIT_SPAN_COPY ? fmax(arrival_ms, span->end_ms) : arrival_ms;
+        post_ms += span->kind == PLAIT_SPAN_POST ? span->end_ms - span->start_ms : 0.0;
         composite_ms += span->kind == PLAIT_SPAN_COMPOSITE ? span->end_ms - span->start_ms : 0.0;
     }
     double render_ms = 0.0;
@@ -63,12 +65,16 @@ static void find_bound(const timeline *typical, const plait_frame *frame, char *
             longest = span;
     }
     double link_ms = last ? arrival_ms - last->end_ms : 0.0;
-    double host_ms = typical->length_ms - render_ms - fmax(link_ms, 0.0) - composite_ms;
-    double most_ms = fmax(fmax(render_ms, link_ms), fmax(composite_ms, host_ms));
+    double host_ms = typical->length_ms - render_ms - fmax(link_ms, 0.0) - composite_ms - post_ms;
+    double most_ms = fmax(fmax(render_ms, link_ms), fmax(fmax(composite_ms, post_ms), host_ms));
     if (longest && most_ms == render_ms)
         snprintf(text, size, "rendering %s on %s", longest->layer, frame->devices[last->device].name);
     else
-        snprintf(text, size, most_ms == link_ms ? "the link" : most_ms == composite_ms ? "compositing" : "the host");
+        snprintf(text, size,
+                 most_ms == link_ms        ? "the link"
+                 : most_ms == composite_ms ? "compositing"
+                 : most_ms == post_ms      ? "post effects"
+                                           : "the host");
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -101,6 +107,9 @@ static void print_as_text(const options *given, const bench_results *sums, const
     printf("%d frames: median %.3f ms, 99th percentile %.3f ms, %.1f FPS\n", sums->count,
            percentile(sums->frame_ms, sums->count, 50), percentile(sums->frame_ms, sums->count, 99),
            1e3 * count / sums->total_ms);
+    if (last->latency_ms > last->frame_ms)
+        printf("frames overlap, so those times are latencies: %.1f frames\n",
+               percentile(sums->frame_ms, sums->count, 50) * count / sums->total_ms);
     if (given->fps > 0.0)
         printf("governor: %d of %d frames late; mean quality %.2f, foveation %.2f, resolution %.2f; %.1f dB\n",
                sums->late_count, sums->shown_count, sums->settings[0] / count, sums->settings[1] / count,

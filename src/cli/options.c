@@ -15,6 +15,7 @@ static const option_spec specs[] = {
     {OPTION_FPS, "--fps", "N", "render: frames in a second of the scene's time; else the governor's target"},
     {OPTION_DEVICES, "--devices", "LIST", "auto, cpu, cpu/4, cuda:0,cuda:1, cuda:0/8, cuda:0/64+32+16 or cuda:0,cpu"},
     {OPTION_SPLIT, "--split", "HOW", "auto, even, feedback, elements, views, frames or pipeline"},
+    {OPTION_ONLOAD, "--onload", "WHAT", "force work onto the CPU: layer, post, shadows, own-rate or rows"},
     {OPTION_PRECISION, "--precision", "HOW", "auto, or full for 32-bit floats"},
     {OPTION_QUALITY, "--quality", "Q", "hold every renderer at this quality, up to 1"},
     {OPTION_FOVEATE, "--foveate", "AMOUNT", "draw the periphery at a lower resolution, from 0 to 1"},
@@ -145,6 +146,9 @@ static bool parse_value(option_flag flag, const char *text, options *parsed, pla
         return true;
     case OPTION_SPLIT:
         parsed->engine.split = text;
+        return true;
+    case OPTION_ONLOAD:
+        parsed->engine.onload = text;
         return true;
     case OPTION_PRECISION:
         return parse_precision(text, parsed, error);

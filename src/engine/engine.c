@@ -26,6 +26,7 @@ static bool start_workers(plait_engine *engine, plait_error *error)
         worker *next = engine->main_workers[index] = add_worker(engine, index, false, error);
         if (!next)
             return false;
+        engine->spare_cpu = device_is_cpu(next->device) ? index : engine->spare_cpu;
         engine->device_reports[index] =
             (plait_device_report){.name = next->device->name, .link = link_name(&next->link)};
     }
@@ -68,9 +69,11 @@ flight *engine_flight(plait_engine *engine, int index, plait_error *error)
 
 static bool check_settings(plait_engine *engine, const plait_engine_desc *desc, plait_error *error)
 {
+    static const char *const onloads[] = {"auto", "layer", "post", "shadows", "own-rate", "rows", NULL};
     plait_error unknown;
     int split = desc->split ? find_word("split", desc->split, split_names, &unknown) : SPLIT_AUTO;
-    if (split < 0)
+    int onload = desc->onload ? find_word("way to onload", desc->onload, onloads, &unknown) : ONLOAD_AUTO;
+    if (split < 0 || onload < 0)
         return fail_argument(error, "%s", unknown.message);
     if (!desc->scene)
         return fail_argument(error, "an engine needs a scene");
@@ -82,8 +85,9 @@ static bool check_settings(plait_engine *engine, const plait_engine_desc *desc, 
     engine->notes = desc->notes;
     engine->tuning = desc->tuning;
     engine->bus.bytes_per_ms = desc->link_gb_per_s * 1e6;
-    engine->setup.format = desc->format;
-    engine->planner.split = (split_kind)split;
+    engine->format = desc->format;
+    engine->onload = (onload_kind)onload;
+    engine->planner.split = onload == ONLOAD_ROWS ? SPLIT_FEEDBACK : (split_kind)split;
     engine->planner.feedback_gain = desc->feedback_gain;
     engine->landed = -1;
     engine->first_reserved = PLAIT_MAX_DEVICES;
@@ -99,7 +103,9 @@ static bool start(plait_engine *engine, const plait_engine_desc *desc, plait_err
     const device *first = engine->devices.items[0];
     engine->painter.display = engine->display =
         device_open_lane(first, device_is_cpu(first) ? core_count() : 1, true, error);
-    return engine->display && start_workers(engine, error);
+    return engine->display && start_workers(engine, error) &&
+           (engine->onload == ONLOAD_AUTO || engine->spare_cpu ||
+            fail_argument(error, "onloading needs a CPU beside the display device, as in cuda:0,cpu"));
 }
 
 plait_engine *plait_engine_create(const plait_engine_desc *desc, plait_error *error)
@@ -144,6 +150,7 @@ void plait_engine_destroy(plait_engine *engine)
     }
     held_picture_free(&engine->last_flight);
     painter_free(&engine->painter);
+    finishing_free(engine);
     shadows_free(&engine->shadows);
     buffer_release(&engine->frame.memory);
     device_close(engine->display);

@@ -7,6 +7,7 @@
 
 #include "device/device_list.h"
 #include "engine/picture.h"
+#include "engine/post_offload.h"
 #include "engine/shadows.h"
 #include "engine/worker.h"
 #include "schedule/planner.h"
@@ -48,6 +49,32 @@ typedef struct pipeline {
     ARRAY(plait_element) elements;
 } pipeline;
 
+typedef struct finishing {
+    plait_image images[PLAIT_MAX_VIEWS]; /* that are shown */
+    post_chain chain;
+    device_buffer colors;
+    mark_pair marks;
+    double seconds; /* since the frame before */
+    double last_seconds;
+
+    bool on_cpu;
+    bool may_lag;
+    bool is_tried;
+    int offloaded_count; /* in a row, up to 3 */
+    post_offload *offload;
+    split_trial trial;
+} finishing;
+
+/* What the spare CPU is forced to do. */
+typedef enum onload_kind {
+    ONLOAD_AUTO,
+    ONLOAD_LAYER,
+    ONLOAD_POST,
+    ONLOAD_SHADOWS,
+    ONLOAD_OWN_RATE,
+    ONLOAD_ROWS,
+} onload_kind;
+
 typedef struct layer_state {
     float locked_quality;
     bool shown;
@@ -77,6 +104,9 @@ struct plait_engine {
     plait_scene *scene;
     plait_notes notes;
     unsigned tuning;
+    plait_format format; /* of frames; layers may need more */
+    onload_kind onload;
+    int spare_cpu; /* the last CPU that is not the display; 0 if there is none */
     modelled_bus bus;
     device_list devices;
     ARRAY(worker *) workers;
@@ -87,6 +117,7 @@ struct plait_engine {
     painter painter;
     picture frame;
     shadow_lists shadows;
+    finishing finishing;
 
     frame_setup setup;
     ARRAY(layer_state) layers;
@@ -129,6 +160,12 @@ static inline plan_packing engine_packing(const plait_engine *engine)
     return engine->tuning & PLAIT_NEVER_PACK    ? PACK_NEVER
            : engine->tuning & PLAIT_ALWAYS_PACK ? PACK_ALWAYS
                                                 : PACK_WHERE_FASTER;
+}
+
+static inline bool is_onloaded(const plait_engine *engine, int layer)
+{
+    return (engine->onload == ONLOAD_LAYER || engine->onload == ONLOAD_OWN_RATE) &&
+           (size_t)layer + 1 == engine->layers.count;
 }
 
 /* engine.c */
@@ -191,6 +228,15 @@ bool slow_layers_start(plait_engine *engine, const view_sets *views, double budg
 
 /* live.c; the display device must be entered */
 bool render_live(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error);
+
+/* finishing.c; the display device must be entered */
+plait_format finishing_layer_format(const plait_engine *engine);
+bool finishing_begin(plait_engine *engine, const plait_frame_desc *desc, plait_error *error);
+/* After compositing. */
+bool finishing_enqueue(plait_engine *engine, plait_error *error);
+/* Once the frame has been presented. */
+bool finishing_end(plait_engine *engine, plait_frame *frame, plait_error *error);
+void finishing_free(plait_engine *engine);
 
 /* probes.c */
 bool engine_take_probes(plait_engine *engine, const plait_frame_desc *desc, plait_error *error);

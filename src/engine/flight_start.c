@@ -63,6 +63,11 @@ bool engine_lay_out(plait_engine *engine, const view_sets *views, plait_error *e
     return true;
 }
 
+static bool sets_cpu_apart(const plait_engine *engine)
+{
+    return engine->onload != ONLOAD_AUTO && engine->onload != ONLOAD_ROWS;
+}
+
 plan_part engine_part(const plait_engine *engine, const view_sets *views, int layer, view_set set, int strip,
                       int strip_count)
 {
@@ -75,6 +80,8 @@ plan_part engine_part(const plait_engine *engine, const view_sets *views, int la
                       .first_column = tile_columns * strip / strip_count * PLAIT_TILE,
                       .end_column = strip + 1 < strip_count ? tile_columns * (strip + 1) / strip_count * PLAIT_TILE
                                                             : PLAIT_MAX_VIEW_SIZE};
+    unsigned display_kind = device_is_cpu(engine->display) ? PLAIT_RUNS_ON_CPU : PLAIT_RUNS_ON_CUDA;
+    part.is_set_apart = sets_cpu_apart(engine) && (is_onloaded(engine, layer) || !(part.flags & display_kind));
     plait_rect columns = rect_from_edges(part.first_column, 0, part.end_column, PLAIT_MAX_VIEW_SIZE);
     plait_rect rows = {0};
     for (int view = 0; engine->layer_sets.items[layer] >> set & 1 && view < views->setups[set].view_count; view++) {
@@ -111,7 +118,8 @@ plan_device engine_plan_device(const plait_engine *engine, int index)
                          .link_bytes_per_ms = worker_sends(runner) && !(engine->tuning & PLAIT_IGNORE_LINKS)
                                                   ? runner->link.bytes_per_ms
                                                   : 0.0,
-                         .unavailable = engine->device_reports[index].dropped || engine_has_errand(engine, runner)};
+                         .unavailable = engine->device_reports[index].dropped || engine_has_errand(engine, runner),
+                         .is_set_apart = sets_cpu_apart(engine) && index == engine->spare_cpu};
 }
 
 static bool list_devices(const plait_engine *engine, flight *next, plait_error *error)

@@ -20,7 +20,8 @@ bool engine_present(plait_engine *engine, const painting *what, double start_ms,
     bool done = painter_composite(&engine->painter, what, &engine->frame, error) &&
                 shadows_cast(&engine->shadows, engine->scene, &what->views->setups[SET_FULL], display,
                              engine->frame.images, error) &&
-                display->backend->finish(display, error) && compositor_check(&engine->painter.compositor, error);
+                finishing_enqueue(engine, error) && display->backend->finish(display, error) &&
+                compositor_check(&engine->painter.compositor, error);
     range_end();
     plait_time_span span = {PLAIT_SPAN_COMPOSITE, 0, start_ms, clock_ms()};
     return done && array_push(&engine->spans, span, error);
@@ -134,7 +135,8 @@ static bool add_idle_spans(plait_engine *engine, double start_ms, double end_ms,
     for (const plait_time_span *span = engine->spans.items; span < engine->spans.items + engine->spans.count; span++) {
         if (span->kind == PLAIT_SPAN_COMPOSITE)
             composite_ms = span->start_ms;
-        if (span->kind != PLAIT_SPAN_RENDER && span->kind != PLAIT_SPAN_PACK)
+        if (span->kind != PLAIT_SPAN_RENDER && span->kind != PLAIT_SPAN_PACK &&
+            !(span->kind == PLAIT_SPAN_POST && span->device > 0))
             continue;
         first_ms[span->device] = fmin(first_ms[span->device], span->start_ms);
         last_ms[span->device] = fmax(last_ms[span->device], span->end_ms);
@@ -167,8 +169,8 @@ static bool describe_frame(plait_engine *engine, plait_frame *frame, plait_error
         shown_count += state->shown;
     }
     for (int view = 0; view < PLAIT_MAX_VIEWS && view < engine->setup.view_count; view++) {
-        plait_rect rect = engine->frame.images[view].rect;
-        frame->images[frame->view_count++] = engine->frame.images[view];
+        plait_rect rect = engine->finishing.images[view].rect;
+        frame->images[frame->view_count++] = engine->finishing.images[view];
         frame->width += rect.width;
         frame->height = max_int(frame->height, rect.height);
         frame->raw_bytes += shown_count * rect_area(rect) * pixel_bytes(engine->setup.format);
@@ -202,6 +204,7 @@ bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_fram
     frame_setup setup = engine->setup;
     if (!frame_setup_views(&setup, desc->views, desc->view_count, error) || !engine_take_probes(engine, desc, error))
         return false;
+    setup.format = finishing_layer_format(engine);
     setup.time = desc->time;
     setup.live = desc->budget_ms > 0.0;
     setup.headset = desc->headset;
@@ -209,7 +212,7 @@ bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_fram
     bool pipelined = desc->pipelined && !setup.live &&
                      (engine->planner.split == SPLIT_FRAMES || engine->planner.split == SPLIT_PIPELINE) &&
                      can_overlap_frames(engine);
-    if (setup.live != engine->setup.live ||
+    if (setup.live != engine->setup.live || setup.format != engine->setup.format ||
         (engine->pipelined_count > 0 && !(pipelined && has_same_sizes(&setup, &engine->setup))))
         settle(engine);
     engine->setup = setup;
@@ -220,9 +223,11 @@ bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_fram
     const device *display = engine->display;
     if (!display->backend->enter(display, error))
         return false;
-    bool done = engine_update_layers(engine, error) && (setup.live  ? render_live
-                                                        : pipelined ? render_pipelined
-                                                                    : render_waiting)(engine, desc, frame, error);
+    bool done = finishing_begin(engine, desc, error) && engine_update_layers(engine, error) &&
+                (setup.live  ? render_live
+                 : pipelined ? render_pipelined
+                             : render_waiting)(engine, desc, frame, error) &&
+                finishing_end(engine, frame, error);
     display->backend->leave(display);
     engine->setup.number++;
     if (!done && !setup.live)

@@ -16,9 +16,14 @@ bool frame_download(const plait_frame *frame, plait_frame *on_host, void **memor
     char *next = *memory = allocate_bulk(bytes, 1, error);
     for (int view = 0; next && view < frame->view_count; view++) {
         const plait_image *image = &frame->images[view];
-        bytes = image_bytes(image->rect, image->format);
-        on_host->images[view] = image_at(next, image->rect, image->format);
-        next = device_copy_now(frame->engine->display, next, image->color, bytes, error) ? next + bytes : NULL;
+        plait_image *copy = &on_host->images[view];
+        size_t pixels = (size_t)image->pitch * (size_t)image->rect.height;
+        *copy = image_at(next, image->rect, image->format);
+        const device *display = frame->engine->display;
+        bool done =
+            device_copy_now(display, copy->color, image->color, pixels * plait_color_bytes(image->format), error) &&
+            device_copy_now(display, copy->depth, image->depth, pixels * plait_depth_bytes(image->format), error);
+        next = done ? next + image_bytes(image->rect, image->format) : NULL;
     }
     on_host->memory = PLAIT_DEVICE_CPU;
     if (!next) {

@@ -39,6 +39,10 @@ static int find_part(const plait_engine *engine, const flight *next)
 static int find_helper(const plait_engine *engine, const flight *next, const plan_part *part)
 {
     const device_cost *costs = engine->planner.model.devices;
+    if (engine->onload == ONLOAD_SHADOWS)
+        return part->flags & PLAIT_RUNS_ON_CPU && !next->devices.items[engine->spare_cpu].unavailable
+                   ? engine->spare_cpu
+                   : 0;
     int best = 0;
     for (int index = 1; index < (int)next->devices.count; index++)
         if (part_runs_on(part, &next->devices.items[index]) &&
@@ -152,7 +156,8 @@ static bool begin_relay(plait_engine *engine, flight *next, uint32_t skipped, pl
                            .copying = engine->tuning & PLAIT_STAGE_COPIES_BLOCK   ? COPY_BLOCKING
                                       : engine->tuning & PLAIT_STAGE_COPIES_WHOLE ? COPY_WHOLE
                                                                                   : COPY_IN_BANDS,
-                           .across_frames = engine->pipelined_count > 0};
+                           .across_frames = engine->pipelined_count > 0,
+                           .shared_only = engine->onload == ONLOAD_SHADOWS};
     stage_cut cut;
     next->list_number = self->list_number;
     return stage_cut_plan(&self->model, &request, &cut, error) && relay_begin(next->relay, &request, &cut, error);
@@ -161,7 +166,7 @@ static bool begin_relay(plait_engine *engine, flight *next, uint32_t skipped, pl
 bool pipeline_plan(plait_engine *engine, flight *next, plait_error *error)
 {
     pipeline *self = &engine->pipeline;
-    bool is_forced = engine->planner.split == SPLIT_PIPELINE;
+    bool is_forced = engine->planner.split == SPLIT_PIPELINE || engine->onload == ONLOAD_SHADOWS;
     next->helper = 0;
     next->tries_pipeline = false;
     /* A flight that was given up may still be using the relay. */

@@ -25,9 +25,15 @@ float layer_held_quality(const plait_engine *engine, int layer)
     return locked > 0.0f ? locked : engine->held_quality;
 }
 
-static bool is_quick(const layer_state *state)
+static bool is_held_slow(const plait_engine *engine, int layer)
 {
-    return state->quick_count >= QUICK_FRAMES || state->quick_at_least_quality;
+    return engine->onload == ONLOAD_OWN_RATE && is_onloaded(engine, layer);
+}
+
+static bool is_quick(const plait_engine *engine, const layer_state *state)
+{
+    return !is_held_slow(engine, (int)(state - engine->layers.items)) &&
+           (state->quick_count >= QUICK_FRAMES || state->quick_at_least_quality);
 }
 
 static bool is_slow_piece(const plait_engine *engine, const layer_piece *piece)
@@ -211,8 +217,8 @@ static bool start_errand(plait_engine *engine, const view_sets *views, int layer
     errand started = {runner, layer, true, clock_ms()};
     float quality = layer_held_quality(engine, layer);
     /* Now and then, see whether the governor could bring it back to the full rate. */
-    started.is_trial = quality == 0.0f && state->time_ms > 0.0f && state->quick_count == 0 && !state->failure &&
-                       started.start_ms >= state->next_trial_ms;
+    started.is_trial = quality == 0.0f && !is_held_slow(engine, layer) && state->time_ms > 0.0f &&
+                       state->quick_count == 0 && !state->failure && started.start_ms >= state->next_trial_ms;
     if (started.is_trial) {
         state->next_trial_ms = started.start_ms + state->trial_wait_ms;
         state->trial_wait_ms = fmin(4.0 * state->trial_wait_ms, LONGEST_TRIAL_WAIT_MS);
@@ -235,7 +241,10 @@ static bool start_errand(plait_engine *engine, const view_sets *views, int layer
 
 bool slow_layers_start(plait_engine *engine, const view_sets *views, double budget_ms, plait_error *error)
 {
+    int last = (int)engine->layers.count - 1;
     engine->first_reserved = PLAIT_MAX_DEVICES;
+    if (last >= 0 && is_held_slow(engine, last) && !slow_layer_begin(engine, last, error))
+        return false;
     if (count_slow_layers(engine) == 0)
         return true;
     reserve_devices(engine, budget_ms);
@@ -244,7 +253,7 @@ bool slow_layers_start(plait_engine *engine, const view_sets *views, double budg
     for (size_t step = 0; step < count; step++) {
         int layer = (int)((step + engine->setup.number) % count);
         const layer_state *state = &engine->layers.items[layer];
-        if (state->slow && !is_quick(state) && clock_ms() >= state->next_start_ms &&
+        if (state->slow && !is_quick(engine, state) && clock_ms() >= state->next_start_ms &&
             !start_errand(engine, views, layer, error))
             return false;
     }
@@ -257,7 +266,7 @@ void slow_layers_release(plait_engine *engine, bool refining)
         /* A held picture is one layer, so only in a flight does it blend exactly with what stands inside it. */
         if (refining && state->slow && !state->failure && state->time_ms > 0.0f && state->time_ms < REFINED_MS)
             state->quick_count = QUICK_FRAMES;
-        if (is_quick(state) && state->running_count == 0) {
+        if (is_quick(engine, state) && state->running_count == 0) {
             if (state->quick_at_least_quality)
                 engine->governor = (governor){.level = fmaxf(engine->governor.level, LEAST_QUALITY_LEVEL)};
             state->quick_at_least_quality = false;

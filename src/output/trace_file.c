@@ -56,7 +56,7 @@ static void write_span(plait_trace *trace, const char *name, int device, int row
 
 void plait_trace_add(plait_trace *trace, const plait_frame *frame)
 {
-    static const char *const names[] = {"render", "pack", "copy", "composite", "idle"};
+    static const char *const names[] = {"render", "pack", "copy", "composite", "idle", "post"};
     if (!trace->has_events) {
         trace->origin_ms = frame->start_ms;
         write_name(trace, "thread_name", 0, FRAME_ROW, "frames");

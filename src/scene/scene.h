@@ -61,6 +61,8 @@ struct plait_scene {
     bool has_camera;
     plait_camera_desc camera;
     float background[4]; /* premultiplied */
+    bool has_post;
+    plait_post_desc post;
     plait_lights lights;
     ARRAY(plait_environment *) environments;
     char *environment_path; /* of the one in `lights` */

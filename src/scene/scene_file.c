@@ -6,6 +6,7 @@
 #include "scene/camera.h"
 #include "scene/environment.h"
 #include "scene/json_values.h"
+#include "scene/post_settings.h"
 #include "scene/registry.h"
 #include "scene/sequence.h"
 
@@ -21,6 +22,8 @@ typedef struct settings {
     bool has_background;
     float background[4];
     plait_lights lights;
+    bool has_post;
+    plait_post_desc post;
 } settings;
 
 static bool check_object(const json_t *value, const char *const *keys, plait_error *error)
@@ -92,7 +95,7 @@ static bool read_background(const json_t *list, float color[4], plait_error *err
 
 static bool read_settings(const json_t *root, settings *read, plait_error *error)
 {
-    static const char *const keys[] = {"version", "camera", "background", "lights", "elements", NULL};
+    static const char *const keys[] = {"version", "camera", "background", "lights", "post", "elements", NULL};
     double version = FORMAT_VERSION;
     if (!json_is_object(root))
         return fail(error, "a scene file must be an object: {\"elements\": [...]}");
@@ -112,6 +115,9 @@ static bool read_settings(const json_t *root, settings *read, plait_error *error
         return fail_in(error, "camera");
     if (lights && !read_lights(lights, &read->lights, error))
         return fail_in(error, "lights");
+    read->has_post = json_object_get(root, "post") != NULL;
+    if (read->has_post && !post_settings_read(json_object_get(root, "post"), &read->post, error))
+        return fail_in(error, "post");
     if (!json_is_array(json_object_get(root, "elements")))
         return fail(error, "a scene file needs a list of \"elements\"");
     return !background || read_background(background, read->background, error);
@@ -209,7 +215,8 @@ bool scene_add_text(plait_scene *scene, const char *text, size_t length, const c
     scene->lights = read.lights;
     if (read.has_background)
         plait_scene_set_background(scene, read.background);
-    return !read.has_camera || plait_scene_set_camera(scene, &read.camera, error);
+    return (!read.has_post || plait_scene_set_post(scene, &read.post, error)) &&
+           (!read.has_camera || plait_scene_set_camera(scene, &read.camera, error));
 }
 
 bool plait_scene_add_file(plait_scene *scene, const char *path, plait_error *error)

@@ -3,6 +3,7 @@
 #include "base/json_text.h"
 #include "scene/json_values.h"
 #include "scene/plugin.h"
+#include "scene/post_settings.h"
 #include "scene/scene.h"
 
 #include <errno.h>
@@ -113,6 +114,8 @@ bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *
                   "background", pack_floats(background, 4), "lights", "sun_direction",
                   pack_floats(lights->sun_direction, 3), "sun_color", pack_floats(lights->sun_color, 3),
                   "ambient_color", pack_floats(lights->ambient_color, 3), "elements", elements);
+    if (root && scene->has_post)
+        json_object_set_new(root, "post", post_settings_json(&scene->post));
     if (root && lights->environment)
         json_object_update_new(json_object_get(root, "lights"),
                                json_pack("{so sf}", "environment", relative_path(home, scene->environment_path),

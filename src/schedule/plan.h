@@ -14,6 +14,7 @@ typedef struct plan_device {
     double memory_bytes;
     double link_bytes_per_ms; /* 0 if its layers need no sending */
     bool unavailable;
+    bool is_set_apart; /* it takes only parts that are */
 } plan_device;
 
 /* One layer, to be drawn in some views. Rows are counted in groups of PLAIT_ROW_GROUP. */
@@ -30,6 +31,7 @@ typedef struct plan_part {
     int owner;        /* the same for all the strips of one layer, which are listed together */
     int first_column; /* these two are only passed on */
     int end_column;
+    bool is_set_apart;
 } plan_part;
 
 #define MOST_STRIPS 16
@@ -88,7 +90,7 @@ typedef struct job_timing {
 
 static inline bool part_runs_on(const plan_part *part, const plan_device *where)
 {
-    return !where->unavailable &&
+    return !where->unavailable && part->is_set_apart == where->is_set_apart &&
            part->flags & (where->kind == PLAIT_DEVICE_CPU ? PLAIT_RUNS_ON_CPU : PLAIT_RUNS_ON_CUDA);
 }
 

@@ -134,7 +134,7 @@ static stage_cut best_at(const stage_model *model, const cut_request *request, f
     bool has_link = request->link_bytes_per_ms > 0.0f;
     candidate choice = {position, 0, has_link && request->packing == PACK_ALWAYS};
     stage_cut best = predict(model, request, choice);
-    for (int index = -1; has_link && index < (int)position; index++) {
+    for (int index = -1; has_link && index < (request->shared_only ? 0 : (int)position); index++) {
         candidate other = choice;
         if (index >= 0)
             other.remade |= 1u << index;
@@ -183,7 +183,10 @@ bool stage_cut_plan(stage_model *model, const cut_request *request, stage_cut *c
     float far = search(model, request, 0.0f, (float)request->stage_count, &far_ms);
     bool jumps = model->lesson_count < 2 || far_ms < WORTH_A_JUMP * near_ms;
     model->position = jumps ? far : model->position + POSITION_GAIN * (near - model->position);
-    *cut = best_at(model, request, model->position);
+    int shared_count = 0;
+    while (shared_count < request->stage_count && request->stages[shared_count].view < 0)
+        shared_count++;
+    *cut = best_at(model, request, request->shared_only ? (float)shared_count : model->position);
     return true;
 }
 

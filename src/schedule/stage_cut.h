@@ -31,6 +31,7 @@ typedef struct cut_request {
     plan_packing packing;
     stage_copying copying;
     bool across_frames; /* the helper starts a frame while the display ends the one before */
+    bool shared_only;   /* forces the cut to just after the first stages that belong to no view */
 } cut_request;
 
 typedef struct stage_cut {

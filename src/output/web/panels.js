@@ -238,7 +238,7 @@ $("scrub").oninput = () => {
 
 // ---- Times ----
 
-const SPAN_COLORS = [null, "#8b93a3", "#4d5566", "#e8ebf1"];
+const SPAN_COLORS = [null, "#8b93a3", "#4d5566", "#e8ebf1", null, "#f2c14e"];
 const COMPOSITE = 3;
 const recent = [];
 
@@ -292,9 +292,10 @@ function showTimes(times) {
   while (recent.length > 2 && recent[0].at < performance.now() - 1000) recent.shift();
   const rate = key => Math.max(1000 * (times[key] - recent[0][key]) / Math.max(performance.now() - recent[0].at, 1), 0);
   // A frame that was late waited to be composited, and that wait is no part of its cost.
-  const drawnMs = Math.max(...times.spans.map(([, kind, , to]) => kind === COMPOSITE ? -Infinity : to));
+  const drawnMs = Math.max(...times.spans.map(([, kind, , to]) => kind >= COMPOSITE ? -Infinity : to));
+  const waitMs = (times.spans.find(([, kind]) => kind === COMPOSITE)?.[2] ?? drawnMs) - drawnMs;
   for (const span of times.spans)
-    if (span[1] === COMPOSITE && Number.isFinite(drawnMs)) span.splice(2, 2, drawnMs, drawnMs + span[3] - span[2]);
+    if (span[1] >= COMPOSITE && Number.isFinite(drawnMs)) span.splice(2, 2, span[2] - waitMs, span[3] - waitMs);
   const startMs = Math.min(...times.spans.map(span => span[2]));
   const lengthMs = Math.max(...times.spans.map(span => span[3] - startMs), 0.01);
   $("frame-ms").value = lengthMs.toFixed(lengthMs < 10 ? 2 : lengthMs < 100 ? 1 : 0);

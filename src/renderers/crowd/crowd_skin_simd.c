@@ -10,7 +10,7 @@ enum {
 PLAIT_INLINE void pose_bones(const crowd_rig *restrict rig, const crowd_play *restrict play, int first, bool layers,
                              float rows[restrict MATRIX_FLOATS][CROWD_LANES])
 {
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int lane = 0; lane < CROWD_LANES; lane++) {
         const mesh_matrix matrix = crowd_pose_bone(rig, play, first + lane, layers);
         UNROLL
@@ -56,7 +56,7 @@ PLAIT_INLINE void blend_joints(const crowd_rig *rig, const crowd_patch *patch, c
     for (int joint = 0; joint < patch->joint_count; joint++) {
         const mesh_matrix *matrix = &palette[rig->patch_joints[patch->first_joint + (uint32_t)joint]];
         const float *weights = crowd_weights(rig, patch, joint) + first;
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int lane = 0; lane < CROWD_LANES; lane++) {
             UNROLL
             for (int index = 0; index < MATRIX_FLOATS; index++)
@@ -73,7 +73,7 @@ static void skin_patch(const crowd_rig *rig, const crowd_patch *patch, const mes
         float sums[MATRIX_FLOATS][CROWD_LANES];
         const float *rows = rig->values + patch->first_value + first;
         blend_joints(rig, patch, palette, first, sums);
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int lane = 0; lane < CROWD_LANES; lane++) {
             const mesh_matrix skin = matrix_in_lane(sums, lane);
             normals[first + lane] = crowd_skin_vertex(&skin, rows + lane, pitch, positions[first + lane].xyz);

@@ -58,13 +58,13 @@ PLAIT_INLINE bool shows(const crowd_sprite_pass *restrict pass, const crowd_spri
                         int count, const float *restrict alphas)
 {
     int open = 0;
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int lane = 0; lane < MESH_LANES; lane++)
         open |= (lane < count) & (alphas[lane] < CROWD_NEARLY_OPAQUE);
     if (!open)
         return false;
     int covered = 0;
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int lane = 0; lane < MESH_LANES; lane++) {
         const crowd_touch touch = crowd_touch_sprite(sprite, &pass->lens, x + lane, y);
         covered |= (lane < count) & (alphas[lane] < CROWD_NEARLY_OPAQUE) &
@@ -77,7 +77,7 @@ PLAIT_INLINE bool shows(const crowd_sprite_pass *restrict pass, const crowd_spri
 PLAIT_INLINE void add_vector(const crowd_sprite_pass *restrict pass, const crowd_sprite *restrict sprite, int x, int y,
                              int count, tile_sums *restrict tile, int first, bool has_environment, bool bright)
 {
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int lane = 0; lane < MESH_LANES; lane++) {
         const crowd_touch touch = crowd_touch_sprite(sprite, &pass->lens, x + lane, y);
         plait_pixel next = crowd_shade_sprite(pass, sprite, &touch, mesh_choose(lane < count, sprite->opacity, 0.0f),
@@ -127,7 +127,7 @@ void SIMD_NAME(crowd_draw_tile)(void *context, int index, int thread)
         }
     for (const uint32_t *next = pass.lists + first; next < pass.lists + pass.tile_ends[index]; next++)
         add_sprite(&pass, pass.sprites[*next], rect_intersect(pass.rects[*next], area), area, &tile);
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int pixel = 0; pixel < CROWD_TILE * CROWD_TILE; pixel++)
         mesh_put_in_planes(tile.sums, PLANE, pixel,
                            crowd_finish_pixel(mesh_load_planes(tile.sums, PLANE, pixel),

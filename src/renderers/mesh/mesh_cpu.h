@@ -69,13 +69,6 @@ SIMD_DECLARE(void, mesh_draw_tile, const mesh_cpu_work *work, int index, bool st
  * if there are none. */
 SIMD_DECLARE(bool, mesh_peel_tile, const mesh_cpu_work *work, int tile, const mesh_tile *before, mesh_tile *layer);
 
-/* A loop of independent iterations, whose locals stay in registers, as they don't under SIMD_LOOP. */
-#ifdef __clang__
-#define MESH_VECTOR_LOOP
-#else
-#define MESH_VECTOR_LOOP _Pragma("GCC ivdep") KEEP_LOOP
-#endif
-
 /* By bits, because gcc turns a choice before a store into a masked store, which is slow on some processors. */
 PLAIT_INLINE float mesh_choose(bool first, float a, float b)
 {

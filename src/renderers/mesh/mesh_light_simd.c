@@ -32,7 +32,7 @@ PLAIT_INLINE void apply_map(const mesh_pass *pass, mesh_batch *batch, const mesh
         return;
     mesh_lane_array texels[4];
     SIMD_NAME(mesh_sample_batch)(pass, batch, &batch->draw->material->maps[kind], count, texels);
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int index = 0; index < count; index++) {
         mesh_tangent tangent = {mesh_get_vector(batch->tangent, index), batch->tangent[3][index]};
         put_surface(batch, index,
@@ -45,7 +45,7 @@ static void light(const mesh_pass *shared, mesh_batch *restrict batch, float spe
     const mesh_pass pass = *shared;
     mesh_lane_array to_viewer[3];
     mesh_lane_array sunlight;
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int index = 0; index < count; index++) {
         mesh_put_vector(
             to_viewer, index,
@@ -54,7 +54,7 @@ static void light(const mesh_pass *shared, mesh_batch *restrict batch, float spe
         sunlight[index] = 1.0f;
     }
     if (pass.occlusion) {
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int index = 0; index < count; index++)
             batch->occlusion[index] *= mesh_occlusion_at(&pass, batch->x[index], batch->y[index], batch->depth[index]);
     }
@@ -64,7 +64,7 @@ static void light(const mesh_pass *shared, mesh_batch *restrict batch, float spe
         facing |= vector_dot(mesh_get_vector(batch->normal, index), to_sun) > 0.0f;
     if (facing && pass.shadow.map) {
         facing = 0;
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int index = 0; index < count; index++) {
             vector3 point =
                 vector_scale(mesh_ray(&pass.lens, (float)batch->x[index], (float)batch->y[index]), batch->depth[index]);
@@ -73,7 +73,7 @@ static void light(const mesh_pass *shared, mesh_batch *restrict batch, float spe
         }
     }
     if (facing) {
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int index = 0; index < count; index++) {
             mesh_surface surface = get_surface(batch, index);
             vector3 lit =
@@ -83,7 +83,7 @@ static void light(const mesh_pass *shared, mesh_batch *restrict batch, float spe
         }
     }
     if (pass.lights.environment) {
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int index = 0; index < count; index++) {
             mesh_surface surface = get_surface(batch, index);
             mesh_put_vector(batch->color, index,
@@ -94,7 +94,7 @@ static void light(const mesh_pass *shared, mesh_batch *restrict batch, float spe
         return;
     }
     const vector3 ambient = vector_load(pass.lights.ambient_color);
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int index = 0; index < count; index++) {
         mesh_surface surface = get_surface(batch, index);
         mesh_put_vector(
@@ -107,7 +107,7 @@ static void light(const mesh_pass *shared, mesh_batch *restrict batch, float spe
 /* `tinted` here, and `bright` below, must be constants. */
 PLAIT_INLINE void start_surfaces(mesh_batch *restrict batch, const mesh_material *material, bool tinted, int count)
 {
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int index = 0; index < count; index++) {
         mesh_color tint = tinted ? mesh_get_color(batch->color, index) : (mesh_color){vector_fill(1.0f), 1.0f};
         put_surface(batch, index, mesh_surface_of(material, tint, mesh_get_vector(batch->normal, index)));
@@ -116,7 +116,7 @@ PLAIT_INLINE void start_surfaces(mesh_batch *restrict batch, const mesh_material
 
 PLAIT_INLINE void encode_colors(mesh_batch *restrict batch, bool bright, int count)
 {
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int index = 0; index < count; index++)
         mesh_put_vector(batch->color, index, mesh_encode_color(mesh_get_vector(batch->color, index), bright));
 }

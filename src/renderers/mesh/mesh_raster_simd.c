@@ -69,7 +69,7 @@ static void project_cluster(const mesh_draw *draw, const mesh_cluster *cluster, 
             out->points[axis][index] = position[axis];
     }
     for (int first = 0; first < count; first += MESH_LANES) {
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int lane = 0; lane < MESH_LANES; lane++) {
             int index = first + lane;
             vector3 point = vector_move(
@@ -183,7 +183,7 @@ PLAIT_INLINE void fill_triangle(const mesh_triangle *triangle, plait_rect area, 
             if (large && !mesh_edges_touch(&edges, first, top, MESH_LANES, rows))
                 continue;
             for (int y = top; y < top + rows; y++) {
-                MESH_VECTOR_LOOP
+                VECTOR_LOOP
                 for (int lane = 0; lane < MESH_LANES; lane++) {
                     int x = first + lane;
                     int index = y * MESH_BLOCK + x;

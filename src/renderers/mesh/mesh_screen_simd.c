@@ -21,7 +21,7 @@ void SIMD_NAME(mesh_occlusion_row)(void *context, int row, int thread)
             }
             continue;
         }
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int lane = 0; lane < MESH_LANES; lane++)
             mesh_occlusion_cell(&pass, pass.cells.x + first + lane, pass.cells.y + row);
     }
@@ -32,7 +32,7 @@ void SIMD_NAME(mesh_smoothing_row)(void *context, int row, int thread)
     (void)thread;
     const mesh_pass pass = *((const mesh_cpu_work *)context)->pass;
     int count = (pass.cells.width + MESH_LANES - 1) & -MESH_LANES;
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int x = 0; x < count; x++)
         mesh_smoothing_cell(&pass, pass.cells.x + x, pass.cells.y + row);
 }
@@ -45,7 +45,7 @@ void SIMD_NAME(mesh_temporal_row)(void *context, int row, int thread)
     for (int first = pass.shaded.x; first < pass.shaded.x + pass.shaded.width; first += MESH_BLOCK) {
         float planes[5 * MESH_BLOCK];
         int count = (min_int(pass.shaded.x + pass.shaded.width - first, MESH_BLOCK) + MESH_LANES - 1) & -MESH_LANES;
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int x = 0; x < count; x++)
             mesh_put_in_planes(planes, MESH_BLOCK, x, mesh_temporal_pixel(&pass, first + x, y));
         mesh_store_planes(&pass.target, planes, MESH_BLOCK, (plait_rect){first, y, count, 1});

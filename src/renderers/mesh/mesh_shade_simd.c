@@ -73,7 +73,7 @@ static void blend_batch(shading *restrict self)
     for (int number = 0, start = 0; number < self->pending_count; start += self->pending[number++].length) {
         pixel_run run = self->pending[number];
         for (int done = 0; done < run.length; done += MESH_LANES) {
-            MESH_VECTOR_LOOP
+            VECTOR_LOOP
             for (int lane = 0; lane < MESH_LANES; lane++) {
                 int pixel = run.first + done + lane;
                 int index = start + done + lane;
@@ -96,7 +96,7 @@ static void place_batch(shading *restrict self)
     for (int number = 0, start = 0; number < self->pending_count; start += self->pending[number++].length) {
         pixel_run run = self->pending[number];
         for (int done = 0; done < run.length; done += MESH_LANES) {
-            MESH_VECTOR_LOOP
+            VECTOR_LOOP
             for (int lane = 0; lane < MESH_LANES; lane++) {
                 int index = start + done + lane;
                 const float values[5] = {weight * batch->color[0][index], weight * batch->color[1][index],
@@ -147,7 +147,7 @@ PLAIT_INLINE void hit_vector(mesh_batch *restrict batch, const mesh_lens *restri
                              const triangle_values *restrict values, int start, int x, int y, bool mapped,
                              float weights[2][MESH_LANES])
 {
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int lane = 0; lane < MESH_LANES; lane++) {
         mesh_hit hit = mesh_facet_hit(&values->facet, lens, (float)(x + lane), (float)y);
         batch->depth[start + lane] = hit.depth;
@@ -168,7 +168,7 @@ PLAIT_INLINE void interpolate_vector(mesh_batch *restrict batch, const mesh_lens
     else
         hit_vector(batch, lens, values, start, x, y, false, weights);
     if (values->lit) {
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int lane = 0; lane < MESH_LANES; lane++) {
             batch->x[start + lane] = x + lane;
             batch->y[start + lane] = y;
@@ -178,7 +178,7 @@ PLAIT_INLINE void interpolate_vector(mesh_batch *restrict batch, const mesh_lens
         }
     }
     if (values->tinted) {
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int lane = 0; lane < MESH_LANES; lane++) {
             mesh_put_vector(batch->color, start + lane,
                             mesh_interpolate(values->colors, weights[0][lane], weights[1][lane]));
@@ -187,14 +187,14 @@ PLAIT_INLINE void interpolate_vector(mesh_batch *restrict batch, const mesh_lens
         }
     }
     if (values->sets & 2) {
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int lane = 0; lane < MESH_LANES; lane++)
             put_footprint(batch->footprints[1], start + lane,
                           mesh_footprint_at(values->coordinates[1],
                                             mesh_facet_hit(&values->facet, lens, (float)(x + lane), (float)y).weights));
     }
     if (values->bumpy) {
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int lane = 0; lane < MESH_LANES; lane++) {
             mesh_put_vector(batch->tangent, start + lane,
                             mesh_interpolate(values->tangents, weights[0][lane], weights[1][lane]));
@@ -257,7 +257,7 @@ static uint64_t run_ends(const uint32_t *numbers, int width)
     /* The halves overlap by a pixel, so that both are whole vectors. */
     uint32_t left = 0;
     uint32_t right = 0;
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int x = 0; x < 32; x++) {
         left |= (uint32_t)(numbers[x] != numbers[x + 1]) << x;
         right |= (uint32_t)(numbers[x + 31] != numbers[x + 32]) << x;
@@ -322,7 +322,7 @@ static void shade_layer(shading *self, const uint32_t *numbers, int pitch)
 /* `bright` must be a constant. */
 PLAIT_INLINE void encode_sums(shading *restrict self, float weight, bool bright)
 {
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int pixel = 0; pixel < MESH_TILE_PIXELS; pixel++)
         put_sum(self, pixel, mesh_encode_sample(get_sum(self, pixel), weight, bright));
 }
@@ -348,7 +348,7 @@ static void finish_row(shading *restrict self, int y)
     const size_t stride = pass->plane;
     int first = (y - self->area.y) * MESH_BLOCK + part.x - self->area.x;
     if (pass->adds) {
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int x = 0; x < part.width; x++)
             put_sum(self, first + x, mesh_accumulate(mesh_load_planes(color, stride, x), get_sum(self, first + x)));
     }

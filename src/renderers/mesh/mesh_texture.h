@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/geometry.h"
-#include "base/vector.h"
+#include "base/srgb_math.h"
 #include "formats/mesh_model.h"
 
 #define MESH_MAX_LEVELS 15
@@ -62,37 +62,16 @@ PLAIT_INLINE mesh_sampler mesh_sampler_for(const mesh_map *map, const mesh_textu
     return sampler;
 }
 
-/* From 0 to 1. The polynomials here and below are fits whose error is about a tenth of an 8-bit step. */
-PLAIT_INLINE float mesh_srgb_decode(float x)
-{
-    float curved =
-        0.00090319f +
-        x * (0.03450223f +
-             x * (0.49811681f + x * (0.77192161f + x * (-0.54123310f + x * (0.32349070f + x * -0.08770143f)))));
-    return x <= 0.04045f ? x * (1.0f / 12.92f) : curved;
-}
-
-/* Without `bright`, it clips at 1, which is much quicker. */
-PLAIT_INLINE float mesh_srgb_encode(float linear, bool bright)
-{
-    linear = held_within(linear, 0.0f, bright ? 1e10f : 1.0f);
-    float root = sqrtf(sqrtf(linear));
-    float curved =
-        bright
-            ? 1.055f * fast_exp2(fast_log2(at_least(linear, 1e-4f)) * (1.0f / 2.4f)) - 0.055f
-            : -0.06464867f + root * (0.19615271f + root * (1.12264402f + root * (-0.33546875f + root * 0.08132069f)));
-    return linear <= 0.0031308f ? 12.92f * linear : curved;
-}
-
 PLAIT_INLINE vector3 mesh_encode_color(vector3 linear, bool bright)
 {
-    return vector_make(mesh_srgb_encode(linear.x, bright), mesh_srgb_encode(linear.y, bright),
-                       mesh_srgb_encode(linear.z, bright));
+    return vector_make(fast_srgb_encode(linear.x, bright), fast_srgb_encode(linear.y, bright),
+                       fast_srgb_encode(linear.z, bright));
 }
 
 PLAIT_INLINE vector3 mesh_decode_color(vector3 encoded)
 {
-    return vector_make(mesh_srgb_decode(encoded.x), mesh_srgb_decode(encoded.y), mesh_srgb_decode(encoded.z));
+    return vector_make(fast_srgb_decode_to_white(encoded.x), fast_srgb_decode_to_white(encoded.y),
+                       fast_srgb_decode_to_white(encoded.z));
 }
 
 /* To 0 to 1, whatever comes in. Arithmetic picks the mode, because gcc does not vectorise a uniform choice. */

@@ -44,7 +44,7 @@ static bool locate_anywhere(mesh_sampler sampler, const mesh_lane_array *places,
                             int count, texel_places *restrict found)
 {
     int apart = 0;
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int index = 0; index < count; index++) {
         int level = (levels[index] >> 8) + coarser;
         int width = max_int(sampler.width >> level, 1);
@@ -68,7 +68,7 @@ static bool locate_inside(mesh_sampler sampler, const mesh_lane_array *places, i
     const int height = max_int(sampler.height >> level, 1);
     const int corner = sampler.offsets[level] - width - 1;
     int outside = 0;
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int index = 0; index < count; index++) {
         int x = mesh_pair_place(places[0][index], width);
         int y = mesh_pair_place(places[1][index], height);
@@ -128,7 +128,7 @@ PLAIT_INLINE vector3 plain_place(mesh_sampler sampler, mesh_footprint at)
 PLAIT_INLINE bool find_places(mesh_sampler sampler, const mesh_lane_array *footprints, int used, int count, bool plain,
                               mesh_lane_array *places)
 {
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int index = 0; index < count; index++) {
         mesh_footprint at = get_footprint(footprints, index);
         mesh_put_vector(places, index, plain ? plain_place(sampler, at) : mesh_sample_place(sampler, at));
@@ -137,7 +137,7 @@ PLAIT_INLINE bool find_places(mesh_sampler sampler, const mesh_lane_array *footp
     for (int index = used; index < count; index++)
         mesh_put_vector(places, index, mesh_get_vector(places, 0));
     int minified = 0;
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int index = 0; index < count; index++)
         minified |= places[2][index] > 1.0f;
     return minified;
@@ -158,7 +158,7 @@ static bool filter_pairs(mesh_sampler sampler, const mesh_lane_array *places, bo
     int any = 0;
     int all = minified ? -1 : 0;
     if (minified) {
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int index = 0; index < count; index++) {
             levels[index] = mesh_level_for(sampler, places[2][index]);
             any |= levels[index];
@@ -188,12 +188,12 @@ void SIMD_NAME(mesh_sample_batch)(const mesh_pass *pass, const mesh_batch *batch
     bool minified = is_plain(map) ? find_places(sampler, footprints, batch->count, count, true, places)
                                   : find_places(sampler, footprints, batch->count, count, false, places);
     if (!map->nearest && filter_pairs(sampler, places, minified, count, mixed)) {
-        MESH_VECTOR_LOOP
+        VECTOR_LOOP
         for (int index = 0; index < count; index++)
             put_texel(texels, index, mesh_texel_color((mesh_halves){mixed[0][index], mixed[1][index]}));
         return;
     }
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int index = 0; index < count; index++)
         put_texel(texels, index, mesh_sample_at(sampler, mesh_get_vector(places, index)));
 }
