@@ -55,13 +55,9 @@ list(FILTER simd_sources INCLUDE REGEX "_simd\\.c$")
 list(FILTER sources EXCLUDE REGEX "_simd\\.c$")
 set_source_files_properties(src/renderers/splat/splat_partners_simd.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 if(PLAIT_SANITIZE)
-  # These take three times as long to compile at -O2 with full debugging information.
-  set_source_files_properties(src/renderers/crowd/crowd_skin_simd.c src/renderers/crowd/crowd_sprite_simd.c
-                              PROPERTIES COMPILE_OPTIONS "-O1;-g1")
-  # Inlined as a whole and then instrumented, the ray tracer's loops would take minutes to compile.
-  set(light_inlining -Dalways_inline=unused -O1 -g1)
+  # Inlined as a whole and then instrumented, the vector loops and the ray tracer would take minutes to compile.
   file(GLOB raytrace_sources src/renderers/raytrace/*.c)
-  set_source_files_properties(${raytrace_sources} PROPERTIES COMPILE_OPTIONS "${light_inlining}")
+  set_property(SOURCE ${simd_sources} ${raytrace_sources} APPEND PROPERTY COMPILE_OPTIONS -Dalways_inline=unused -O1 -g1)
 endif()
 plait_compile_for_each_instruction_set(simd_objects ${simd_sources})
 

@@ -19,7 +19,7 @@ PLAIT_INLINE bool misses_its_box(const mesh_triangle *triangle, plait_rect box)
     const mesh_edges edges = mesh_edges_at(triangle, box.x, box.y);
     const float inverse_width = 1.0f / (float)max_int(box.width, 1);
     int covered = 0;
-    MESH_VECTOR_LOOP
+    VECTOR_LOOP
     for (int lane = 0; lane < MESH_LANES; lane++) {
         int y = (int)(((float)lane + 0.5f) * inverse_width);
         covered |= (lane < count) & mesh_edges_touch(&edges, lane - y * box.width, y, 1, 1);
