@@ -13,7 +13,7 @@
 #define REFINED_MS 1000.0f
 /* Shares of the budget: what the flights may need of the devices left to them, and what lets a layer rejoin them. */
 #define FLIGHT_SHARE 0.55f
-#define QUICK_SHARE 0.4
+#define QUICK_SHARE 0.7
 
 enum {
     QUICK_FRAMES = 3

@@ -53,6 +53,8 @@ bool plait_scene_set_camera(plait_scene *scene, const plait_camera_desc *camera,
 
 plait_camera_desc camera_framing(plait_box box, float aspect)
 {
+    /* Beyond this, a squared distance would overflow. */
+    box = box_intersect(box, &(plait_box){{-1e15f, -1e15f, -1e15f}, {1e15f, 1e15f, 1e15f}});
     if (box_is_empty(&box))
         box = (plait_box){{-0.5f, -0.5f, -0.5f}, {0.5f, 0.5f, 0.5f}};
     plait_camera_desc camera = {.fov_y = FRAMING_FOV_Y};

@@ -100,3 +100,8 @@ def test_a_face_is_lit_by_its_normals_whichever_way_it_winds(ending):
         pictures.append(render(f"a.{ending}"))
     assert pictures[0][..., 0].max() > 0.65
     np.testing.assert_allclose(*pictures, atol=0.01)
+
+
+def test_a_vertex_beyond_all_reason_is_still_framed():
+    Path("far.obj").write_text("v 0 0 0\nv 1e30 0 0\nv 0 1 0\nf 1 2 3\n")
+    assert np.isfinite(render("far.obj")).all()
