@@ -33,11 +33,15 @@ def peak(planes: Any) -> Any:
 def chain(halves: Any) -> Any:
     planes = [cv2.LUT(plane, DECODE) for plane in cv2.split(halves)[:3]]
     cells = [cv2.resize(plane, (WIDTH // 4, HEIGHT // 4), interpolation=cv2.INTER_AREA) for plane in planes]
-    exposure = 0.18 / sum(share * cv2.mean(cell)[0] for share, cell in zip((0.2126, 0.7152, 0.0722), cells, strict=True))
+    exposure = 0.18 / sum(
+        share * cv2.mean(cell)[0] for share, cell in zip((0.2126, 0.7152, 0.0722), cells, strict=True)
+    )
     bright = (1 - 1 / np.maximum(exposure * peak(cells), 1)) * exposure
     deviation = 0.003 * HEIGHT
     taps = 2 * int(np.ceil(3 * deviation)) + 1
-    glows = [cv2.GaussianBlur(cell * bright, (taps, taps), deviation, borderType=cv2.BORDER_REPLICATE) for cell in cells]
+    glows = [
+        cv2.GaussianBlur(cell * bright, (taps, taps), deviation, borderType=cv2.BORDER_REPLICATE) for cell in cells
+    ]
     planes = [
         cv2.addWeighted(plane, exposure, cv2.resize(glow, (WIDTH, HEIGHT)), 0.05, 0)
         for plane, glow in zip(planes, glows, strict=True)

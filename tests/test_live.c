@@ -130,9 +130,9 @@ static void test_live_frames_are_thinned_and_a_layer_can_still_be_taken_out(void
         stage self = {0};
         stage_open(&self, "cpu");
         plait_engine_destroy(self.engine);
-        self.engine = start_engine((plait_engine_desc){self.scene, on_gpu ? "cuda:0/2" : "cpu/2", "even",
-                                                       .link_gb_per_s = 100.0,
-                                                       .tuning = PLAIT_ALWAYS_PACK | (thins ? 0 : PLAIT_NEVER_THIN)});
+        self.engine =
+            start_engine((plait_engine_desc){self.scene, on_gpu ? "cuda:0/2" : "cpu/2", "even", .link_gb_per_s = 100.0,
+                                             .tuning = PLAIT_ALWAYS_PACK | (thins ? 0 : PLAIT_NEVER_THIN)});
         step(&self, VAST_BUDGET_MS);
         assert_true(psnr_now(&self) > 50.0);
         wire_bytes[thins] = self.frame.wire_bytes;

@@ -110,8 +110,10 @@ static bool take_due_probes(plait_engine *engine, const plait_frame_desc *desc, 
     if (!device_is_cpu(engine->display))
         snprintf(devices, sizeof devices, "cuda:%d", engine->display->public.cuda_ordinal);
     plait_engine *helper =
-        hidden && pixels ? plait_engine_create(&(plait_engine_desc){scene, devices, .format = PLAIT_FORMAT_HALF, .tuning = PLAIT_NEVER_POST}, error)
-                         : NULL;
+        hidden && pixels
+            ? plait_engine_create(
+                  &(plait_engine_desc){scene, devices, .format = PLAIT_FORMAT_HALF, .tuning = PLAIT_NEVER_POST}, error)
+            : NULL;
     bool done = helper != NULL;
     float background[4];
     memcpy(background, scene->background, sizeof background);

@@ -58,7 +58,7 @@ static stage_cut share_rows(const cut_request *request, candidate choice)
 {
     stage_cut cut = {.packs = choice.packs};
     uint32_t needed[2] = {0, 0};
-    for (int index = request->stage_count - 1; index >= 0; index--) {
+    for (int index = min_int(request->stage_count, PLAIT_MAX_STAGES) - 1; index >= 0; index--) {
         const plait_stage *stage = &request->stages[index];
         int rows = request->skipped >> index & 1 ? 0 : stage_rows(stage);
         int groups = rows / PLAIT_ROW_GROUP;

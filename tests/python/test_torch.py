@@ -38,7 +38,7 @@ def test_the_voxel_example_beside_splats(device, capture, request):
     scene = plait.Scene.load(path)
     alone = plait.render(scene, (128, 96), stereo=True, devices=device)
     low, high = np.array(scene.elements[0].bounds)
-    scene.add(helix, position=(low + high) / 2, scale=0.4 * (high - low).min()).set_code(torch.ones(1))
+    scene.add(helix, position=(low + high) / 2, scale=0.65 * (high - low).min()).set_code(torch.ones(1))
     whole, parts = (plait.render(scene, (128, 96), stereo=True, devices=name) for name in (device, f"{device}/4"))
     assert psnr(whole, alone) < 35
     np.testing.assert_allclose(parts[..., :4], whole[..., :4], atol=1.01 / 255)

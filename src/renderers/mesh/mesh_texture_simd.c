@@ -184,7 +184,7 @@ void SIMD_NAME(mesh_sample_batch)(const mesh_pass *pass, const mesh_batch *batch
     const mesh_lane_array *footprints = batch->footprints[map->uv_set];
     _Alignas(64) mesh_lane_array places[3];
     _Alignas(64) word_array mixed[2];
-    count &= -MESH_ROW_ALIGNMENT;
+    count = max_int(count & -MESH_ROW_ALIGNMENT, MESH_ROW_ALIGNMENT);
     bool minified = is_plain(map) ? find_places(sampler, footprints, batch->count, count, true, places)
                                   : find_places(sampler, footprints, batch->count, count, false, places);
     if (!map->nearest && filter_pairs(sampler, places, minified, count, mixed)) {
