@@ -1,6 +1,7 @@
 /* The planner on seeded random requests, and in the simulator. */
 #include "support/testing.h"
 
+#include "base/geometry.h"
 #include "schedule/simulator.h"
 
 enum {
@@ -219,9 +220,48 @@ static void test_balance_in_the_simulator(void **state)
     }
 }
 
+static float second_is_busy(const plan_request *request, plan_job job)
+{
+    return by_rows(request, job) * (job.device == 1 ? 4.0f : 1.0f);
+}
+
+static int display_groups(const plan *made)
+{
+    int count = 0;
+    for (const plan_job *job = made->jobs.items; job < made->jobs.items + made->jobs.count; job++)
+        count += job->device == 0 ? job->end_group - job->first_group : 0;
+    return count;
+}
+
+static void test_live_bands_with_history_move_by_small_steps(void **state)
+{
+    (void)state;
+    const plan_device devices[] = {gpu, gpu};
+    for (int keeps = 0; keeps < 2; keeps++) {
+        plan_part part = whole_view_part(0, keeps ? PLAIT_KEEPS_HISTORY : 0);
+        part.views = 1;
+        plan_request request = {devices, 2, &part, 1, 6.0f, .live = true};
+        planner self = {0};
+        plan made = {0};
+        run(&self, &request, by_rows, 20, &made);
+        int longest_step = 0;
+        for (int frame = 0; frame < 30; frame++) {
+            int before = display_groups(&made);
+            run(&self, &request, second_is_busy, 1, &made);
+            assert_covers_once(&request, &made);
+            longest_step = max_int(longest_step, abs(display_groups(&made) - before));
+        }
+        assert_int_equal(longest_step <= GROUPS / 32, keeps);
+        assert_near(display_groups(&made), 0.8 * GROUPS, 0.05 * GROUPS);
+        planner_free(&self);
+        free(made.jobs.items);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_live_bands_with_history_move_by_small_steps),
         cmocka_unit_test(test_every_plan_draws_each_row_once),
         cmocka_unit_test(test_what_auto_weighs),
         cmocka_unit_test(test_balance_in_the_simulator),

@@ -137,7 +137,7 @@ bool planner_plan(planner *self, const plan_request *request, plan *made, plait_
         return (request->device_count == 1
                     ? plan_on_device(request, 0, made, error)
                     : plan_balanced(&self->balancer, &self->model, request, false, made, error)) &&
-               refine(self, request, made, error);
+               steady_bands(&self->edges, request, made, error) && refine(self, request, made, error);
     }
 }
 
@@ -157,6 +157,7 @@ void planner_free(planner *self)
 {
     cost_model_free(&self->model);
     balancer_free(&self->balancer);
+    band_edges_free(&self->edges);
 }
 
 float planner_floor_ms(const planner *self, const plan_request *request, const plan_part *part)

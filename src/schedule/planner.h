@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schedule/plan_balanced.h"
+#include "schedule/steady_bands.h"
 
 typedef enum split_kind {
     SPLIT_AUTO,
@@ -21,6 +22,7 @@ typedef struct planner {
 
     cost_model model;
     balancer balancer;
+    band_edges edges;
     float shares[PLAIT_MAX_DEVICES];
     unsigned frame_count;
 } planner;
