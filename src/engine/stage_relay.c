@@ -35,11 +35,17 @@ static bool unpack(stage_relay *self, stage_band *band, plait_error *error)
     return done;
 }
 
+/* A GPU's word is known once its work has ended. A CPU's is read by the thread that may write it. */
+static bool has_overflowed(const stage_relay *self)
+{
+    return *(volatile uint64_t *)self->overflow.memory != 0;
+}
+
 static bool carry(stage_relay *self, stage_band *band, plait_error *error)
 {
     /* Even once spoiled, so that no late copy lands on what the display has made in its place. */
     if (!band->was_posted || !self->helper->backend->await_mark(&band->posted, error) || self->spoiled ||
-        *(volatile uint64_t *)self->overflow.memory)
+        (!device_is_cpu(self->helper) && has_overflowed(self)))
         return false;
     band->posted_ms = clock_ms();
     if (self->link.kind == LINK_NONE)
@@ -207,6 +213,8 @@ static bool put_in_mailbox(stage_relay *self, const stage_band *band, plait_erro
 bool relay_post(stage_relay *self, const stage_run *run, plait_error *error)
 {
     const device *sender = self->link.sender;
+    if (device_is_cpu(self->helper) && has_overflowed(self))
+        self->spoiled = true;
     if (!sender->backend->follow_mark(sender, &run->marks.end, error))
         return false;
     for (int plane = 0; plane < self->stages[0][run->stage].plane_count; plane++) {
