@@ -13,6 +13,11 @@ PLAIT_INLINE int max_int(int a, int b)
     return a > b ? a : b;
 }
 
+PLAIT_INLINE int clamp_int(int value, int low, int high)
+{
+    return min_int(max_int(value, low), high);
+}
+
 PLAIT_INLINE int divide_up(int value, int divisor)
 {
     return (value + divisor - 1) / divisor;

@@ -3,7 +3,6 @@
 #include "base/counter.h"
 #include "base/memory.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 
@@ -36,6 +35,12 @@ int core_count(void)
 {
     cpu_set_t cores;
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument, const char *purpose, plait_error *error)
+{
+    int status = pthread_create(thread, NULL, run, argument);
+    return status == 0 || fail(error, "can't start a thread for %s: %s", purpose, strerror(status));
 }
 
 static void take_tasks(thread_pool *pool, int thread)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/profiler_range.h"
+#include "base/thread_pool.h"
 
 #include <stdlib.h>
 
@@ -87,11 +88,8 @@ post_offload *post_offload_create(const device *cpu, const device *display, plai
     self->chain.device = self->cpu = device_open_lane(cpu, cpu->threads->count, false, error);
     self->copier = self->cpu ? device_open_lane(display, 1, true, error) : NULL;
     self->staging = (device_buffer){.owner = self->copier, .on_host = true};
-    int status = self->copier ? pthread_create(&self->thread, NULL, offload_main, self) : -1;
-    if (status == 0)
+    if (self->copier && thread_start(&self->thread, offload_main, self, "post effects", error))
         return self;
-    if (self->copier)
-        error_set(error, false, "can't start a thread for post effects: %s", strerror(status));
     free_offload(self);
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/profiler_range.h"
+#include "base/thread_pool.h"
 #include "layer/image.h"
 
 #include <stdlib.h>
@@ -106,10 +107,8 @@ stage_relay *relay_create(const device *helper, const device *display, modelled_
         self->overflow.on_host = true;
         self->packing.device = device_is_cpu(helper) ? helper : self->link.sender;
         self->unpacking.device = self->link.receiver;
-        int status = pthread_create(&self->thread, NULL, relay_main, self);
-        if (status == 0)
+        if (thread_start(&self->thread, relay_main, self, helper->name, error))
             return self;
-        error_set(error, false, "can't start a thread for %s: %s", helper->name, strerror(status));
     }
     free_relay(self);
     return NULL;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/profiler_range.h"
+#include "base/thread_pool.h"
 
 #include <stdlib.h>
 
@@ -210,10 +211,8 @@ worker *worker_create(const worker_desc *desc, plait_error *error)
     self->current_layer = -1;
     if (self->device && link_open(&self->link, desc->device, desc->display, desc->bus, desc->notes, error)) {
         self->residents.device = &self->device->public;
-        int status = pthread_create(&self->thread, NULL, worker_main, self);
-        if (status == 0)
+        if (thread_start(&self->thread, worker_main, self, desc->device->name, error))
             return self;
-        error_set(error, false, "can't start a thread for %s: %s", desc->device->name, strerror(status));
     }
     free_worker(self);
     return NULL;

@@ -60,7 +60,7 @@ PLAIT_INLINE void load_tile(const plait_image *image, plait_rect area, plait_for
     for (int x = 0; x < GUARDED_PITCH; x++)
         set_guarded_pixel(tile, x, none, format);
     for (int row = 0; row < PLAIT_TILE; row++) {
-        int y = area.y + min_int(max_int(row - area.y % PLAIT_TILE, 0), area.height - 1);
+        int y = area.y + clamp_int(row - area.y % PLAIT_TILE, 0, area.height - 1);
         size_t first = plait_pixel_index(image, area.x, y);
         int place = (row + 1) * GUARDED_PITCH + GUARD;
         set_guarded_pixel(tile, place - 1, none, format);
@@ -68,7 +68,7 @@ PLAIT_INLINE void load_tile(const plait_image *image, plait_rect area, plait_for
         for (int x = 0; x < area.width; x++)
             set_guarded_pixel(tile, place + left + x, wire_load(color, depth, format, first + (size_t)x), format);
         for (int x = 0; area.width < PLAIT_TILE && x < PLAIT_TILE; x++) {
-            int source = min_int(max_int(x, left), left + area.width - 1);
+            int source = clamp_int(x, left, left + area.width - 1);
             set_guarded_pixel(tile, place + x, guarded_pixel(tile, place + source, format), format);
         }
     }

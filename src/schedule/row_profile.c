@@ -22,7 +22,7 @@ static bool resample(row_profile *profile, int group_count, plait_error *error)
         profile->first_known = old.first_known * group_count / old.group_count;
         profile->end_known = divide_up(old.end_known * group_count, old.group_count);
         for (int group = profile->first_known; group < profile->end_known; group++) {
-            int source = min_int(max_int((int)((float)group / scale), old.first_known), old.end_known - 1);
+            int source = clamp_int((int)((float)group / scale), old.first_known, old.end_known - 1);
             profile->values[group] = scale * old.values[source];
         }
         row_profile_add_up(profile);

@@ -34,8 +34,8 @@ bool steady_bands(band_edges *edges, const plan_request *request, plan *made, pl
         const band_edge *before = find_edge(edges, edge);
         int step = max_int(part->view_groups / FRAMES_ACROSS, LEAST_STEP);
         if (before)
-            edge.group = min_int(max_int(edge.group, before->group - step), before->group + step);
-        edge.group = min_int(max_int(edge.group, upper->first_group + 1), lower->end_group - 1);
+            edge.group = clamp_int(edge.group, before->group - step, before->group + step);
+        edge.group = clamp_int(edge.group, upper->first_group + 1, lower->end_group - 1);
         upper->end_group = lower->first_group = edge.group;
         if (!array_push(&edges->now, edge, error))
             return false;

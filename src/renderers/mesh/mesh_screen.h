@@ -12,11 +12,6 @@
 #define MESH_NEARLY_OPAQUE 0.9999f     /* blended layers behind this are skipped */
 #define MESH_FRESH_SHARE 0.125f        /* of a live frame, beside its history */
 
-PLAIT_INLINE int clamp_int(int value, int low, int high)
-{
-    return min_int(max_int(value, low), high);
-}
-
 PLAIT_INLINE int mesh_clamped_index(plait_rect rect, int pitch, int x, int y)
 {
     return clamp_int(y - rect.y, 0, rect.height - 1) * pitch + clamp_int(x - rect.x, 0, rect.width - 1);
