@@ -79,20 +79,24 @@ static inline int read_batch(const splat_tile *tile, tile_reader *reader)
     return count;
 }
 
-/* Each pair is lane * BLOCKS + block; `masks` has the upper and the lower half of the tile. Listing them first leaves
- * the loop that blends them no branch to mispredict, so that their latencies overlap. */
+/* Each pair is lane * BLOCKS + block. Listing them first leaves the loop that blends them no branch to mispredict, so
+ * that their latencies overlap. Returns how many there are, and may write LISTED_AT_ONCE more. */
+static inline uint32_t list_blocks(int lane, uint64_t mask, uint16_t *pairs)
+{
+    uint32_t count = (uint32_t)__builtin_popcountll(mask);
+    do {
+        for (int step = 0; step < LISTED_AT_ONCE; step++, mask &= mask - 1)
+            *pairs++ = (uint16_t)(lane * BLOCKS + __builtin_ctzll(mask | 1ull << 63));
+    } while (mask);
+    return count;
+}
+
+/* `masks` has the upper and the lower half of the tile. */
 static inline uint32_t list_pairs(const uint32_t masks[2][BATCH], int count, uint64_t open, uint16_t *pairs)
 {
     uint32_t pair_count = 0;
-    for (int index = 0; index < count; index++) {
-        uint64_t mask = open & (masks[0][index] | (uint64_t)masks[1][index] << 32);
-        uint16_t *next = &pairs[pair_count];
-        pair_count += (uint32_t)__builtin_popcountll(mask);
-        do {
-            for (int step = 0; step < LISTED_AT_ONCE; step++, mask &= mask - 1)
-                *next++ = (uint16_t)(index * BLOCKS + __builtin_ctzll(mask | 1ull << 63));
-        } while (mask);
-    }
+    for (int lane = 0; lane < count; lane++)
+        pair_count += list_blocks(lane, open & (masks[0][lane] | (uint64_t)masks[1][lane] << 32), &pairs[pair_count]);
     return pair_count;
 }
 
@@ -110,24 +114,29 @@ static inline uint64_t still_open(const block_sums *blocks, uint64_t open)
     return open;
 }
 
+static inline void clear_block(block_sums *blocks, int index)
+{
+    block_sums *block = &blocks[index];
+    int left = index % STRIPS * BLOCK;
+    int top = index / STRIPS * BLOCK;
+    /* In the loop, gcc would join these into one `rep stos`, which takes longer to start than they do to finish. */
+    memset(block->red, 0, sizeof block->red);
+    memset(block->green, 0, sizeof block->green);
+    memset(block->blue, 0, sizeof block->blue);
+    memset(block->depth, 0, sizeof block->depth);
+    SIMD_LOOP
+    for (int pixel = 0; pixel < BLOCK_PIXELS; pixel++) {
+        int row = pixel / BLOCK;
+        block->transmittance[pixel] = 1.0f;
+        block->x[pixel] = (float)(left + pixel % BLOCK);
+        block->y[pixel] = (float)(top + row);
+    }
+}
+
 static inline void clear_blocks(block_sums *blocks)
 {
-    for (int index = 0; index < BLOCKS; index++) {
-        block_sums *block = &blocks[index];
-        int left = index % STRIPS * BLOCK;
-        int top = index / STRIPS * BLOCK;
-        SIMD_LOOP
-        for (int pixel = 0; pixel < BLOCK_PIXELS; pixel++) {
-            int row = pixel / BLOCK;
-            block->transmittance[pixel] = 1.0f;
-            block->red[pixel] = 0.0f;
-            block->green[pixel] = 0.0f;
-            block->blue[pixel] = 0.0f;
-            block->depth[pixel] = 0.0f;
-            block->x[pixel] = (float)(left + pixel % BLOCK);
-            block->y[pixel] = (float)(top + row);
-        }
-    }
+    for (int index = 0; index < BLOCKS; index++)
+        clear_block(blocks, index);
 }
 
 /* The sums of the view's row `y`: red, green, blue, transmittance and depth. */
