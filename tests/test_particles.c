@@ -315,6 +315,48 @@ static void every_split_gives_the_same_picture(void **state)
     }
 }
 
+/* The layer is large enough to be written past the caches, and its last tiles are partial. */
+static void vectors_draw_what_scalars_do(void **state)
+{
+    (void)state;
+    plait_view view;
+    test_views(1000, 650, 1, &view);
+    for (int trial = 0; trial < 4; trial++) {
+        int sample = trial % 2 * 2;
+        plait_placement near = {{0.0f, -0.8f, 2.0f}};
+        plait_scene *scene = particle_scene(samples[sample].options, near);
+        plait_engine_desc desc = {scene, "cpu",
+                                  .format = trial < 2 ? PLAIT_FORMAT_HALF : (trial - 2) * PLAIT_FORMAT_FLOAT};
+        test_picture pictures[2];
+        for (int vectors = 0; vectors < 2; vectors++) {
+            setenv("PLAIT_SIMD", vectors ? "" : "none", 1);
+            plait_error error;
+            plait_frame frame;
+            plait_engine *engine = start_engine(desc);
+            /* Earlier frames leave their pixels in the layers. */
+            for (int earlier = 3 * vectors; earlier >= 0; earlier--)
+                assert_ok(plait_render(engine, &(plait_frame_desc){&view, 1, SECONDS - earlier}, &frame, &error),
+                          error);
+            pictures[vectors] = frame_picture(&frame);
+            plait_engine_destroy(engine);
+        }
+        unsetenv("PLAIT_SIMD");
+        assert_near(largest_difference(pictures[0], pictures[1]), 0.0, 1.01 / 255.0);
+        int lit = 0;
+        for (int index = 0; index < view.width * view.height; index++) {
+            plait_pixel pixel = pictures[0].pixels[index];
+            if (pixel.red + pixel.green + pixel.blue > 0.1f) {
+                assert_near(pictures[1].pixels[index].depth, pixel.depth, 0.002);
+                lit++;
+            }
+        }
+        assert_true(lit > 10000);
+        free(pictures[0].pixels);
+        free(pictures[1].pixels);
+        plait_scene_destroy(scene);
+    }
+}
+
 static void only_the_seed_and_the_time_decide(void **state)
 {
     plait_engine_desc desc = {.devices = device_under_test(state), .format = PLAIT_FORMAT_HALF};
@@ -439,15 +481,11 @@ static void bad_options_are_named(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(motion_follows_the_forces),
-        cmocka_unit_test(particles_age_evenly_at_any_time),
-        cmocka_unit_test(emitters_are_filled_evenly),
-        cmocka_unit_test(bad_options_are_named),
-        DEVICE_TESTS(pictures_match_brute_force),
-        DEVICE_TESTS(every_split_gives_the_same_picture),
-        DEVICE_TESTS(only_the_seed_and_the_time_decide),
-        DEVICE_TESTS(light_is_kept_at_any_size),
-        DEVICE_TESTS(what_stands_among_them_hides_those_behind),
+        cmocka_unit_test(motion_follows_the_forces),      cmocka_unit_test(particles_age_evenly_at_any_time),
+        cmocka_unit_test(emitters_are_filled_evenly),     cmocka_unit_test(bad_options_are_named),
+        cmocka_unit_test(vectors_draw_what_scalars_do),   DEVICE_TESTS(pictures_match_brute_force),
+        DEVICE_TESTS(every_split_gives_the_same_picture), DEVICE_TESTS(only_the_seed_and_the_time_decide),
+        DEVICE_TESTS(light_is_kept_at_any_size),          DEVICE_TESTS(what_stands_among_them_hides_those_behind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

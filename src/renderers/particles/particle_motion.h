@@ -183,18 +183,38 @@ typedef struct particle_state {
     float streak; /* how much of the axis it is drawn out by */
 } particle_state;
 
-PLAIT_INLINE particle_state particle_at(const particle_system *system, particle_clock clock, uint32_t index)
-{
-    particle_life life = particle_life_at(system, clock, index);
-    particle_dice birth = particle_roll(index, life.number, system->seed, 1);
-    particle_dice manner = particle_roll(index, life.number, system->seed, 2);
-    vector3 position =
-        particle_birthplace(system, particle_high(birth.x), particle_low(birth.x), particle_high(birth.y));
-    vector3 velocity = particle_launch(system, particle_high(birth.z), particle_low(birth.z), particle_high(birth.w));
+/* The numbers that one life draws. */
+typedef struct particle_lot {
+    particle_dice birth;
+    particle_dice manner;
+} particle_lot;
 
+PLAIT_INLINE particle_lot particle_draw_lot(const particle_system *system, uint32_t index, uint32_t life)
+{
+    particle_lot lot = {particle_roll(index, life, system->seed, 1), particle_roll(index, life, system->seed, 2)};
+    return lot;
+}
+
+typedef struct particle_flight {
+    vector3 position;
+    vector3 velocity;
+} particle_flight;
+
+PLAIT_INLINE particle_flight particle_start(const particle_system *system, particle_dice birth)
+{
+    particle_flight flight = {
+        particle_birthplace(system, particle_high(birth.x), particle_low(birth.x), particle_high(birth.y)),
+        particle_launch(system, particle_high(birth.z), particle_low(birth.z), particle_high(birth.w))};
+    return flight;
+}
+
+PLAIT_INLINE particle_flight particle_fly(const particle_system *system, particle_flight start, particle_life life,
+                                          particle_dice manner)
+{
     particle_response response = particle_respond(system->drag, life.age);
-    position = vector_add_scaled(vector_add_scaled(position, velocity, response.once), system->pull, response.twice);
-    velocity = vector_add_scaled(vector_scale(velocity, response.kept), system->pull, response.once);
+    vector3 position = vector_add_scaled(vector_add_scaled(start.position, start.velocity, response.once), system->pull,
+                                         response.twice);
+    vector3 velocity = vector_add_scaled(vector_scale(start.velocity, response.kept), system->pull, response.once);
     /* At rates that differ, so that the path does not close. */
     vector3 sway = {particle_cosine(particle_high(manner.x) + 0.9f * life.share),
                     particle_cosine(particle_low(manner.x) + 0.6f * life.share),
@@ -203,17 +223,26 @@ PLAIT_INLINE particle_state particle_at(const particle_system *system, particle_
     velocity = vector_add_scaled(velocity, vector_make(position.z, 0.0f, -position.x), PARTICLE_TURN * system->swirl);
     float cosine = particle_cosine(system->swirl * life.age);
     float sine = particle_sine(system->swirl * life.age);
+    particle_flight flight = {particle_turn_about_y(position, cosine, sine),
+                              particle_turn_about_y(velocity, cosine, sine)};
+    return flight;
+}
 
+PLAIT_INLINE particle_state particle_dress(const particle_system *system, uint32_t index, particle_life life,
+                                           particle_lot lot, particle_flight flight)
+{
+    const particle_dice manner = lot.manner;
     float scale = fast_exp2(-system->taper * fast_log2(1.0f + (float)(int32_t)index * (1.0f / PARTICLE_FULL_SIZED)));
     vector3 color = {particle_curve_at(&system->color[0], life.share), particle_curve_at(&system->color[1], life.share),
                      particle_curve_at(&system->color[2], life.share)};
     float angle = particle_high(manner.w) + system->spin * life.age * (2.0f * particle_low(manner.w) - 1.0f);
-    vector3 spun = particle_turn_about_y(vector_make(particle_cosine(angle), particle_sine(angle), 0.0f),
-                                         particle_cosine(particle_low(birth.y)), particle_sine(particle_low(birth.y)));
-    bool streaks = vector_dot(velocity, velocity) * system->streak > 0.0f;
+    vector3 spun =
+        particle_turn_about_y(vector_make(particle_cosine(angle), particle_sine(angle), 0.0f),
+                              particle_cosine(particle_low(lot.birth.y)), particle_sine(particle_low(lot.birth.y)));
+    bool streaks = vector_dot(flight.velocity, flight.velocity) * system->streak > 0.0f;
     particle_state state;
-    state.position = particle_turn_about_y(position, cosine, sine);
-    state.axis = vector_select(streaks, particle_turn_about_y(velocity, cosine, sine), spun);
+    state.position = flight.position;
+    state.axis = vector_select(streaks, flight.velocity, spun);
     state.streak = streaks ? scale * system->streak : 0.0f;
     state.color = vector_scale(particle_shift_hue(color, system->hue_spread * (particle_high(manner.z) - 0.5f)),
                                1.0f - system->shade_spread * particle_low(manner.z));
@@ -221,4 +250,12 @@ PLAIT_INLINE particle_state particle_at(const particle_system *system, particle_
     state.size = scale * particle_curve_at(&system->size, life.share);
     state.facing = fabsf(particle_cosine(system->flutter * life.age * (0.5f + 0.5f * particle_low(manner.y))));
     return state;
+}
+
+PLAIT_INLINE particle_state particle_at(const particle_system *system, particle_clock clock, uint32_t index)
+{
+    particle_life life = particle_life_at(system, clock, index);
+    particle_lot lot = particle_draw_lot(system, index, life.number);
+    return particle_dress(system, index, life, lot,
+                          particle_fly(system, particle_start(system, lot.birth), life, lot.manner));
 }

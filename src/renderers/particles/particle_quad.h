@@ -123,11 +123,23 @@ PLAIT_INLINE vector3 particle_encode(vector3 linear)
                        fast_srgb_encode(linear.z, true));
 }
 
+/* What a record holds in half floats. */
+typedef struct particle_tint {
+    vector3 color;
+    float root_alpha;
+} particle_tint;
+
+PLAIT_INLINE particle_tint particle_make_tint(vector3 linear, float alpha, bool adds)
+{
+    particle_tint tint = {adds ? linear : particle_encode(linear), sqrtf(alpha)};
+    return tint;
+}
+
 PLAIT_INLINE particle_paint particle_pack_paint(vector3 linear, float alpha, bool adds)
 {
-    vector3 color = adds ? linear : particle_encode(linear);
-    particle_paint paint = {plait_to_half(color.x) | plait_to_half(color.y) << 16,
-                            plait_to_half(color.z) | plait_to_half(sqrtf(alpha)) << 16};
+    particle_tint tint = particle_make_tint(linear, alpha, adds);
+    particle_paint paint = {plait_to_half(tint.color.x) | plait_to_half(tint.color.y) << 16,
+                            plait_to_half(tint.color.z) | plait_to_half(tint.root_alpha) << 16};
     return paint;
 }
 
@@ -163,12 +175,11 @@ PLAIT_INLINE int particle_pixel_after(float edge)
     return (int)held_within(edge + 1.0f, 0.0f, PLAIT_TILE);
 }
 
-PLAIT_INLINE particle_quad particle_unpack(particle_record record, const splat_eye *eye, plait_rect area, bool square,
-                                           bool adds)
+PLAIT_INLINE particle_quad particle_place(particle_record record, particle_tint tint, const splat_eye *eye,
+                                          plait_rect area, bool square, bool adds)
 {
     float square_length = record.along_x * record.along_x + record.along_y * record.along_y;
     float inverse_length = fast_inverse_root(at_least(square_length, 1e-30f));
-    float root_alpha = plait_from_half(record.blue_alpha >> 16);
     particle_quad quad;
     quad.x =
         particle_x(eye, record.right, 1.0f / at_least(record.depth, 1e-15f)) - ((float)(area.x & -PLAIT_TILE) + 0.5f);
@@ -177,11 +188,19 @@ PLAIT_INLINE particle_quad particle_unpack(particle_record record, const splat_e
     quad.sine = record.along_y * inverse_length;
     quad.length = square ? square_length * inverse_length : inverse_length;
     quad.width = square ? record.half_width : 1.0f / at_least(record.half_width, 1e-15f);
-    quad.alpha = root_alpha * root_alpha;
-    quad.color = vector_make(plait_from_half(record.red_green), plait_from_half(record.red_green >> 16),
-                             plait_from_half(record.blue_alpha));
+    quad.alpha = tint.root_alpha * tint.root_alpha;
+    quad.color = tint.color;
     quad.depth = adds ? record.depth * particle_brightness(quad.color) : record.depth;
     return quad;
+}
+
+PLAIT_INLINE particle_quad particle_unpack(particle_record record, const splat_eye *eye, plait_rect area, bool square,
+                                           bool adds)
+{
+    particle_tint tint = {vector_make(plait_from_half(record.red_green), plait_from_half(record.red_green >> 16),
+                                      plait_from_half(record.blue_alpha)),
+                          plait_from_half(record.blue_alpha >> 16)};
+    return particle_place(record, tint, eye, area, square, adds);
 }
 
 /* It is empty if the record is not among `depths`. */
