@@ -143,8 +143,9 @@ PLAIT_INLINE vector3 post_neutral(vector3 light)
     light = vector_subtract(light, vector_fill(least - 6.25f * least * least));
     float peak = at_least(post_peak(light), knee);
     float mapped = 1.0f - room * room / (peak + room - knee);
-    float kept = 1.0f / (0.15f * (peak - mapped) + 1.0f);
-    return vector_add_scaled(vector_fill(mapped * (1.0f - kept)), light, kept * mapped / peak);
+    /* The share of the hue that is kept is 1 / (0.15 (peak - mapped) + 1); one division serves it and 1 / peak. */
+    float scale = mapped / ((0.15f * (peak - mapped) + 1.0f) * peak);
+    return vector_add_scaled(vector_fill(mapped - scale * peak), light, scale);
 }
 
 PLAIT_INLINE float post_aces_curve(float x)

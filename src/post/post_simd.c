@@ -15,27 +15,56 @@ enum {
 
 typedef float run_planes[4][RUN];
 
+/* As post_clean: as unsigned bits, all that is negative or not finite lies above the largest half float. */
+#define LARGEST_HALF_BITS 0x7bff
+
+#ifdef __AVX512BW__
+#define HALF_LANES 16
+PLAIT_INLINE void load_halves(const uint64_t *pixels, run_planes planes, int x)
+{
+    /* Each channel's words, among those of 16 pixels. */
+    const __m512i red_green = _mm512_set_epi16(61, 57, 53, 49, 45, 41, 37, 33, 29, 25, 21, 17, 13, 9, 5, 1, 60, 56, 52,
+                                               48, 44, 40, 36, 32, 28, 24, 20, 16, 12, 8, 4, 0);
+    UNROLL
+    for (int twin = 0; twin < 2; twin++) {
+        __m512i wanted = _mm512_add_epi16(red_green, _mm512_set1_epi16((short)(2 * twin)));
+        __m512i halves = _mm512_permutex2var_epi16(_mm512_loadu_si512(pixels), wanted, _mm512_loadu_si512(pixels + 8));
+        halves = _mm512_maskz_mov_epi16(_mm512_cmple_epu16_mask(halves, _mm512_set1_epi16(LARGEST_HALF_BITS)), halves);
+        _mm512_store_ps(&planes[2 * twin][x], _mm512_cvtph_ps(_mm512_castsi512_si256(halves)));
+        _mm512_store_ps(&planes[2 * twin + 1][x], _mm512_cvtph_ps(_mm512_extracti64x4_epi64(halves, 1)));
+    }
+}
+#elif defined(__F16C__)
+#define HALF_LANES 8
+PLAIT_INLINE void load_halves(const uint64_t *pixels, run_planes planes, int x)
+{
+    const __m128i *pairs = (const __m128i *)pixels;
+    __m256i even = _mm256_loadu2_m128i(pairs + 2, pairs);
+    __m256i odd = _mm256_loadu2_m128i(pairs + 3, pairs + 1);
+    __m256i low = _mm256_unpacklo_epi16(even, odd);
+    __m256i high = _mm256_unpackhi_epi16(even, odd);
+    const __m256i twins[2] = {_mm256_unpacklo_epi16(low, high), _mm256_unpackhi_epi16(low, high)};
+    UNROLL
+    for (int twin = 0; twin < 2; twin++) {
+        __m256i halves = _mm256_permute4x64_epi64(twins[twin], 0xd8);
+        halves = _mm256_and_si256(
+            halves, _mm256_cmpeq_epi16(halves, _mm256_min_epu16(halves, _mm256_set1_epi16(LARGEST_HALF_BITS))));
+        _mm256_store_ps(&planes[2 * twin][x], _mm256_cvtph_ps(_mm256_castsi256_si128(halves)));
+        _mm256_store_ps(&planes[2 * twin + 1][x], _mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1)));
+    }
+}
+#endif
+
 /* `format` must be a constant. */
 PLAIT_INLINE void load_colors(const void *color, plait_format format, size_t first, int count, run_planes planes)
 {
     int done = 0;
-#ifdef __F16C__
-    for (; format == PLAIT_FORMAT_HALF && done + 8 <= count; done += 8) {
-        const __m128i *pairs = (const __m128i *)((const uint64_t *)color + first + (size_t)done);
-        __m256i even = _mm256_loadu2_m128i(pairs + 2, pairs);
-        __m256i odd = _mm256_loadu2_m128i(pairs + 3, pairs + 1);
-        __m256i low = _mm256_unpacklo_epi16(even, odd);
-        __m256i high = _mm256_unpackhi_epi16(even, odd);
-        const __m256i twins[2] = {_mm256_unpacklo_epi16(low, high), _mm256_unpackhi_epi16(low, high)};
-        UNROLL
-        for (int twin = 0; twin < 2; twin++) {
-            __m256i halves = _mm256_permute4x64_epi64(twins[twin], 0xd8);
-            /* As post_clean: as unsigned bits, all that is negative or not finite lies above the largest half. */
-            halves = _mm256_and_si256(halves,
-                                      _mm256_cmpeq_epi16(halves, _mm256_min_epu16(halves, _mm256_set1_epi16(0x7bff))));
-            _mm256_store_ps(&planes[2 * twin][done], _mm256_cvtph_ps(_mm256_castsi256_si128(halves)));
-            _mm256_store_ps(&planes[2 * twin + 1][done], _mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1)));
-        }
+#ifdef HALF_LANES
+    for (; format == PLAIT_FORMAT_HALF && done + HALF_LANES <= count; done += HALF_LANES) {
+        const uint64_t *pixels = (const uint64_t *)color + first + (size_t)done;
+        __builtin_prefetch(pixels + RUN);
+        __builtin_prefetch(pixels + RUN + HALF_LANES / 2);
+        load_halves(pixels, planes, done);
     }
 #endif
     VECTOR_LOOP
@@ -60,13 +89,15 @@ PLAIT_INLINE void load_light(const plait_image *from, plait_rect run, bool sprea
         for (int plane = 0; plane < 4; plane++)
             planes[plane][x] = planes[plane][run.width - 1];
     for (int left = 0; left < run.width; left += CHUNK) {
-        int is_bright = 0;
+        /* Clean values order as their bits do, so this is negative if any is above white. */
+        int room = 0;
         VECTOR_LOOP
         for (int x = left; x < left + CHUNK; x++)
-            is_bright |= post_peak(vector_make(planes[0][x], planes[1][x], planes[2][x])) > 1.0f;
+            room |= (int)(plait_float_bits(1.0f) -
+                          plait_float_bits(post_peak(vector_make(planes[0][x], planes[1][x], planes[2][x]))));
         for (int plane = 0; plane < 3; plane++) {
             float *values = &planes[plane][left];
-            if (is_bright)
+            if (room < 0)
                 for (int x = 0; x < CHUNK; x++)
                     values[x] = post_linear(values[x], spreads);
             else
@@ -105,13 +136,20 @@ void SIMD_NAME(post_reduce_row)(const post_task *task, const post_view *view, in
                 means[plane][cell] = ((four[0] + four[1]) + (four[2] + four[3])) * (1.0f / (POST_CELL * POST_CELL));
             }
         }
+        const int cells = divide_up(count, POST_CELL);
+        for (size_t plane = 0; plane < 3; plane++)
+            memcpy(&view->cells[(plane * (size_t)view->rows + (size_t)row) * (size_t)view->columns +
+                                (size_t)left / POST_CELL],
+                   means[plane], (size_t)cells * sizeof(float));
+        float luminances[RUN_CELLS];
+        VECTOR_LOOP
+        for (int cell = 0; cell < RUN_CELLS; cell++)
+            luminances[cell] = post_luminance(vector_make(means[0][cell], means[1][cell], means[2][cell]));
         float luminance = 0.0f;
         float cover = 0.0f;
-        _Pragma("omp simd reduction(+:luminance, cover)") for (int cell = 0; cell < divide_up(count, POST_CELL); cell++)
+        _Pragma("omp simd reduction(+:luminance, cover)") for (int cell = 0; cell < cells; cell++)
         {
-            vector3 light = vector_make(means[0][cell], means[1][cell], means[2][cell]);
-            post_store_cell(view, view->cells, row * view->columns + left / POST_CELL + cell, light);
-            luminance += post_luminance(light);
+            luminance += luminances[cell];
             cover += means[3][cell];
         }
         total.luminance += luminance;
