@@ -7,7 +7,7 @@
 #include <cglm/cglm.h>
 #include <stdlib.h>
 
-/* Mismatches of colour. Resampling fine detail stays under the first; a wrong camera is far above it. */
+/* Mismatches of colour. A wrong camera is far above the first, even after what resampling adds. */
 #define POOR_MATCH 0.2f
 #define CLEARLY_BETTER 0.5f
 /* Lamps may be brighter, but not most of a picture. */
@@ -181,7 +181,7 @@ static bool check_axes(checking *self, plait_error *error)
                         "%s flipped in the picture. Row 0 is the top; OpenCV's camera has x right and y down, and "
                         "OpenGL's has y up",
                         flipped[best]);
-    else if (errors[0] > POOR_MATCH)
+    else if (errors[0] > POOR_MATCH + resampling_mismatch(&self->front))
         report_and_stop(self, "the picture does not turn with the camera. Look for a matrix that is transposed or "
                               "inverted, or a focal length of its own");
     else if (keeps_depth && median_depth(&self->front) == median_depth(&self->others[0]))

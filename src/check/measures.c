@@ -95,6 +95,11 @@ static float largest_difference(plait_pixel a, plait_pixel b)
                      plait_max(fabsf(a.blue - b.blue), fabsf(a.alpha - b.alpha)));
 }
 
+static float larger_brightness(plait_pixel a, plait_pixel b)
+{
+    return plait_max(largest_difference(a, (plait_pixel){0}), largest_difference(b, (plait_pixel){0}));
+}
+
 int count_different(const picture *a, const picture *b, plait_rect rect)
 {
     int count = 0;
@@ -165,13 +170,29 @@ mismatch compare_views(const picture *from, const picture *to, warp how)
                 continue;
             plait_pixel other = sample_at(to, position[0], position[1]);
             difference += largest_difference(own, other);
-            total += plait_max(largest_difference(own, (plait_pixel){0}), largest_difference(other, (plait_pixel){0}));
+            total += larger_brightness(own, other);
             if (other.depth > 0.0f) {
                 add_sample(&axis_errors, fabsf(other.depth / (own.depth * seen[2]) - 1.0f));
                 add_sample(&ray_errors, fabsf(other.depth / (own.depth * length(seen) / length(ray)) - 1.0f));
             }
         }
     return (mismatch){total > 0.0f ? difference / total : 1.0f, median(&axis_errors), median(&ray_errors)};
+}
+
+float resampling_mismatch(const picture *self)
+{
+    float difference = 0.0f;
+    float total = 0.0f;
+    for (int y = 1; y + 1 < PROBE_HEIGHT; y++)
+        for (int x = 1; x + 1 < PROBE_WIDTH; x++) {
+            plait_pixel own = self->pixels[y][x];
+            if (!(own.depth > 0.0f))
+                continue;
+            plait_pixel between = sample_at(self, (float)x + 0.75f, (float)y + 0.75f);
+            difference += largest_difference(own, between);
+            total += larger_brightness(own, between);
+        }
+    return total > 0.0f ? difference / total : 0.0f;
 }
 
 static float median_above_zero(const picture *self, float (*value)(plait_pixel))

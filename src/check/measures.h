@@ -26,6 +26,8 @@ typedef struct mismatch {
 } mismatch;
 
 mismatch compare_views(const picture *from, const picture *to, warp how);
+/* The mismatch of colour that a shift by a quarter of a pixel gives. It is large where detail is as fine as pixels. */
+float resampling_mismatch(const picture *self);
 
 float median_depth(const picture *self);
 float median_brightness(const picture *self);

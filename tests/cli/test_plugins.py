@@ -140,6 +140,12 @@ def test_check_passes_what_is_right(plugin, device):
         assert "no mistakes found" in run("check", subject, "--devices", device).stdout
 
 
+@pytest.mark.parametrize("preset", ["sparks", "smoke", "confetti"])
+def test_check_passes_detail_as_fine_as_pixels(device, preset):
+    scene = write_scene("scene.json", {"renderer": "particles", "options": {"preset": preset}})
+    assert "no mistakes found" in run("check", scene, "--devices", device).stdout
+
+
 @pytest.mark.parametrize("name", ["plant", "angel", "playbot", "nerf-spheres"])
 def test_check_passes_real_captures(data, device, name):
     run("check", data.parent / "scenes" / f"{name}.json", "--devices", device)
