@@ -141,6 +141,9 @@ PLAIT_INLINE uint32_t plait_mark_nan(float clean, float given)
     return plait_float_bits(clean) | (given != given ? 0x80000000u : 0u);
 }
 
+/* Among floats, an alpha above 2 is stored as the next float after 1, which is how `plait check` still finds it. */
+#define PLAIT_OVERFULL_ALPHA 0x1.000002p0f
+
 /* NaN is stored as 0, and a depth that is NaN or infinite as the farthest one, so that no fault spreads. Among floats
  * that 0 is negative, which is how `plait check` still finds it. */
 PLAIT_INLINE void plait_write_pixel(void *color, void *depth, plait_format format, size_t index, plait_pixel pixel)
@@ -169,7 +172,7 @@ PLAIT_INLINE void plait_write_pixel(void *color, void *depth, plait_format forma
     ((uint32_t *)color)[4 * index] = plait_mark_nan(red, pixel.red);
     ((uint32_t *)color)[4 * index + 1] = plait_mark_nan(green, pixel.green);
     ((uint32_t *)color)[4 * index + 2] = plait_mark_nan(blue, pixel.blue);
-    ((uint32_t *)color)[4 * index + 3] = plait_mark_nan(alpha, pixel.alpha);
+    ((uint32_t *)color)[4 * index + 3] = plait_mark_nan(pixel.alpha > 2.0f ? PLAIT_OVERFULL_ALPHA : alpha, pixel.alpha);
     ((uint32_t *)depth)[index] = plait_float_bits(red + green + blue + alpha > 0.0f ? distance : 0.0f);
 }
 

@@ -126,6 +126,11 @@ static bool check_picture(checking *self, plait_error *error)
 static bool check_alpha(checking *self, plait_error *error)
 {
     (void)error;
+    if (2 * self->front.overfull > self->front.covered) {
+        report_and_stop(self, "its alpha is far above 1, so soft edges will be opaque. Divide it by 255, with any "
+                              "colours that are as large, or return bytes");
+        return true;
+    }
     float brightness = median_brightness(&self->front);
     if (brightness > MOST_BRIGHTNESS) {
         report_and_stop(self, "its colours are around %.0f, and white is 1. Divide them by 255, or return bytes",

@@ -143,6 +143,7 @@ static void read_picture(const probe *self, int view, plait_rect drawn, picture 
             } else if (!is_finite_pixel(pixel)) {
                 result->not_finite++;
             } else if (rect_contains(result->rect, x, y)) {
+                result->overfull += pixel.alpha == PLAIT_OVERFULL_ALPHA || pixel.alpha > 2.0f;
                 plait_store(&canvas, x, y, converted_pixel(&conversion, x, y));
                 pixel = result->pixels[y][x] = plait_fetch(&canvas, x, y);
                 result->covered += pixel.red + pixel.green + pixel.blue + pixel.alpha > 0.0f;

@@ -18,6 +18,7 @@ typedef struct picture {
     int unwritten;
     int outside;
     int not_finite;
+    int overfull; /* with an alpha far above 1 */
 } picture;
 
 typedef struct probe {

@@ -106,6 +106,7 @@ def test_the_distance_field_example(device):
     [
         ("alpha_never", "alpha is never applied", {"flags": STRAIGHT_ALPHA}),
         ("alpha_twice", "alpha is applied twice", None),
+        ("alpha_255", "its alpha is far above 1", None),
         ("ray_depth", "distance along the ray", {"flags": RAY_DISTANCE}),
         ("depth_times_alpha", "depth is multiplied by alpha", {"flags": NO_DEPTH}),
         ("flip_x", "the x axis is flipped", None),

@@ -16,7 +16,8 @@
 #define FAULTS(each)                                                                                                   \
     each(none) each(alpha_never) each(alpha_twice) each(depth_times_alpha) each(ray_depth) each(depth_scale)           \
     each(flip_x) each(flip_y) each(flip_z) each(focal) each(centered) each(rectangle) each(seams) each(outside)        \
-    each(unwritten) each(not_a_number) each(small_bounds) each(one_eye) each(stream) each(opaque) each(failure)
+    each(unwritten) each(not_a_number) each(small_bounds) each(one_eye) each(stream) each(opaque) each(failure)       \
+    each(alpha_255)
 // clang-format on
 #define AS_MEMBER(name) FAULT_##name,
 #define AS_TEXT(name) #name,
@@ -69,6 +70,7 @@ PLAIT_INLINE plait_pixel trace(const ball_view *view, int x, int y)
     weight = fault == FAULT_not_a_number ? weight * sqrtf(room) : weight;
     depth *= fault == FAULT_depth_times_alpha ? alpha : fault == FAULT_ray_depth ? speed : 1.0f;
     depth *= fault == FAULT_depth_scale ? 2.0f : 1.0f;
+    alpha *= fault == FAULT_alpha_255 ? 255.0f : 1.0f;
     plait_pixel pixel = {weight * (0.75f + 0.2f * sinf(8.0f * point[0])),
                          weight * (0.5f + 0.2f * sinf(8.0f * point[1])), weight * BALL_BLUE, alpha, depth};
     return pixel;

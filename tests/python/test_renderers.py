@@ -202,6 +202,7 @@ def test_the_numpy_example(device):
         (lambda c, a, d: (c, a, -d), {}, "0 or negative"),
         (lambda c, a, d: (c, a, 0 * d + 2), {}, "one fixed number"),
         (lambda c, a, d: (255 * c, a, d), {}, "white is 1"),
+        (lambda c, a, d: (c, 255 * a, d), {}, "alpha is far above 1"),
         (lambda c, a, d: (c, a, 1 / d), {}, "their own depth"),
         (lambda c, a, d: (c[::-1], a[::-1], d[::-1]), {}, "y axis is flipped"),
         (lambda c, a, d: (np.where(a[..., None] > 0, c, np.nan), a, d), {}, "NaN"),
