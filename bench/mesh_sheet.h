@@ -77,6 +77,7 @@ static inline void add_sheet_renderer(plait_scene *scene, plait_renderer rendere
     plait_error error;
     renderer.name = name;
     renderer.user = shape;
+    renderer.accepts = NULL;
     renderer.load = load_sheet;
     require(plait_scene_add_renderer(scene, &renderer, &error), &error);
 }

@@ -55,6 +55,7 @@ static plait_scene *scene_of(splat_cloud *cloud, bool adaptive, float distance)
     plait_error error;
     plait_renderer renderer = splat_renderer;
     renderer.name = "cloud";
+    renderer.accepts = NULL;
     renderer.load = load_cloud;
     renderer.user = cloud;
     plait_scene *scene = plait_scene_create(&(plait_scene_desc){.adaptive = adaptive}, &error);

@@ -264,7 +264,8 @@ typedef struct plait_renderer {
     const char *const *options; /* the names it takes, then NULL; plait rejects others. NULL takes any. */
     void *user;                 /* passed to `load` and `open` */
 
-    /* Whether this is the renderer for a file, judged by its name and at most its first bytes. */
+    /* Whether this is the renderer for a file, judged by its name and at most its first bytes. With it, plait
+     * refuses an element that has no file. A plug-in's is ignored. */
     bool (*accepts)(const char *path);
 
     /* Once for each file and set of options. */

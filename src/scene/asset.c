@@ -73,6 +73,8 @@ static bool begin_loading(plait_scene *scene, const plait_element_desc *desc, co
     load->renderer = renderer ? renderer : registry_find(scene, desc, load->path, error);
     if (!load->renderer)
         return false;
+    if (!load->path && registry_opens_files(load->renderer))
+        return fail(error, "the renderer \"%s\" needs a \"file\"", load->renderer->callbacks.name);
     json_error_t syntax;
     load->options = json_loads(desc->options ? desc->options : "{}", JSON_REJECT_DUPLICATES, &syntax);
     if (!json_is_object(load->options))

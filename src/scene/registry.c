@@ -108,11 +108,16 @@ static void report_unknown(const plait_scene *scene, const char *name, plait_err
     free(names);
 }
 
+bool registry_opens_files(const scene_renderer *renderer)
+{
+    return !renderer->plugin && renderer->callbacks.accepts;
+}
+
 const scene_renderer *registry_accepting(const plait_scene *scene, const char *path)
 {
     for (size_t index = 0; index < scene->renderers.count; index++) {
         const scene_renderer *renderer = scene->renderers.items[index];
-        if (!renderer->plugin && renderer->callbacks.accepts && renderer->callbacks.accepts(path))
+        if (registry_opens_files(renderer) && renderer->callbacks.accepts(path))
             return renderer;
     }
     return NULL;

@@ -11,6 +11,8 @@ scene_renderer *registry_keep(plait_scene *scene, const plait_renderer *renderer
 bool registry_adopt(plait_scene *scene, const plait_renderer *renderer, plait_error *error);
 void registry_free(scene_renderer *renderer);
 
+/* Whether it is chosen by a file, and so can't do without one. */
+bool registry_opens_files(const scene_renderer *renderer);
 /* NULL if there is none. */
 const scene_renderer *registry_accepting(const plait_scene *scene, const char *path);
 /* The renderer or plug-in that the element names, or else the one that accepts its file. */

@@ -73,6 +73,11 @@ def test_a_slip_in_a_scene(element, settings, cause):
     assert cause in message
 
 
+@pytest.mark.parametrize("renderer", ["splat", "mesh", "raytrace", "nerf", "avatar"])
+def test_a_renderer_without_its_file(renderer):
+    assert f'the renderer "{renderer}" needs a "file"' in refuse(write_scene("s.json", {"renderer": renderer}))
+
+
 def test_broken_json_gives_the_line():
     Path("broken.json").write_text('{\n"elements": [,]}')
     assert "broken.json: line 2" in refuse("broken.json")

@@ -37,6 +37,7 @@ int add_cloud(plait_scene *scene, const char *name, const splat_cloud *cloud, pl
     plait_renderer renderer = splat_renderer;
     renderer.name = name;
     renderer.user = (void *)cloud;
+    renderer.accepts = NULL;
     renderer.load = load_cloud;
     return add_with(scene, &renderer, desc);
 }

@@ -91,8 +91,6 @@ static bool fill_asset(avatar_asset *self, const plait_load *load, plait_error *
 
 static bool load_file(void *user, const plait_load *load, plait_asset *asset, plait_error *error)
 {
-    if (!load->path)
-        return fail(error, "the avatar renderer needs a \"file\"");
     avatar_asset *self = allocate(1, sizeof *self, error);
     if (!self)
         return false;

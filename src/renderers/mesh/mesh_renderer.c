@@ -62,8 +62,6 @@ static bool load_file(void *user, const plait_load *load, plait_asset *asset, pl
 {
     (void)user;
     mesh_model model;
-    if (!load->path)
-        return fail(error, "the mesh renderer needs a \"file\"");
     return mesh_file_read(load->path, load->threads, &model, error) && mesh_load_model(load, &model, asset, error);
 }
 

@@ -59,8 +59,6 @@ static bool load_file(void *user, const plait_load *load, plait_asset *asset, pl
 {
     (void)user;
     ngp_snapshot snapshot;
-    if (!load->path)
-        return fail(error, "the nerf renderer needs a \"file\"");
     if (!ngp_snapshot_read(load->path, &snapshot, error))
         return false;
     bool done = nerf_asset_create(load, &snapshot, asset, error);

@@ -20,7 +20,7 @@ static size_t layer_bytes(const layer_file *layer)
 static bool load(void *user, const plait_load *request, plait_asset *asset, plait_error *error)
 {
     (void)user;
-    if (!request->path || !accepts(request->path))
+    if (!accepts(request->path))
         return fail(error, "a layer is a .npy or .exr file");
     layer_file *layer = allocate(1, sizeof *layer, error);
     if (!layer ||

@@ -58,8 +58,6 @@ static bool load_file(void *user, const plait_load *load, plait_asset *asset, pl
 {
     (void)user;
     mesh_model model;
-    if (!load->path)
-        return fail(error, "the ray tracer needs a \"file\"");
     return mesh_file_read(load->path, load->threads, &model, error) && raytrace_load_model(load, &model, asset, error);
 }
 
@@ -121,6 +119,7 @@ const plait_renderer raytrace_renderer = {
     .name = "raytrace",
     .flags = PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA | PLAIT_MERGES | PLAIT_KEEPS_HISTORY,
     .options = raytrace_options,
+    .accepts = mesh_file_accepts, /* the rasteriser comes first, so only a name chooses this */
     .load = load_file,
     .unload = unload,
     .open = open_workspace,

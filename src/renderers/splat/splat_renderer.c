@@ -72,8 +72,6 @@ static bool load_file(void *user, const plait_load *load, plait_asset *asset, pl
 {
     (void)user;
     splat_cloud cloud;
-    if (!load->path)
-        return fail(error, "the splat renderer needs a \"file\"");
     if (!splat_file_read(load->path, load->threads, &cloud, error))
         return false;
     bool done = splat_asset_create(load, &cloud, asset, error);
