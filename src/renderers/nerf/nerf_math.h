@@ -206,7 +206,7 @@ PLAIT_INLINE nerf_probe nerf_probe_at(const nerf_pass *pass, const nerf_steps *s
         probe.point[axis] = pass->origin[axis] + probe.distance * direction[axis];
     /* Cascade c reaches 2^c / 2, so the exponent tells which. */
     float reach = plait_max(plait_max(fabsf(probe.point[0]), fabsf(probe.point[1])), fabsf(probe.point[2]));
-    int cascade = min_int(max_int((int)(plait_float_bits(reach) >> 23) - 125, 0), pass->field.cascades - 1);
+    int cascade = clamp_int((int)(plait_float_bits(reach) >> 23) - 125, 0, pass->field.cascades - 1);
     probe.cells_per_unit = plait_bits_float(plait_float_bits((float)NGP_GRID_SIZE) - ((uint32_t)cascade << 23));
     UNROLL
     for (int axis = 0; axis < 3; axis++) {

@@ -119,9 +119,8 @@ PLAIT_INLINE raytrace_window raytrace_look_around(const raytrace_pass *pass, int
         const int down = tap / 5 - 2;
         if (across < -radius || across > radius || down < -radius || down > radius)
             continue;
-        ptrdiff_t index =
-            (ptrdiff_t)(min_int(max_int(y + down, rect.y), rect.y + rect.height - 1) - pass->top) * pass->pitch -
-            pass->left + x + across;
+        ptrdiff_t index = (ptrdiff_t)(clamp_int(y + down, rect.y, rect.y + rect.height - 1) - pass->top) * pass->pitch -
+                          pass->left + x + across;
         const mesh_color other = raytrace_color_in(pass->planes, plane, index);
         float depth = depths[index];
         window.low = raytrace_color_bound(window.low, other, true);
