@@ -1,10 +1,15 @@
 /* From trackers' poses to where a rig's bones end up. */
 #include "support/gltf_writer.h"
 
+#include "base/clock.h"
 #include "base/rigid.h"
 #include "base/thread_pool.h"
-#include "renderers/avatar/avatar_puppet.h"
+#include "remote/osc.h"
+#include "remote/udp.h"
+#include "renderers/avatar/avatar_input.h"
 #include "renderers/avatar/avatar_readers.h"
+
+#include <netinet/in.h>
 
 static void rigs_names_find_their_roles(void **state)
 {
@@ -131,12 +136,66 @@ static void the_eyes_and_the_hands_follow_a_headset_all_the_way_round(void **sta
     close_person(&self);
 }
 
+static _Thread_local int allocation_count;
+
+/* Sanitizers bring their own. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+void *__libc_malloc(size_t bytes);
+// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
+
+__attribute__((visibility("default"))) void *malloc(size_t bytes)
+{
+    allocation_count++;
+    return __libc_malloc(bytes);
+}
+#endif
+
+static void free_port(char text[8])
+{
+    struct sockaddr_in own = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    int descriptor = socket(AF_INET, SOCK_DGRAM, 0);
+    assert_int_equal(bind(descriptor, (struct sockaddr *)&own, sizeof own), 0);
+    assert_int_equal(getsockname(descriptor, (struct sockaddr *)&own, &(socklen_t){sizeof own}), 0);
+    snprintf(text, 8, "%d", ntohs(own.sin_port));
+    udp_close(descriptor);
+}
+
+static void poses_travel_without_allocating(void **state)
+{
+    (void)state;
+    person self;
+    open_person(&self);
+    char port[8];
+    free_port(port);
+    plait_error error;
+    udp_address address;
+    bool changed = false;
+    avatar_input *input = avatar_input_create(port, &self.model.rig, &error);
+    assert_ok(input && avatar_input_read(input, 0.0, &changed, &error) && udp_parse(port, false, &address, &error),
+              error);
+    int sender = udp_connect(&address, &error);
+    const osc_message head = {"/VMC/Ext/Hmd/Pos", "head", {0.0f, 1.5f, 0.0f, 0.0f, 0.6f, 0.0f, 0.8f}, 7};
+    uint8_t bytes[128];
+    assert_int_equal(osc_write_bundle(&head, 1, bytes, 80), 0);
+
+    allocation_count = 0;
+    udp_send(sender, bytes, osc_write_bundle(&head, 1, bytes, sizeof bytes), NULL);
+    assert_ok(avatar_input_read(input, clock_ms() + 60e3, &changed, &error), error);
+    assert_int_equal(allocation_count, 0);
+    assert_true(changed);
+    udp_close(sender);
+    avatar_input_destroy(input);
+    close_person(&self);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rigs_names_find_their_roles),
         cmocka_unit_test(bones_turn_from_a_t_pose),
         cmocka_unit_test(the_eyes_and_the_hands_follow_a_headset_all_the_way_round),
+        cmocka_unit_test(poses_travel_without_allocating),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,16 +2,15 @@
 
 #include "base/clock.h"
 #include "base/rigid.h"
+#include "remote/osc.h"
 #include "remote/udp.h"
 
-#include <lo/lo.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
     MOST_PORTS = 4,
-    MOST_NESTING = 8,
     MOST_DATAGRAMS = 4096, /* at a time, so that a flood can't hold up a frame */
     FACE_VERSION = 6,
     FACE_VALUES = 61,
@@ -43,7 +42,7 @@ struct avatar_input {
     int face_slots[FACE_VALUES];
     float *pending; /* VMC's values until they are applied; NaN where there is none */
     bool changed;
-    _Alignas(8) uint8_t datagram[UDP_MOST_BYTES];
+    uint8_t datagram[UDP_MOST_BYTES];
 };
 
 /* "vmc", "livelink" or a port, and then "@HOST" for a tracker on another machine. */
@@ -99,11 +98,6 @@ void avatar_input_destroy(avatar_input *self)
     free(self);
 }
 
-static uint32_t big_endian(const uint8_t *bytes)
-{
-    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
-}
-
 static void take_face(avatar_input *self, const uint8_t *bytes, size_t size)
 {
     size_t offset = 1;
@@ -139,49 +133,29 @@ static void take_pose(avatar_input *self, const char *path, const char *name, co
     self->changed = true;
 }
 
-static void take_message(avatar_input *self, const char *path, lo_message message)
+static void take_message(void *context, const osc_message *message)
 {
-    const char *types = lo_message_get_types(message);
-    lo_arg **arguments = lo_message_get_argv(message);
-    float numbers[7];
-    int count = 0;
-    for (; types[0] == 's' && count < COUNT_OF(numbers) && types[1 + count] == 'f'; count++) {
-        /* liblo's union claims more alignment than OSC gives. */
-        memcpy(&numbers[count], (const char *)arguments[1 + count], sizeof(float));
-        if (!(fabsf(numbers[count]) < LARGEST_NUMBER))
+    static const char prefix[] = "/VMC/Ext/";
+    avatar_input *self = context;
+    const char *path = message->path;
+    if (strncmp(path, prefix, strlen(prefix)) != 0)
+        return;
+    path += strlen(prefix);
+    for (int index = 0; index < message->number_count; index++)
+        if (!(fabsf(message->numbers[index]) < LARGEST_NUMBER))
             return;
-    }
     if (strcmp(path, "Blend/Apply") == 0) {
         for (size_t slot = 0; slot < self->puppet.value_count; slot++) {
             self->puppet.values[slot] = isnan(self->pending[slot]) ? self->puppet.values[slot] : self->pending[slot];
             self->pending[slot] = NAN;
         }
         self->changed = true;
-    } else if (strcmp(path, "Blend/Val") == 0 && count > 0) {
-        int slot = avatar_puppet_slot(&self->puppet, (const char *)arguments[0]);
+    } else if (strcmp(path, "Blend/Val") == 0 && message->number_count > 0) {
+        int slot = avatar_puppet_slot(&self->puppet, message->name);
         if (slot != MESH_NONE)
-            self->pending[slot] = numbers[0];
-    } else if (count == COUNT_OF(numbers)) {
-        take_pose(self, path, (const char *)arguments[0], numbers);
-    }
-}
-
-static void take_osc(avatar_input *self, uint8_t *bytes, size_t size, int depth)
-{
-    static const char prefix[] = "/VMC/Ext/";
-    if (size > 16 && memcmp(bytes, "#bundle", 8) == 0 && depth < MOST_NESTING) {
-        for (size_t offset = 16, length; offset + 4 <= size; offset += 4 + length) {
-            length = big_endian(bytes + offset);
-            if (length > size - offset - 4 || length % 4)
-                return;
-            take_osc(self, bytes + offset + 4, length, depth + 1);
-        }
-    } else if (size > sizeof prefix && memcmp(bytes, prefix, strlen(prefix)) == 0) {
-        lo_message message = lo_message_deserialise(bytes, size, NULL);
-        if (!message)
-            return;
-        take_message(self, (const char *)bytes + strlen(prefix), message);
-        lo_message_free(message);
+            self->pending[slot] = message->numbers[0];
+    } else if (message->number_count == OSC_MOST_NUMBERS) {
+        take_pose(self, path, message->name, message->numbers);
     }
 }
 
@@ -210,7 +184,7 @@ bool avatar_input_read(avatar_input *self, double until_ms, bool *changed, plait
             if (self->datagram[0] == FACE_VERSION)
                 take_face(self, self->datagram, size);
             else
-                take_osc(self, self->datagram, size, 0);
+                osc_read(self->datagram, size, take_message, self);
         }
     }
     *changed |= self->changed;
