@@ -171,7 +171,7 @@ static void poses_travel_without_allocating(void **state)
     plait_error error;
     udp_address address;
     bool changed = false;
-    avatar_input *input = avatar_input_create(port, &self.model.rig, &error);
+    avatar_input *input = avatar_input_create(port, NULL, &self.model.rig, &error);
     assert_ok(input && avatar_input_read(input, 0.0, &changed, &error) && udp_parse(port, false, &address, &error),
               error);
     int sender = udp_connect(&address, &error);

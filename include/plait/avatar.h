@@ -66,15 +66,16 @@ typedef struct plait_call_desc {
     const char *drive;
     const char *animation;
     const char *input;
-    double rate; /* packets in a second, at most; 72 */
-    float step;  /* to which numbers are rounded; the avatar's, or 1/4096 */
+    double rate;       /* packets in a second, at most; 72 */
+    float step;        /* to which numbers are rounded; the avatar's, or 1/4096 */
+    const char *token; /* a file with the token that a tracker beyond loopback needs */
 } plait_call_desc;
 
 typedef struct plait_call_report {
     uint64_t packets; /* sent, or accepted */
     uint64_t bytes;   /* of those, with their UDP and IP headers */
     bool answered;    /* the other end has been heard from */
-    /* The rest are a listener's. */
+    /* The rest are a listener's, but a sender's `forged` counts its trackers' messages that lacked the token. */
     uint64_t lost;
     uint64_t late;
     uint64_t forged;   /* these four are dropped */

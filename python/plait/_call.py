@@ -30,11 +30,12 @@ class Call:
         drive: Path | None = None,
         animation: str | None = None,
         input: str | int | None = None,
+        token: Path | None = None,
         rate: float = 72.0,
         step: float | None = None,
     ) -> None:
         texts = (str(to), key, avatar, drive, animation, None if input is None else str(input))
-        desc = _native.CallDesc(*map(_native.encode, texts), rate, step or 0.0)
+        desc = _native.CallDesc(*map(_native.encode, texts), rate, step or 0.0, _native.encode(token))
         self._pointer = c_void_p(call(library.plait_call_open, byref(desc)))
         self._close = library.plait_call_close
 

@@ -235,6 +235,7 @@ CallDesc = struct(
     input=c_char_p,
     rate=c_double,
     step=c_float,
+    token=c_char_p,
     spare=SPARE,
 )
 CallReport = struct(

@@ -60,6 +60,7 @@ enum {
     SEND_DRIVE,
     SEND_ANIMATION,
     SEND_INPUT,
+    SEND_TOKEN,
     SEND_RATE,
 };
 
@@ -68,8 +69,8 @@ static bool send_codes(const options *given, plait_error *error)
     const char *const *own = given->own;
     if (!own[SEND_TO])
         return fail_argument(error, "say where the listener is, with --to [HOST:]PORT");
-    plait_call_desc desc = {own[SEND_TO],    own[SEND_KEY],       given->inputs[0],
-                            own[SEND_DRIVE], own[SEND_ANIMATION], own[SEND_INPUT]};
+    plait_call_desc desc = {own[SEND_TO],        own[SEND_KEY],   given->inputs[0],        own[SEND_DRIVE],
+                            own[SEND_ANIMATION], own[SEND_INPUT], .token = own[SEND_TOKEN]};
     int rate = 0;
     if (!own_count(given, SEND_RATE, INT_MAX, &rate, error))
         return false;
@@ -81,11 +82,13 @@ static bool send_codes(const options *given, plait_error *error)
     plait_call_report report = {0};
     bool done = true;
     while (done && !*interrupted && (given->frames == 0 || report.packets < (uint64_t)given->frames)) {
-        bool answered = report.answered;
+        const plait_call_report before = report;
         done = plait_call_step(call, error);
         plait_call_describe(call, &report);
-        if (report.answered && !answered)
+        if (report.answered && !before.answered)
             note(&printed_notes, "the listener has answered");
+        if (report.forged && !before.forged)
+            note(&printed_notes, "a tracker's packets lack the token, so they are dropped");
     }
     plait_call_close(call);
     if (done)
@@ -133,6 +136,7 @@ const command avatar_send_command = {
             [SEND_ANIMATION] = {0, "--animation", "NAME", "one of the avatar's clips"},
             [SEND_INPUT] = {0, "--input", "LIST",
                             "live trackers: vmc, livelink or a port, each with an optional @ADDRESS"},
+            [SEND_TOKEN] = {0, "--token", "FILE", "the token that a tracker on another machine must carry"},
             [SEND_RATE] = {0, "--rate", "N", "packets in a second (72)"}},
     .least_inputs = 1,
     .most_inputs = 1,

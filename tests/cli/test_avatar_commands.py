@@ -86,6 +86,19 @@ def test_a_tracker_reaches_a_listener_through_send():
             assert "packets" in sender.stdout.read()
 
 
+def test_a_tracker_beyond_loopback_needs_a_token():
+    head, beyond = Head(), f"{free_port()}@0.0.0.0"
+    sending = ["avatar", "send", head.path, "--to", free_port(), "--input", beyond]
+    assert "needs a token" in refuse(*sending)
+    assert "needs a token" in refuse("info", scene(head.path, input=beyond))
+    Path("short.token").write_text("secret")
+    assert "short.token: a token is 16 to 64" in refuse(*sending, "--token", "short.token")
+    assert "absent.token" in refuse("info", scene(head.path, input=beyond, token="absent.token"))
+    assert "with @ADDRESS" in refuse("info", scene(head.path, input="vmc", token="short.token"))
+    Path("good.token").write_text("0123456789abcdef\n")
+    run("info", scene(head.path, input=beyond, token="good.token"))
+
+
 def test_a_call_beyond_loopback_needs_a_key_and_silence_is_reported():
     head = Head()
     with own_socket() as own:

@@ -191,6 +191,25 @@ def test_live_trackers():
     shows(nodding)
 
 
+def test_a_named_tracker_must_carry_the_token(caplog):
+    head, port, token = Head(), free_port(), "0123456789abcdef"
+    Path("tracker.token").write_text(token + "\r\n")
+    scene = scene_of(head.path, options={"input": f"{port}@127.0.0.1", "token": "tracker.token"})
+    rest, smiling = draw(scene), draw_gaussians(head.gaussians(WEIGHTS))
+    weights = {17: 0.9, 0: 0.3, 24: 0.6}
+    wrong = ["", "iPhone", token[:-1], token + "0", token[:-1] + "e", token * 9]
+    send(port, *[live_link_face(weights, subject) for subject in wrong])
+    for prefix in ["", *(f"/{text}" for text in wrong)]:
+        send(port, vmc("Blend/Val", "jawOpen", 0.9, prefix=prefix), vmc("Blend/Apply", prefix=prefix))
+    eventually(lambda: draw(scene) is not None and "without the token" in caplog.text)
+    assert psnr(draw(scene), rest) > 60
+    send(port, live_link_face(weights, token.upper()))
+    eventually(lambda: psnr(draw(scene), smiling) > 50)
+    closing = [vmc("Blend/Val", name, 0, prefix=f"/{token}") for name in ("jawOpen", "eyeBlinkLeft", "mouthSmileRight")]
+    send(port, bundle(*closing, vmc("Blend/Apply", prefix=f"/{token}")))
+    eventually(lambda: psnr(draw(scene), rest) > 50)
+
+
 def test_a_code_that_is_too_long_is_refused():
     scene = scene_of(RandomAvatar("a.safetensors").path)
     scene.elements[0].set_code(np.zeros(22))

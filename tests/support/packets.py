@@ -22,8 +22,8 @@ def send(port, *datagrams, source="127.0.0.1"):
             own.sendto(datagram, ("127.0.0.1", port))
 
 
-def vmc(path, name=None, *numbers):
-    texts = [f"/VMC/Ext/{path}", "," + "s" * bool(name) + "f" * len(numbers), *filter(None, [name])]
+def vmc(path, name=None, *numbers, prefix=""):
+    texts = [f"{prefix}/VMC/Ext/{path}", "," + "s" * bool(name) + "f" * len(numbers), *filter(None, [name])]
     padded = b"".join(text.encode() + bytes(4 - len(text) % 4) for text in texts)
     return padded + struct.pack(f">{len(numbers)}f", *numbers)
 
@@ -32,7 +32,7 @@ def bundle(*messages):
     return b"#bundle\0" + bytes(8) + b"".join(struct.pack(">i", len(message)) + message for message in messages)
 
 
-def live_link_face(values):
+def live_link_face(values, subject="iPhone"):
     """From values by their index: 0 is eyeBlinkLeft, 17 jawOpen, 24 mouthSmileRight and 54 the head's roll."""
-    names = b"".join(struct.pack(">i", len(name)) + name for name in (b"0" * 36, b"iPhone"))
+    names = b"".join(struct.pack(">i", len(name)) + name for name in (b"0" * 36, subject.encode()))
     return b"\6" + names + struct.pack(">ifiiB61f", 1, 0, 60, 1, 61, *[values.get(index, 0) for index in range(61)])

@@ -29,7 +29,8 @@ static bool open_avatar(plait_call *call, const plait_call_desc *desc, plait_err
     call->source = (avatar_source){&call->model, avatar_code_length(&call->model)};
     call->line.packet.avatar = avatar_identity(&call->model);
     call->line.packet.step = call->model.step;
-    avatar_drivers drivers = {.drive = desc->drive, .animation = desc->animation, .input = desc->input};
+    avatar_drivers drivers = {
+        .drive = desc->drive, .animation = desc->animation, .input = desc->input, .token = desc->token};
     return (avatar_check_sendable(call->source.code_length, error) || fail_in(error, "%s", desc->avatar)) &&
            avatar_source_open(&call->source, &drivers, &call->takes, error);
 }
@@ -109,4 +110,5 @@ bool plait_call_send(plait_call *call, const float *code, int length, plait_erro
 void plait_call_describe(const plait_call *call, plait_call_report *report)
 {
     *report = call->line.report;
+    report->forged = call->source.input ? avatar_input_refused(call->source.input) : 0;
 }

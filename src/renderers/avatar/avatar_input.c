@@ -1,17 +1,21 @@
 #include "renderers/avatar/avatar_input.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/rigid.h"
 #include "remote/osc.h"
 #include "remote/udp.h"
 
 #include <poll.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
     MOST_PORTS = 4,
     MOST_DATAGRAMS = 4096, /* at a time, so that a flood can't hold up a frame */
+    SHORTEST_TOKEN = 16,
+    LONGEST_TOKEN = 64,
     FACE_VERSION = 6,
     FACE_VALUES = 61,
 };
@@ -31,7 +35,7 @@ static const char face_names[] =
 
 typedef struct input_port {
     udp_address tracker; /* its host, with our port */
-    bool is_named;       /* only that host is heard */
+    bool is_named;       /* only that host is heard, and only with the token if there is one */
 } input_port;
 
 struct avatar_input {
@@ -42,6 +46,10 @@ struct avatar_input {
     int face_slots[FACE_VALUES];
     float *pending; /* VMC's values until they are applied; NaN where there is none */
     bool changed;
+    char token[LONGEST_TOKEN]; /* in lower case */
+    size_t token_length;
+    bool wants_token; /* of the datagram in hand */
+    uint64_t refused;
     uint8_t datagram[UDP_MOST_BYTES];
 };
 
@@ -61,14 +69,58 @@ static bool add_port(avatar_input *self, char *text, plait_error *error)
     snprintf(address, sizeof address, "%.200s%s%.10s", text ? text : "", text ? ":" : "", port);
     self->ports[self->port_count].is_named = text != NULL;
     self->sockets[self->port_count] = (struct pollfd){-1, POLLIN};
-    return udp_parse(address, false, &self->ports[self->port_count++].tracker, error);
+    udp_address *tracker = &self->ports[self->port_count++].tracker;
+    return udp_parse(address, false, tracker, error) &&
+           (udp_is_loopback(tracker) || self->token_length > 0 ||
+            fail(error,
+                 "%s is beyond loopback, so the tracker needs a token: make one with `openssl rand -hex 8 > "
+                 "tracker.token`, give that file as \"token\" or --token, and set Live Link Face's subject name to its "
+                 "text",
+                 tracker->text));
 }
 
-avatar_input *avatar_input_create(const char *list, const avatar_rig *rig, plait_error *error)
+/* Phones capitalise what is typed. */
+static char lower_case(char letter)
+{
+    return letter >= 'A' && letter <= 'Z' ? (char)(letter - 'A' + 'a') : letter;
+}
+
+static bool read_token(avatar_input *self, const char *path, plait_error *error)
+{
+    size_t size;
+    char *text = file_read_all(path, 1024, &size, error);
+    if (!text)
+        return fail_in(error, "%s", path);
+    for (size_t index = 0; index < size; index++)
+        text[index] = lower_case(text[index]);
+    size_t length = strspn(text, "0123456789abcdefghijklmnopqrstuvwxyz");
+    bool valid =
+        length >= SHORTEST_TOKEN && length <= LONGEST_TOKEN && length + strspn(text + length, " \t\r\n") == size;
+    self->token_length = valid ? length : 0;
+    memcpy(self->token, text, self->token_length);
+    free(text);
+    return valid ||
+           fail(error, "%s: a token is %d to %d random letters and digits; make one with `openssl rand -hex 8`", path,
+                SHORTEST_TOKEN, LONGEST_TOKEN);
+}
+
+/* Counts what is not the token. How long that takes says nothing of where they differ. */
+static bool admit(avatar_input *self, const char *text, size_t length)
+{
+    char given[LONGEST_TOKEN];
+    for (size_t index = 0; index < length && index < sizeof given; index++)
+        given[index] = lower_case(text[index]);
+    bool matches = length == self->token_length && sodium_memcmp(given, self->token, length) == 0;
+    self->refused += !matches;
+    return matches;
+}
+
+avatar_input *avatar_input_create(const char *list, const char *token_path, const avatar_rig *rig, plait_error *error)
 {
     avatar_input *self = allocate(1, sizeof *self, error);
     char *copy = self ? copy_text(list, error) : NULL;
-    bool done = copy && avatar_puppet_create(&self->puppet, rig, error);
+    bool done =
+        copy && (!token_path || read_token(self, token_path, error)) && avatar_puppet_create(&self->puppet, rig, error);
     for (char *rest = copy; done && rest;)
         done = add_port(self, strsep(&rest, ","), error);
     free(copy);
@@ -101,11 +153,16 @@ void avatar_input_destroy(avatar_input *self)
 static void take_face(avatar_input *self, const uint8_t *bytes, size_t size)
 {
     size_t offset = 1;
+    size_t name_length = 0;
     /* The device's name and the subject's, then four numbers about the frame. */
-    for (int name = 0; name < 2 && offset + 4 <= size; name++)
-        offset += 4 + (size_t)big_endian(bytes + offset);
+    for (int name = 0; name < 2 && offset + 4 <= size; name++) {
+        name_length = big_endian(bytes + offset);
+        offset += 4 + name_length;
+    }
+    size_t subject = offset - name_length;
     offset += 16;
-    if (offset + 1 + 4 * FACE_VALUES > size || bytes[offset] != FACE_VALUES)
+    if (offset + 1 + 4 * FACE_VALUES > size || bytes[offset] != FACE_VALUES ||
+        (self->wants_token && !admit(self, (const char *)bytes + subject, name_length)))
         return;
     for (int index = 0; index < FACE_VALUES; index++) {
         float value = plait_bits_float(big_endian(bytes + offset + 1 + 4 * index));
@@ -138,6 +195,13 @@ static void take_message(void *context, const osc_message *message)
     static const char prefix[] = "/VMC/Ext/";
     avatar_input *self = context;
     const char *path = message->path;
+    if (self->wants_token) {
+        path += path[0] == '/';
+        size_t length = strcspn(path, "/");
+        if (!admit(self, path, length))
+            return;
+        path += length;
+    }
     if (strncmp(path, prefix, strlen(prefix)) != 0)
         return;
     path += strlen(prefix);
@@ -176,6 +240,7 @@ bool avatar_input_read(avatar_input *self, double until_ms, bool *changed, plait
     for (int index = 0; index < self->port_count; index++) {
         size_t size;
         udp_address from;
+        self->wants_token = self->ports[index].is_named && self->token_length > 0;
         for (int count = 0; count < MOST_DATAGRAMS &&
                             udp_receive(self->sockets[index].fd, self->datagram, sizeof self->datagram, &size, &from);
              count++) {
@@ -189,6 +254,11 @@ bool avatar_input_read(avatar_input *self, double until_ms, bool *changed, plait
     }
     *changed |= self->changed;
     return true;
+}
+
+uint64_t avatar_input_refused(const avatar_input *self)
+{
+    return self->refused;
 }
 
 void avatar_input_signals(avatar_input *self, float *signals)

@@ -16,7 +16,7 @@
 /* Of the avatar's height: what lies lower than this is the floor, however near to a foot. */
 #define SOLE_HEIGHT 0.01f
 
-static const char *const avatar_options[] = {"drive",  "animation", "start",   "fps",    "input",
+static const char *const avatar_options[] = {"drive",  "animation", "start",   "fps",    "input", "token",
                                              "listen", "key",       "relight", "shadow", NULL};
 
 static void release_model(avatar_library *library, shared_model *shared)

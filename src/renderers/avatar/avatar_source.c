@@ -69,6 +69,8 @@ bool avatar_check_sendable(int code_length, plait_error *error)
 bool avatar_source_open(avatar_source *self, const avatar_drivers *drivers, avatar_takes *takes, plait_error *error)
 {
     self->start = drivers->start;
+    if (drivers->token && !(drivers->input && strchr(drivers->input, '@')))
+        return fail(error, "\"token\" is for an \"input\" with @ADDRESS");
     if (drivers->listen)
         return start_listener(self, drivers, error);
     if (drivers->key)
@@ -82,7 +84,10 @@ bool avatar_source_open(avatar_source *self, const avatar_drivers *drivers, avat
     self->signals = allocate((size_t)avatar_signal_count(rig) + 1, sizeof(float), error);
     if (!self->signals || (clip && !choose_clip(self, clip, error)))
         return false;
-    self->input = drivers->input ? avatar_input_create(drivers->input, rig, error) : NULL;
+    char *token = drivers->token ? path_join(drivers->folder, drivers->token, error) : NULL;
+    if (drivers->input && (token || !drivers->token))
+        self->input = avatar_input_create(drivers->input, token, rig, error);
+    free(token);
     return self->input || !drivers->input;
 }
 
@@ -105,6 +110,7 @@ bool avatar_source_load(avatar_source *self, const plait_load *load, avatar_take
     char digits[2][16];
     return load->text(load, "drive", &drivers.drive, error) &&
            load->text(load, "animation", &drivers.animation, error) && load->text(load, "key", &drivers.key, error) &&
+           load->text(load, "token", &drivers.token, error) &&
            read_address(load, "input", digits[0], &drivers.input, error) &&
            read_address(load, "listen", digits[1], &drivers.listen, error) &&
            load->number(load, "start", -1e9, 1e9, &drivers.start, error) &&
@@ -155,6 +161,10 @@ bool avatar_source_code(avatar_source *self, double seconds, const float *given,
     memset(code, 0, (size_t)self->code_length * sizeof *code);
     if (self->listener && !self->has_warned)
         warn_of_silence(self);
+    if (self->input && self->notes && !self->has_warned && avatar_input_refused(self->input) > 0) {
+        note(self->notes, "a tracker's packets arrive without the token, and are dropped");
+        self->has_warned = true;
+    }
     if (self->listener)
         return call_listener_play(self->listener, code, error);
     if (given_length > self->code_length)

@@ -11,6 +11,7 @@ typedef struct avatar_drivers {
     const char *drive;
     const char *animation;
     const char *input;
+    const char *token;
     const char *listen;
     const char *key;
     double start;
