@@ -216,6 +216,62 @@ static void ply_has_faces_and_colors(void **state)
     assert_model_refused(scratch_text("quad.ply", PLY_QUAD "7 3 0 1 4\n"), "index 4 is out of range");
 }
 
+#define PLY_PAIR(comments, vertex_properties, face_properties)                                                         \
+    "ply\nformat ascii 1.0\n" comments                                                                                 \
+    "element vertex 4\nproperty float x\nproperty float y\nproperty float z\n" vertex_properties                       \
+    "element face 2\n" face_properties "property list uchar int vertex_indices\nend_header\n"
+#define PLY_CORNERS "0 0 0\n2 0 0\n2 1 0\n0 1 0\n"
+
+static const mesh_vertex *corner_of(const mesh_model *model, size_t primitive, size_t corner)
+{
+    const mesh_primitive *own = &model->primitives.items[primitive];
+    return &model->vertices.items[own->first_vertex + model->indices.items[own->first_index + corner]];
+}
+
+static void ply_faces_have_colors_of_their_own(void **state)
+{
+    (void)state;
+    mesh_model model = read_model(
+        scratch_text("pair.ply", PLY_PAIR("", "", "property uchar red\nproperty uchar green\nproperty uchar blue\n")
+                                     PLY_CORNERS "255 188 0 3 0 1 2\n0 0 255 3 0 2 3\n"));
+    assert_near(signed_area(&model, false), 2, 1e-6);
+    assert_true(model.primitives.items[0].attributes & MESH_HAS_COLORS);
+    for (size_t corner = 0; corner < 6; corner++) {
+        assert_near(corner_of(&model, 0, corner)->color[1] / 65535.0, corner < 3 ? 0.5 : 0.0, 0.005);
+        assert_int_equal(corner_of(&model, 0, corner)->color[2], corner < 3 ? 0 : UINT16_MAX);
+    }
+    mesh_model_free(&model);
+}
+
+static void ply_has_textures(void **state)
+{
+    (void)state;
+    scratch_png("red one.png", (uint32_t[]){0xff0000ffu}, 1, 1);
+    scratch_png("green.png", (uint32_t[]){0xff00ff00u}, 1, 1);
+    mesh_model model = read_model(scratch_text(
+        "pair.ply",
+        PLY_PAIR("comment TextureFile red one.png \r\ncomment TextureFile gone.png\ncomment TextureFile green.png\n",
+                 "", "property list uchar float texcoord\nproperty int texnumber\n") PLY_CORNERS
+        "6 0 0 0.5 0.25 1 1 2 3 0 1 2\n6 0.125 0 0 0 0 0 0 3 0 2 3\n"));
+    assert_contains(model.note, "\"gone.png\" is missing");
+    assert_int_equal(model.primitives.count, 2);
+    for (size_t index = 0; index < 2; index++) {
+        int image = model.materials.items[model.primitives.items[index].material].maps[MESH_MAP_BASE].image;
+        assert_int_equal(model.images.items[image].texels[0], index ? 0xff00ff00u : 0xff0000ffu);
+    }
+    assert_near(corner_of(&model, 0, 0)->uv[0][0], 0.125, 0);
+    assert_near(corner_of(&model, 1, 1)->uv[0][1], 0.75, 0);
+    mesh_model_free(&model);
+
+    model = read_model(
+        scratch_text("pair.ply", PLY_PAIR("comment TextureFile green.png\n", "property float s\nproperty float t\n",
+                                          "") "0 0 0 0 0\n2 0 0 1 0.25\n2 1 0 1 1\n0 1 0 0 1\n3 0 1 2\n3 0 2 3\n"));
+    assert_int_equal(model.vertices.count, 4);
+    assert_int_equal(model.materials.items[model.primitives.items[0].material].maps[MESH_MAP_BASE].image, 0);
+    assert_near(corner_of(&model, 0, 1)->uv[0][1], 0.75, 0);
+    mesh_model_free(&model);
+}
+
 static void meshopt_models_decode_to_unit_normals(void **state)
 {
     (void)state;
@@ -332,6 +388,8 @@ int main(void)
         cmocka_unit_test(damage_gives_an_error_or_a_model),
         cmocka_unit_test(obj_has_concave_faces_relative_indices_and_materials),
         cmocka_unit_test(ply_has_faces_and_colors),
+        cmocka_unit_test(ply_faces_have_colors_of_their_own),
+        cmocka_unit_test(ply_has_textures),
         cmocka_unit_test(meshopt_models_decode_to_unit_normals),
         cmocka_unit_test(meshopt_version_1_and_its_color_filter_decode),
         cmocka_unit_test(a_node_turns_splats_and_their_harmonics),

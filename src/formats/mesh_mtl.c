@@ -55,7 +55,7 @@ char *mesh_find_companion(const char *folder, const char *name)
     return found;
 }
 
-static bool read_image(const char *path, mesh_image *image, plait_error *error)
+bool mesh_image_read(const char *path, mesh_image *image, plait_error *error)
 {
     size_t size;
     uint8_t *bytes = file_read_all(path, SIZE_MAX / 2, &size, error);
@@ -74,8 +74,8 @@ static bool load_image(reading *self, const char *path, const char *opacity_path
     if (done && !known) {
         mesh_image *image = &self->model->images.items[*index];
         mesh_image opacity = {0};
-        done = (!path || read_image(path, image, self->error)) &&
-               (!opacity_path || (read_image(opacity_path, &opacity, self->error) &&
+        done = (!path || mesh_image_read(path, image, self->error)) &&
+               (!opacity_path || (mesh_image_read(opacity_path, &opacity, self->error) &&
                                   mesh_image_set_opacity(image, &opacity, self->error)));
         free(opacity.texels);
         json_object_set_new_nocheck(self->images, key, json_integer(*index));

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.program import render, run, run_json
+from support.samples import write_scene
 
 
 def scene_of(model, **rest):
@@ -81,11 +82,27 @@ def test_what_is_drawn_grey_gets_a_note():
     Path("empty.mtl").touch()
     Path("a.obj").write_text("mtllib empty.mtl\nusemtl oak\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3")
     assert '"oak" is in none' in run("info", "a.obj").stderr
-    vertices = "element vertex 3\nproperty float x\nproperty float y\nproperty float z"
-    faces = "element face 1\nproperty list uchar int vertex_indices\nend_header\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n"
-    for comment, noted in ("TextureFile scan.png", True), ("a scan", False):
-        Path("a.ply").write_text(f"ply\nformat ascii 1.0\ncomment {comment}\n{vertices}\n{faces}")
-        assert ("textures are not drawn" in run("info", "a.ply").stderr) == noted
+
+
+@pytest.mark.parametrize("renderer", ["mesh", "raytrace"])
+def test_a_ply_shows_its_texture_or_else_its_face_colors(renderer):
+    vertices = "element vertex 4\nproperty float x\nproperty float y\nproperty float z"
+    colors = "property uchar red\nproperty uchar green\nproperty uchar blue"
+    faces = f"element face 1\nproperty list uchar int vertex_indices\nproperty list uchar float texcoord\n{colors}"
+    body = "-1 -1 0\n1 -1 0\n1 1 0\n-1 1 0\n4 0 1 2 3 8 0 0 1 0 1 1 0 1 0 0 255\n"
+    Path("a.ply").write_text(
+        f"ply\nformat ascii 1.0\ncomment TextureFile a.png\n{vertices}\n{faces}\nend_header\n{body}"
+    )
+    camera = {"position": [0, 0, 1], "look_at": [0, 0, 0], "fov_y": 90}
+    scene = write_scene("a.json", {"file": "a.ply", "renderer": renderer}, camera=camera)
+
+    def hues():
+        return render(scene, size="32x32")[8::16, 8::16, :3].argmax(-1).tolist()
+
+    assert '"a.png" is missing' in run("info", "a.ply").stderr
+    assert hues() == [[2, 2], [2, 2]]
+    Image.fromarray(np.uint8(255 * np.eye(3)[[[0, 1], [1, 1]]]).repeat(8, 0).repeat(8, 1)).save("a.png")
+    assert hues() == [[0, 1], [1, 1]]
 
 
 @pytest.mark.parametrize("ending", ["obj", "ply"])
