@@ -54,6 +54,31 @@ PLAIT_INLINE float fast_log2(float value)
 #endif
 }
 
+/* Of an angle in whole turns; absolute error 3e-7. */
+PLAIT_INLINE float fast_sine(float turns)
+{
+    float rest = turns - rintf(turns);
+    float angle = 6.2831853f * copysignf(plait_min(fabsf(rest), 0.5f - fabsf(rest)), rest);
+    float square = angle * angle;
+    float tail = 1.0f / 5040.0f - square * (1.0f / 362880.0f - square * (1.0f / 39916800.0f));
+    return angle * (1.0f - square * (1.0f / 6.0f - square * (1.0f / 120.0f - square * tail)));
+}
+
+PLAIT_INLINE float fast_cosine(float turns)
+{
+    return fast_sine(0.25f - fabsf(turns - rintf(turns)));
+}
+
+/* atan2f in whole turns; absolute error 2e-5. */
+PLAIT_INLINE float fast_angle(float y, float x)
+{
+    float ratio = (fabsf(y) - fabsf(x)) / (fabsf(y) + fabsf(x) + 1e-30f);
+    float square = ratio * ratio;
+    float turns =
+        0.125f + ratio * (0.15902983f - square * (0.05111658f - square * (0.02327871f - square * 0.00620489f)));
+    return copysignf(0.25f + copysignf(0.25f - turns, -x), y);
+}
+
 PLAIT_INLINE float fast_inverse_root(float value)
 {
 #ifdef __CUDA_ARCH__
