@@ -6,6 +6,9 @@
 /* Simplifying sees only shape, and would straighten an elbow away. So each joint's vertices are pushed aside, by this
  * share of their extent, which makes a bend of wherever weights change. */
 #define JOINT_PUSH 0.05f
+/* Tolerances, across a part that is only a few pixels wherever its level is used. Its seams don't show, and would keep
+ * hundreds of triangles in such things as teeth. */
+#define SEAMLESS_EXTENT 12.0f
 
 mesh_matrix *crowd_simplifying_pose(const crowd_asset *asset, plait_error *error)
 {
@@ -72,6 +75,9 @@ static bool collapse(const crowd_piece *piece, const mesh_matrix *palette, float
                             ? 0
                             : meshopt_simplify(result->indices, result->indices, result->count, used->xyz, used_count,
                                                sizeof *used, 0, tolerance / extent, 0, NULL);
+        if (result->count > 0 && extent < SEAMLESS_EXTENT * tolerance)
+            result->count = meshopt_simplifySloppy(result->indices, result->indices, result->count, used->xyz,
+                                                   used_count, sizeof *used, 0, tolerance / extent, NULL);
         meshopt_remapIndexBuffer(result->indices, result->indices, result->count, originals);
     }
     bool done = posed && numbers;
