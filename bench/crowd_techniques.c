@@ -19,6 +19,7 @@
 #define OUTFITS 100
 #define ARRIVALS 500
 #define ARRIVAL_WAVES 4
+#define CACHE_BYTES 256e6 /* of impostors, which a device allocates whole when it needs the first */
 
 enum {
     MERGE = 1,
@@ -109,8 +110,9 @@ static double psnr(const float *a, const float *b, size_t pixels)
     return -10.0 * log10(sum / (4.0 * (double)pixels));
 }
 
-/* Every row ends on the same frame, whose picture is compared. The first row's is kept. */
-static void measure_row(const setup *given, int count, unsigned techniques, const char *name, float **plain)
+/* Every row ends on the same frame, whose picture is compared. The first row's is kept. Returns the bytes in use,
+ * besides the cache. */
+static double measure_row(const setup *given, int count, unsigned techniques, const char *name, float **plain)
 {
     plait_error error;
     size_t pixels = 2 * (size_t)given->size * (size_t)given->size;
@@ -146,6 +148,7 @@ static void measure_row(const setup *given, int count, unsigned techniques, cons
     free(frame_ms);
     plait_engine_destroy(run.engine);
     plait_scene_destroy(scene);
+    return bytes - (after.built > 0 ? CACHE_BYTES : 0.0);
 }
 
 /* Live at the headset's rate and full quality. Each wave lands in view, in one call, in outfits that are new. */
@@ -154,12 +157,14 @@ static void measure_arrivals(const setup *given, int count)
     plait_error error;
     plait_scene *scene = make_scene(given, count, ALL);
     viewing run = start_viewing((plait_engine_desc){.scene = scene, .devices = given->devices}, given->size);
-    int late = 0;
-    double longest_ms = 0.0;
+    int late[2] = {0}; /* while it starts, and from then on */
+    int frames = ARRIVAL_WAVES * given->frames;
+    float *frame_ms = allocate((size_t)frames, sizeof *frame_ms, &error);
+    require(frame_ms, &error);
     float least_quality = 1.0f;
-    for (int number = -given->frames; number < ARRIVAL_WAVES * WARM_UP_FRAMES; number++) {
+    for (int number = -given->frames; number < frames; number++) {
         double start_ms = clock_ms();
-        if (number >= 0 && number % WARM_UP_FRAMES == 0) {
+        if (number >= 0 && number % given->frames == 0) {
             float positions[ARRIVALS][3] = {{0}};
             int outfits[ARRIVALS];
             for (int index = 0; index < ARRIVALS; index++) {
@@ -167,7 +172,7 @@ static void measure_arrivals(const setup *given, int count)
                 plait_outfit outfit = {(const char *[]){"hat"}, 1, NULL, 0, (const char *[]){"body"}, 1, tint};
                 outfits[index] = plait_crowd_add_outfit(scene, 0, &outfit, &error);
                 positions[index][0] = 0.5f * (float)(index % 25 - 12);
-                positions[index][2] = (float)(12 - index % 20 - 2 * number) - 0.002f * (float)index;
+                positions[index][2] = (float)(12 - index % 20 - 20 * number / given->frames) - 0.002f * (float)index;
             }
             require(
                 plait_crowd_add(scene, 0, &(plait_avatars){ARRIVALS, positions[0], .outfits = outfits}, NULL, &error),
@@ -175,14 +180,18 @@ static void measure_arrivals(const setup *given, int count)
         }
         double adding_ms = clock_ms() - start_ms;
         const plait_frame *frame = next_frame(&run, 1e3 / HEADSET_FPS);
+        late[number >= 0] += frame->late || frame->layers[0].stale;
         if (number < 0)
             continue;
-        late += frame->late || frame->layers[0].stale;
-        longest_ms = fmax(longest_ms, adding_ms + frame->frame_ms);
+        frame_ms[number] = (float)(adding_ms + frame->frame_ms);
         least_quality = fminf(least_quality, frame->quality * frame->resolution);
     }
-    printf("%6d joined by %d, %d times: %d late frames, the longest %.2f ms, quality at least %.2f\n", count, ARRIVALS,
-           ARRIVAL_WAVES, late, longest_ms, least_quality);
+    summary times = summarise(frame_ms, frames);
+    printf("%6d live, joined by %d, %d times: %d of %d frames late (%d of the %d before), median %.2f ms, the longest "
+           "%.2f, quality at least %.2f\n",
+           count, ARRIVALS, ARRIVAL_WAVES, late[1], frames, late[0], given->frames, times.median, frame_ms[frames - 1],
+           least_quality);
+    free(frame_ms);
     plait_engine_destroy(run.engine);
     plait_scene_destroy(scene);
 }
@@ -202,13 +211,21 @@ int main(int count, char **arguments)
                    arguments[4]};
     printf(" count techniques median ms  p99 ms    dB     MB | choose   pose    skin    draw  impos | triangles posed "
            "impos built\n");
+    double bytes_before = 0.0;
+    int avatars_before = 0;
     for (int next = 5; next < count; next++) {
         int avatars = (int)strtol(arguments[next], NULL, 10);
         float *plain = NULL;
+        double bytes = 0.0;
         for (int row = 0; row < COUNT_OF(rows); row++)
             if (avatars <= MOST_PLAIN_AVATARS || rows[row].techniques % ALL == 0)
-                measure_row(&given, avatars, rows[row].techniques, rows[row].name, &plain);
+                bytes = measure_row(&given, avatars, rows[row].techniques, rows[row].name, &plain);
         free(plain);
+        if (next > 5)
+            printf("%6d takes %.1f KB for each avatar beyond %d, besides the cache\n", avatars,
+                   1e-3 * (bytes - bytes_before) / (avatars - avatars_before), avatars_before);
+        bytes_before = bytes;
+        avatars_before = avatars;
         if (strncmp(given.devices, "cuda", 4) == 0)
             measure_arrivals(&given, avatars);
     }

@@ -34,9 +34,24 @@ static void levels_and_impostors_keep_the_picture(void **state)
     plait_crowd_totals all;
     plait_crowd_totals none;
     assert_alike(draw_crowd(DRESSED "'count':100,'samples':9", name, &all),
-                 draw_crowd(DRESSED "'count':100,'samples':9," ALL_OFF, name, &none), 26.0);
+                 draw_crowd(DRESSED "'count':100,'samples':9," ALL_OFF, name, &none), 25.5);
     assert_true(all.impostors > 20 && mesh_count(all) > 20 && all.meshes[0] == 0);
     assert_true(none.impostors == 0 && none.meshes[0] == mesh_count(none) && none.triangles > 8 * all.triangles);
+}
+
+/* Enough for several groups of each mask. A tile that lost any would show. */
+static void thousands_of_impostors_find_their_tiles(void **state)
+{
+    const char *name = device_under_test(state);
+    const char *options = "'count':6000,'spacing':0.7,'outfits':2,'samples':4";
+    plait_crowd_totals totals;
+    test_picture whole = draw_crowd(options, name, &totals);
+    test_picture split = draw_crowd(options, strcmp(name, "cpu") == 0 ? "cpu/3" : "cuda:0/3", NULL);
+    assert_true(totals.impostors > 1500);
+    assert_true(largest_difference(whole, split) < 1.01 / 255.0);
+    free(split.pixels);
+    assert_alike(whole, draw_crowd("'count':6000,'spacing':0.7,'outfits':2,'samples':4,'impostors':false", name, NULL),
+                 25.5);
 }
 
 /* With a cache too small for all, too. */
@@ -91,7 +106,8 @@ static void impostors_have_depth_in_both_eyes(void **state)
     const char *name = device_under_test(state);
     plait_view views[2];
     plait_scene *scene = crowd_scene(NULL, "'count':0,'samples':1,'throttle':false");
-    add_avatars(scene, (plait_avatars){1, .clips = (int[]){1}, .phases = (float[]){0.25f}});
+    add_avatars(scene,
+                (plait_avatars){1, .headings = (float[]){0.6283f}, .clips = (int[]){1}, .phases = (float[]){0.25f}});
     aim(scene, (plait_camera_desc){{0, 0.9f, 8}, {0, 0.9f, 0}, .fov_y = 15}, 200, 200, 2, views);
     plait_engine_desc desc = {.scene = scene, .devices = name, .format = PLAIT_FORMAT_FLOAT};
     test_picture flat = render_picture(desc, (plait_frame_desc){views, 2, .quality = 0.15f}, 1);
@@ -231,6 +247,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         DEVICE_TESTS(levels_and_impostors_keep_the_picture),
+        DEVICE_TESTS(thousands_of_impostors_find_their_tiles),
         DEVICE_TESTS(no_split_or_device_changes_the_picture),
         DEVICE_TESTS(a_still_does_not_depend_on_the_frames_before),
         DEVICE_TESTS(impostors_have_depth_in_both_eyes),

@@ -85,7 +85,8 @@ static points skin_on(const char *name, plait_scene *scene, double time)
     void *attachment = NULL;
     assert_ok(renderer.attach(asset, &own->public, &attachment, &error), error);
     uint32_t *tints = copy_to_device(own, crowd_tints(roster), asset->parts.count * sizeof *tints);
-    crowd_frame frame = {attachment, NULL, &(plait_job){.device = &own->public}, roster, tints};
+    mesh_memory scratch = {0};
+    crowd_frame frame = {attachment, NULL, &(plait_job){.device = &own->public}, roster, tints, .scratch = &scratch};
     crowd_task task = crowd_task_for(&frame, 0, 0, crowd_play_at(asset, crowd_avatars(roster), time));
     crowd_mesh mesh = task.mesh;
     mesh.clusters = allocate(1, crowd_mesh_bytes(mesh), &error);
@@ -93,8 +94,9 @@ static points skin_on(const char *name, plait_scene *scene, double time)
     assert_ok(array_push(&frame.own->tasks, task, &error) && crowd_run_tasks(&frame, false, &error), error);
     copy_from_device(own, mesh.clusters, task.mesh.clusters, crowd_mesh_bytes(mesh));
     points found = {0};
-    for (const mesh_position *next = crowd_positions(mesh); found.count < mesh.vertex_count; next++)
-        assert_ok(array_push(&found, ((point){{next->xyz[0], next->xyz[1], next->xyz[2]}}), &error), error);
+    for (const mesh_wide_vertex *next = crowd_vertices(mesh); found.count < mesh.vertex_count; next++)
+        assert_ok(array_push(&found, ((point){{next->position.x, next->position.y, next->position.z}}), &error), error);
+    own->public.release(&own->public, scratch.bytes);
     free(mesh.clusters);
     own->backend->release(tints);
     own->backend->release(task.mesh.clusters);
@@ -253,6 +255,32 @@ static void skinning_agrees_with_double_precision(void **state)
     compare_skinning(name, write_body().text, cape.text, "'wearables':['cape.glb'],'outfits':[{'wear':['cape']}]");
 }
 
+static void packed_vertices_keep_their_places_and_normals(void **state)
+{
+    (void)state;
+    for (int step = 0; step < 1000; step++) {
+        vector3 place = {sinf(1.7f * (float)step), cosf(0.9f * (float)step), 0.002f * (float)step - 1.0f};
+        const mesh_packed_vertex vertex = mesh_pack_vertex(place, vector_scale(place, 50.0f));
+        const mesh_draw draw = {.merged.vertices = &vertex, .flags = MESH_PACKED};
+        vector3 error = vector_add_scaled(mesh_position_in(&draw, 0, true), place, -MESH_PACKED_STEPS);
+        assert_true(vector_length(error) < 0.9f);
+        assert_true(vector_dot(mesh_merged_normal(&draw, 0), vector_normalize(place)) > cos(M_PI / 180.0));
+    }
+}
+
+static void fast_angles_agree_with_the_library(void **state)
+{
+    (void)state;
+    for (int step = -3000; step <= 3000; step++) {
+        float turns = (float)step / 1000.0f;
+        float sine = (float)sin(2.0 * M_PI * turns);
+        float cosine = (float)cos(2.0 * M_PI * turns);
+        assert_near(fast_sine(turns), sine, 3e-7);
+        assert_near(fast_cosine(turns), cosine, 3e-7);
+        assert_near(remainder(fast_angle(9.0f * sine, 9.0f * cosine) - turns, 1.0), 0.0, 2e-5);
+    }
+}
+
 static void public_models_are_skinned_right_and_look_as_meshes_do(void **state)
 {
     static const char *const files[] = {"avatars/CesiumMan.glb", "avatars/Fox.glb", "avatars/RobotExpressive.glb",
@@ -402,6 +430,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         DEVICE_TESTS(skinning_agrees_with_double_precision),
+        cmocka_unit_test(packed_vertices_keep_their_places_and_normals),
+        cmocka_unit_test(fast_angles_agree_with_the_library),
         DEVICE_TESTS(public_models_are_skinned_right_and_look_as_meshes_do),
         DEVICE_TESTS(a_merged_avatar_looks_like_its_parts),
         DEVICE_TESTS(clips_are_retargeted_by_name_through_the_rest_poses),

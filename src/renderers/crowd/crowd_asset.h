@@ -6,7 +6,8 @@
 #include <pthread.h>
 
 #define CROWD_MOST_PARTS 4096
-#define CROWD_SMOOTH_LEVEL 4 /* from here on, normal maps would be filtered flat, and are left out */
+#define CROWD_IMPOSTOR_LEVEL 5 /* the finest that impostors are made from */
+#define CROWD_SMOOTH_LEVEL 4   /* from here on, normal maps would be filtered flat, and are left out */
 
 /* Upright, in the file's axes. */
 typedef struct crowd_cylinder {
@@ -23,6 +24,10 @@ typedef struct crowd_clip {
     int pose_count; /* that impostors choose from */
     float pace;     /* metres a second at which a bot that plays it moves */
 } crowd_clip;
+
+/* asset->clips.items[clip].member, in a form that gcc can gather. */
+#define CROWD_CLIP_MEMBER(asset, clip, type, member)                                                                   \
+    (((const type *)&(asset)->clips.items->member)[(clip) * (int)(sizeof(crowd_clip) / sizeof(type))])
 
 /* Triangles of one material, which an outfit shows or hides, and tints. */
 typedef struct crowd_part {
@@ -64,7 +69,7 @@ typedef struct crowd_asset {
     ARRAY(mesh_matrix) node_rests;
     ARRAY(crowd_piece) pieces;
 
-    /* Every part's vertices, triangles, materials and textures, once. Its cluster_vertices count up from 0. */
+    /* Every part's vertices, triangles, materials and textures, once. */
     mesh_asset *pool;
     ARRAY(int) parents;
     ARRAY(float) emote_shares;

@@ -8,16 +8,13 @@
 
 typedef struct crowd_bake {
     mesh_draw draw;
-    mesh_lens lens;  /* far enough to be as good as parallel, with a pixel for each sample */
-    vector3 axes[3]; /* right, down, and towards the eye */
+    mesh_lens lens; /* far enough to be as good as parallel, with a pixel for each sample */
+    crowd_picture picture;
     float distance;
-    float half_depth;
     float emissive_scale;
     uint32_t cluster_count;
-    int width;
-    int height;
     int samples; /* along a texel's side */
-    uint32_t *texels;
+    crowd_picture *cached;
 } crowd_bake;
 
 PLAIT_INLINE mesh_surface crowd_surface_at(const crowd_bake *bake, uint32_t number, int x, int y, float *depth)
@@ -40,13 +37,13 @@ PLAIT_INLINE plait_rect crowd_bake_triangle(const crowd_bake *bake, const mesh_c
     mesh_corner c = corners[word >> 16];
     bool shows = mesh_orient(a, b, c, !(mesh_finish_in(draw, number, true)->flags & MESH_TWO_SIDED), triangle);
     triangle->number = number;
-    return rect_intersect(mesh_pixel_box(a, b, c),
-                          rect_from_edges(0, 0, shows * bake->width * bake->samples, bake->height * bake->samples));
+    return rect_intersect(mesh_pixel_box(a, b, c), rect_from_edges(0, 0, shows * bake->picture.width * bake->samples,
+                                                                   bake->picture.height * bake->samples));
 }
 
 PLAIT_INLINE mesh_corner crowd_bake_corner(const crowd_bake *bake, const mesh_matrix *to_screen, uint32_t vertex)
 {
-    return mesh_snap(vector_move(to_screen->rows, vector_load(bake->draw.positions[vertex].xyz)));
+    return mesh_snap(vector_move(to_screen->rows, mesh_position_in(&bake->draw, vertex, true)));
 }
 
 /* The alpha that a cluster's samples need, or 0. What is blended counts where it is more than half opaque. */
@@ -91,29 +88,31 @@ PLAIT_INLINE void crowd_bake_texel(const crowd_bake *bake, const unsigned long l
     int count = bake->samples * bake->samples;
     for (int step = 0; step < count; step++) {
         int sample = (step + count / 2) % count;
-        int x = texel % bake->width * bake->samples + sample % bake->samples;
-        int y = texel / bake->width * bake->samples + sample / bake->samples;
-        unsigned long long key = keys[y * bake->width * bake->samples + x];
+        int x = texel % bake->picture.width * bake->samples + sample % bake->samples;
+        int y = texel / bake->picture.width * bake->samples + sample / bake->samples;
+        unsigned long long key = keys[y * bake->picture.width * bake->samples + x];
         if (!key)
             continue;
         uint32_t number = ~(uint32_t)key;
         if (sums[CROWD_TEXEL_COLOR].alpha == 0.0f || mesh_source_of(&bake->draw, number)->material != (part & 0xffffu))
             surface = crowd_surface_at(bake, number, x, y, &depth);
         const mesh_material *material = mesh_finish_in(&bake->draw, number, true)->material;
-        vector3 normal =
-            vector_make(vector_dot(surface.normal, bake->axes[0]), vector_dot(surface.normal, bake->axes[1]),
-                        vector_dot(surface.normal, bake->axes[2]));
+        vector3 normal = vector_make(vector_dot(surface.normal, bake->picture.axes[0]),
+                                     vector_dot(surface.normal, bake->picture.axes[1]),
+                                     vector_dot(surface.normal, bake->picture.axes[2]));
         sums[CROWD_TEXEL_COLOR] = crowd_add_color(sums[CROWD_TEXEL_COLOR], crowd_root(surface.base.rgb), 1.0f);
         sums[CROWD_TEXEL_NORMAL] =
             crowd_add_color(sums[CROWD_TEXEL_NORMAL], vector_add_scaled(vector_fill(0.5f), normal, 0.5f),
-                            0.5f + 0.5f * (bake->distance - depth) / bake->half_depth);
+                            0.5f + 0.5f * (bake->distance - depth) / bake->picture.half.z);
         sums[CROWD_TEXEL_EMISSIVE] =
             crowd_add_color(sums[CROWD_TEXEL_EMISSIVE],
                             crowd_root(vector_scale(surface.emissive, bake->emissive_scale)), surface.roughness);
         part = mesh_source_of(&bake->draw, number)->material | plait_to_byte(surface.metallic) << 16 |
                plait_to_byte(material->specular) >> 1 << 24 | (uint32_t)material->unlit << 31;
     }
-    uint32_t *words = bake->texels + CROWD_TEXEL_WORDS * texel;
+    if (texel == 0)
+        *bake->cached = bake->picture;
+    uint32_t *words = (uint32_t *)(bake->cached + 1) + CROWD_TEXEL_WORDS * texel;
     UNROLL
     for (int word = 0; word < CROWD_TEXEL_PART; word++) {
         vector3 mean = vector_scale(sums[word].rgb, 1.0f / (float)count);

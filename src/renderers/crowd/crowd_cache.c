@@ -1,34 +1,24 @@
-/* Impostors are kept by look, pose and direction, in three sizes that share the memory cap. A smaller one has fewer
- * poses and directions, so more avatars share it. A hand goes round each cache, and takes what has not been wanted
- * lately. */
+/* Impostors are kept by look, pose and direction, in three sizes that share the memory cap. A hand goes round each
+ * cache, and takes what has not been wanted lately. */
 #include "renderers/crowd/crowd_device.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
-#define TURN 6.2831853f
 #define CAMERA_DISTANCE 100.0f /* half-diagonals of the picture */
-#define BAKES_PER_BATCH 1024
+#define BAKES_PER_BATCH 2048
+#define HEADS_PER_ENTRY 4 /* so that most chains have one link */
 #define LEAST_TEXELS_ACROSS 4
-
-static const struct {
-    int texels;
-    int samples; /* along a texel's side */
-    int directions;
-    int pose_stride;
-    int level; /* of the mesh that it is made from */
-    double memory_share;
-} sizes[CROWD_SPRITE_SIZES] = {
-    {CROWD_MOST_SAMPLES / 4, 2, 20, 2, 5, 0.62}, {256, 2, 12, 3, 5, 0.3}, {64, 3, 8, 6, 6, 0.08}};
 
 static size_t sprite_words(int size)
 {
-    return (size_t)sizes[size].texels * CROWD_TEXEL_WORDS;
+    return sizeof(crowd_picture) / sizeof(uint32_t) + (size_t)crowd_sizes[size].texels * CROWD_TEXEL_WORDS;
 }
 
 static int capacity_of(const crowd_asset *asset, int size)
 {
-    return (int)(sizes[size].memory_share * (double)asset->settings.impostor_bytes /
-                 (double)(sprite_words(size) * sizeof(uint32_t) + sizeof(crowd_entry) + sizeof(int)));
+    return (int)(crowd_sizes[size].memory_share * (double)asset->settings.impostor_bytes /
+                 (double)(sprite_words(size) * sizeof(uint32_t) + sizeof(crowd_entry) + HEADS_PER_ENTRY * sizeof(int)));
 }
 
 bool crowd_cache_may_fill(const crowd_asset *asset, int avatar_count)
@@ -47,7 +37,8 @@ static bool open_caches(crowd_frame *frame, plait_error *error)
         free(cache->entries);
         free(cache->heads);
         *cache = (crowd_cache){allocate((size_t)capacity, sizeof(crowd_entry), error),
-                               allocate((size_t)capacity, sizeof(int), error), capacity, .first_word = words};
+                               allocate((size_t)capacity * HEADS_PER_ENTRY, sizeof(int), error), capacity,
+                               .first_word = words};
         if (!cache->entries || !cache->heads)
             return false;
         words += (size_t)capacity * sprite_words(size);
@@ -56,15 +47,14 @@ static bool open_caches(crowd_frame *frame, plait_error *error)
     return own->memory.texels.bytes != NULL;
 }
 
-uint32_t *crowd_texels_of(const crowd_device *own, const crowd_flat *flat)
+uint32_t crowd_first_word(const crowd_device *own, int size, int entry)
 {
-    return (uint32_t *)own->memory.texels.bytes + own->caches[flat->size].first_word +
-           (size_t)flat->entry * sprite_words(flat->size);
+    return (uint32_t)(own->caches[size].first_word + (size_t)entry * sprite_words(size));
 }
 
 static int *head_of(const crowd_cache *cache, uint64_t hash)
 {
-    return &cache->heads[(hash >> 32) * (uint64_t)cache->capacity >> 32];
+    return &cache->heads[(hash >> 32) * (uint64_t)cache->capacity * HEADS_PER_ENTRY >> 32];
 }
 
 /* With each round that it makes in a job, the hand spares less: in the last, only what this job wants. */
@@ -89,40 +79,25 @@ static int evict(crowd_cache *cache, uint64_t stamp)
 }
 
 /* Fits the picture around the pose, with texels that are about square. */
-static void frame_picture(const crowd_asset *asset, int size, crowd_entry *entry)
+static crowd_picture frame_picture(const crowd_asset *asset, const crowd_claim *claim)
 {
-    const crowd_cylinder *pose =
-        &asset->poses.items[asset->clips.items[entry->key.clip].first_pose + (size_t)entry->key.pose];
-    float azimuth = TURN * (float)entry->key.azimuth / (float)sizes[size].directions;
-    float elevation = 0.5f * TURN * (float)entry->key.elevation / (float)sizes[size].directions;
+    const crowd_sprite_key *key = &claim->key;
+    const crowd_cylinder *pose = &asset->poses.items[asset->clips.items[key->clip].first_pose + (size_t)key->pose];
+    float azimuth = CROWD_TURN * (float)key->azimuth / (float)crowd_sizes[claim->size].directions;
+    float elevation = 0.5f * CROWD_TURN * (float)key->elevation / (float)crowd_sizes[claim->size].directions;
     float level = fabsf(cosf(elevation));
     float steep = sinf(elevation);
-    entry->center = pose->center;
-    entry->axes[0] = vector_make(cosf(azimuth), 0.0f, -sinf(azimuth));
-    entry->axes[2] = vector_make(level * sinf(azimuth), steep, level * cosf(azimuth));
-    entry->axes[1] = vector_cross(entry->axes[0], entry->axes[2]);
-    entry->half = vector_make(pose->radius, level * pose->half_height + fabsf(steep) * pose->radius,
-                              level * pose->radius + fabsf(steep) * pose->half_height);
-    int texels = sizes[size].texels;
+    crowd_picture picture = {.center = pose->center,
+                             .half = {pose->radius, level * pose->half_height + fabsf(steep) * pose->radius,
+                                      level * pose->radius + fabsf(steep) * pose->half_height}};
+    picture.axes[0] = vector_make(cosf(azimuth), 0.0f, -sinf(azimuth));
+    picture.axes[2] = vector_make(level * sinf(azimuth), steep, level * cosf(azimuth));
+    picture.axes[1] = vector_cross(picture.axes[0], picture.axes[2]);
+    int texels = crowd_sizes[claim->size].texels;
     int most = min_int(texels / LEAST_TEXELS_ACROSS, MESH_BLOCK);
-    entry->width = clamp_int((int)sqrtf((float)texels * entry->half.x / entry->half.y), LEAST_TEXELS_ACROSS, most);
-    entry->height = min_int(texels / entry->width, most);
-}
-
-static crowd_sprite_key key_for(const crowd_frame *frame, const crowd_avatar *avatar, vector3 sight, int size)
-{
-    const crowd_asset *asset = frame->own->asset;
-    double time = frame->job->time;
-    const crowd_track *track =
-        &avatar->tracks[crowd_earlier_weight(avatar, time) > 0.5f ? CROWD_EARLIER_CLIP : CROWD_CLIP];
-    int poses = asset->clips.items[track->clip].pose_count / sizes[size].pose_stride;
-    int directions = sizes[size].directions;
-    float steps = (float)directions / TURN;
-    return (crowd_sprite_key){
-        crowd_outfits(frame->roster)[avatar->outfit].look, track->clip,
-        (int)(crowd_track_share(asset, track, time) * poses + 0.5) % poses * sizes[size].pose_stride,
-        (int)(atan2f(sight.x, sight.z) * steps + (float)directions + 0.5f) % directions,
-        (int)lrintf(2.0f * steps * asinf(plait_clamp(sight.y / vector_length(sight), -1.0f, 1.0f)))};
+    picture.width = clamp_int((int)sqrtf((float)texels * picture.half.x / picture.half.y), LEAST_TEXELS_ACROSS, most);
+    picture.height = min_int(texels / picture.width, most);
+    return picture;
 }
 
 static int find_entry(const crowd_cache *cache, uint64_t hash)
@@ -133,98 +108,117 @@ static int find_entry(const crowd_cache *cache, uint64_t hash)
     return entry;
 }
 
-void crowd_seek_impostor(const crowd_frame *frame, const crowd_avatar *avatar, vector3 sight, float pixels,
-                         crowd_sighting *seen)
+/* In three loops, so that the misses of the CPU's cache overlap. */
+void crowd_seek_impostors(const crowd_frame *frame, const crowd_glances *glances, const uint8_t *lanes, int count,
+                          crowd_claim *claims)
 {
-    int size = seen->flat.size = (pixels < CROWD_SPRITE_PIXELS / 2.0f) + (pixels < CROWD_SPRITE_PIXELS / 4.0f);
-    const crowd_sprite_key key = seen->key = key_for(frame, avatar, sight, size);
-    seen->hash = crowd_hash(key.look, (uint64_t)key.clip << 32 | (uint64_t)key.pose << 16 | (uint64_t)key.azimuth << 8 |
-                                          (uint8_t)key.elevation);
-    if (frame->own->memory.texels.bytes)
-        seen->flat.entry = find_entry(&frame->own->caches[size], seen->hash);
+    const crowd_cache *caches = frame->own->caches;
+    bool is_open = frame->own->memory.texels.bytes != NULL;
+    for (int index = 0; index < count; index++) {
+        int lane = lanes[index];
+        const crowd_sprite_key key = {glances->clip[lane], (uint16_t)glances->pose[lane],
+                                      (uint8_t)glances->azimuth[lane], (int8_t)glances->elevation[lane]};
+        uint64_t bits;
+        memcpy(&bits, &key, sizeof bits);
+        claims[index] = (crowd_claim){key, crowd_hash(crowd_outfits(frame->roster)[glances->outfit[lane]].look, bits),
+                                      glances->size[lane], MESH_NONE, glances->outfit[lane]};
+    }
+    for (int index = 0; is_open && index < count; index++) {
+        const crowd_cache *cache = &caches[claims[index].size];
+        __builtin_prefetch(&cache->entries[max_int(*head_of(cache, claims[index].hash) - 1, 0)], 1);
+    }
+    for (int index = 0; is_open && index < count; index++)
+        if (glances->fade[lanes[index]] > 0.0f)
+            claims[index].entry = find_entry(&caches[claims[index].size], claims[index].hash);
 }
 
-bool crowd_claim_impostor(crowd_frame *frame, crowd_sighting *seen, plait_error *error)
+static void stamp_entry(const crowd_device *own, crowd_entry *entry)
+{
+    atomic_store_explicit(&entry->stamp, own->job_stamp, memory_order_relaxed);
+}
+
+bool crowd_keep_impostor(crowd_device *own, int size, int entry, uint64_t hash)
+{
+    crowd_entry *entries = own->caches[size].entries;
+    bool holds = entry != MESH_NONE && entries[entry].hash == hash && entries[entry].built;
+    if (holds)
+        stamp_entry(own, &entries[entry]);
+    return holds;
+}
+
+bool crowd_claim_impostor(crowd_frame *frame, crowd_claim *claim, plait_error *error)
 {
     crowd_device *own = frame->own;
-    crowd_flat *flat = &seen->flat;
     if (!own->memory.texels.bytes && !open_caches(frame, error))
         return false;
-    crowd_cache *cache = &own->caches[flat->size];
-    if (flat->entry == MESH_NONE || cache->entries[flat->entry].hash != seen->hash)
-        flat->entry = find_entry(cache, seen->hash);
-    if (flat->entry == MESH_NONE && own->budget > 0) {
-        flat->entry = evict(cache, own->job_stamp);
-        if (flat->entry == MESH_NONE)
+    crowd_cache *cache = &own->caches[claim->size];
+    if (claim->entry == MESH_NONE || cache->entries[claim->entry].hash != claim->hash)
+        claim->entry = find_entry(cache, claim->hash);
+    if (claim->entry == MESH_NONE && own->budget > 0) {
+        claim->entry = evict(cache, own->job_stamp);
+        if (claim->entry == MESH_NONE)
             return true;
         own->budget--;
-        int *head = head_of(cache, seen->hash);
-        cache->entries[flat->entry] = (crowd_entry){seen->key, seen->hash, .next = *head};
-        *head = flat->entry + 1;
+        int *head = head_of(cache, claim->hash);
+        cache->entries[claim->entry] = (crowd_entry){claim->hash, .next = *head};
+        *head = claim->entry + 1;
     }
-    if (flat->entry != MESH_NONE)
-        cache->entries[flat->entry].stamp = own->job_stamp;
+    if (claim->entry != MESH_NONE)
+        stamp_entry(own, &cache->entries[claim->entry]);
     return true;
 }
 
-void crowd_frame_impostors(crowd_device *own)
+static crowd_bake bake_for(const crowd_frame *frame, const crowd_claim *claim, const crowd_task *task)
 {
-    for (size_t index = 0; index < own->unbuilt.count; index++) {
-        const crowd_flat *flat = &own->unbuilt.items[index];
-        frame_picture(own->asset, flat->size, &own->caches[flat->size].entries[flat->entry]);
-    }
-}
-
-static crowd_bake bake_for(const crowd_frame *frame, const crowd_flat *flat, const crowd_task *task)
-{
-    const crowd_entry *entry = &frame->own->caches[flat->size].entries[flat->entry];
-    int samples = sizes[flat->size].samples;
-    float distance = CAMERA_DISTANCE * vector_length(entry->half);
-    plait_camera camera = {.view.near = 0.5f * distance,
-                           .center = {0.5f * (float)(entry->width * samples), 0.5f * (float)(entry->height * samples)}};
-    camera.focal[0] = camera.center[0] * distance / entry->half.x;
-    camera.focal[1] = camera.center[1] * distance / entry->half.y;
-    vector_store(vector_add_scaled(entry->center, entry->axes[2], distance), camera.view.position);
+    static const float unmoved[3][4] = {{1.0f}, {0.0f, 1.0f}, {0.0f, 0.0f, 1.0f}};
+    const crowd_device *own = frame->own;
+    const crowd_picture picture = frame_picture(own->asset, claim);
+    int samples = crowd_sizes[claim->size].samples;
+    float distance = CAMERA_DISTANCE * vector_length(picture.half);
+    plait_camera camera = {
+        .view.near = 0.5f * distance,
+        .center = {0.5f * (float)(picture.width * samples), 0.5f * (float)(picture.height * samples)}};
+    camera.focal[0] = camera.center[0] * distance / picture.half.x;
+    camera.focal[1] = camera.center[1] * distance / picture.half.y;
+    vector_store(vector_add_scaled(picture.center, picture.axes[2], distance), camera.view.position);
     for (int axis = 0; axis < 3; axis++)
-        vector_store(vector_scale(entry->axes[axis], axis == 2 ? -1.0f : 1.0f), camera.to_camera[axis]);
-    return (crowd_bake){crowd_draw_of(frame, task),
-                        mesh_make_lens(&camera, (float[2]){0.0f, 0.0f}),
-                        {entry->axes[0], entry->axes[1], entry->axes[2]},
-                        distance,
-                        entry->half.z,
-                        1.0f / frame->own->asset->brightest,
-                        task->mesh.cluster_count,
-                        entry->width,
-                        entry->height,
-                        samples,
-                        crowd_texels_of(frame->own, flat)};
+        vector_store(vector_scale(picture.axes[axis], axis == 2 ? -1.0f : 1.0f), camera.to_camera[axis]);
+    return (crowd_bake){
+        crowd_draw_of(frame, task, unmoved),
+        mesh_make_lens(&camera, (float[2]){0.0f, 0.0f}),
+        picture,
+        distance,
+        1.0f / own->asset->brightest,
+        task->mesh.cluster_count,
+        samples,
+        (crowd_picture *)((uint32_t *)own->memory.texels.bytes + crowd_first_word(own, claim->size, claim->entry))};
 }
 
-static bool build_batch(crowd_frame *frame, const crowd_flat *flats, size_t count, plait_error *error)
+static bool build_batch(crowd_frame *frame, const crowd_claim *claims, size_t count, plait_error *error)
 {
     crowd_device *own = frame->own;
     const plait_device *device = frame->job->device;
     if (!array_resize(&own->tasks, count, error) || !array_resize(&own->bakes, count, error))
         return false;
-    size_t bytes = 0;
+    size_t bytes = crowd_palette_bytes(own);
     for (size_t index = 0; index < count; index++) {
-        const crowd_sprite_key *key = &own->caches[flats[index].size].entries[flats[index].entry].key;
+        const crowd_sprite_key *key = &claims[index].key;
         const crowd_clip *clip = &own->asset->clips.items[key->clip];
         crowd_play play = {0};
         crowd_seek(clip, (double)key->pose / clip->pose_count, CROWD_CLIP, &play);
         own->tasks.items[index] =
-            crowd_task_for(frame, flats[index].place.outfit, sizes[flats[index].size].level, play);
+            crowd_task_for(frame, claims[index].outfit, crowd_sizes[claims[index].size].level, play);
         own->tasks.items[index].whitening = CROWD_WHITE;
         bytes += crowd_mesh_bytes(own->tasks.items[index].mesh);
     }
-    if (!mesh_memory_reserve(&own->memory.baked_meshes, device, bytes + 1, error))
+    if (!mesh_memory_reserve(frame->scratch, device, bytes + 1, error))
         return false;
-    char *next = own->memory.baked_meshes.bytes;
+    char *next = frame->scratch->bytes + crowd_palette_bytes(own);
     for (size_t index = 0; index < count; index++) {
         crowd_mesh *mesh = &own->tasks.items[index].mesh;
         mesh->clusters = (mesh_cluster *)next;
         next += crowd_mesh_bytes(*mesh);
-        own->bakes.items[index] = bake_for(frame, &flats[index], &own->tasks.items[index]);
+        own->bakes.items[index] = bake_for(frame, &claims[index], &own->tasks.items[index]);
     }
     const crowd_bake *bakes = crowd_upload(device, &own->memory.bakes, own->bakes.items, count * sizeof *bakes, error);
     if (!bakes || !crowd_run_tasks(frame, false, error))

@@ -1,7 +1,8 @@
 /* Posing: a block takes an avatar, and puts its bones in shared memory; each thread then walks from a joint to the
  * root. Skinning: a warp takes a cluster, so its joints are the same for every lane, and rows are read whole. Building:
- * a block takes an impostor, with its depth buffer in shared memory. Drawing impostors: a block takes a tile, and a
- * thread follows its pixel down the tile's list until it is opaque. */
+ * a block takes an impostor, with its depth buffer in shared memory. Placing impostors: a warp takes a word
+ * of every mask. Drawing them: a warp takes a stamp of a tile, its lanes sift a word of the masks each, and a thread
+ * follows its pixel through what is left until it is opaque. */
 #include "renderers/crowd/crowd_loops.h"
 #include "renderers/mesh/mesh_spread.cuh"
 
@@ -13,6 +14,9 @@ constexpr int MOST_SKINNING_BLOCKS = 8; /* for one avatar */
 constexpr int BAKING_THREADS = 128;
 constexpr int BAKING_WARPS = BAKING_THREADS / WARP;
 constexpr int IMPOSTORS_PER_MULTIPROCESSOR = 32;
+constexpr int STAMP_WIDTH = 8;
+constexpr int STAMP_HEIGHT = WARP / STAMP_WIDTH;
+constexpr int STAMP_COLUMNS = CROWD_TILE / STAMP_WIDTH;
 constexpr int TIMED_JOBS = 16; /* in flight */
 
 struct gpu_timer {
@@ -51,10 +55,8 @@ static __global__ void skin_clusters(const __grid_constant__ crowd_batch batch)
             mesh.clusters[number] = cluster;
         for (int vertex = lane_index(); vertex < patch.vertex_count; vertex += WARP) {
             const mesh_matrix skin = crowd_blend_joints(rig, &patch, palette, vertex);
-            uint32_t index = cluster.first_vertex + vertex;
-            crowd_normals(mesh)[index] =
-                crowd_skin_vertex(&skin, rig->values + patch.first_value + vertex, crowd_pitch(patch.vertex_count),
-                                  crowd_positions(mesh)[index].xyz);
+            crowd_skin_vertex(&skin, rig->values + patch.first_value + vertex, crowd_pitch(patch.vertex_count),
+                              mesh.packing > 0.0f, mesh.packing, crowd_vertices(mesh), cluster.first_vertex + vertex);
         }
     }
 }
@@ -67,7 +69,7 @@ DEVICE_INLINE void bake_cluster(const crowd_bake *bake, const mesh_matrix &to_sc
     mesh_corner *corners = all_corners[warp_index()];
     const mesh_cluster cluster = bake->draw.clusters[number];
     float cutoff = crowd_bake_cutoff(bake, number);
-    int pitch = bake->width * bake->samples;
+    int pitch = bake->picture.width * bake->samples;
     __syncwarp();
     for (int index = lane_index(); index < cluster.vertex_count; index += WARP)
         corners[index] = crowd_bake_corner(bake, &to_screen, cluster.first_vertex + index);
@@ -90,7 +92,7 @@ static __global__ void __launch_bounds__(BAKING_THREADS, 4) bake_sprites(const c
     __shared__ unsigned long long keys[CROWD_MOST_SAMPLES];
     const crowd_bake *bake = &bakes[blockIdx.x];
     const mesh_matrix to_screen = mesh_draw_to_screen(&bake->draw, &bake->lens);
-    int texel_count = bake->width * bake->height;
+    int texel_count = bake->picture.width * bake->picture.height;
     for (int sample = threadIdx.x; sample < texel_count * bake->samples * bake->samples; sample += BAKING_THREADS)
         keys[sample] = 0;
     __syncthreads();
@@ -101,30 +103,82 @@ static __global__ void __launch_bounds__(BAKING_THREADS, 4) bake_sprites(const c
         crowd_bake_texel(bake, keys, texel);
 }
 
+static __global__ void place_sprites(const __grid_constant__ crowd_sprite_pass pass)
+{
+    int index = blockIdx.x * THREADS + threadIdx.x;
+    const plait_rect touched = index < pass.count ? crowd_place_sprite(&pass, index) : plait_rect{};
+    for (int line = 0; line < pass.tiles.width + pass.tiles.height; line++) {
+        int row = line - pass.tiles.width;
+        unsigned bits = __ballot_sync(ALL_LANES, row < 0 ? (unsigned)(line - touched.x) < (unsigned)touched.width
+                                                         : (unsigned)(row - touched.y) < (unsigned)touched.height);
+        if (lane_index() == 0)
+            crowd_column_mask(&pass, line)[index / WARP] = bits;
+    }
+}
+
+static __global__ void find_ranges(const __grid_constant__ crowd_sprite_pass pass)
+{
+    int range[2];
+    crowd_find_range(&pass, blockIdx.x, lane_index(), WARP, range);
+    pass.ranges[blockIdx.x][0] = __reduce_min_sync(ALL_LANES, range[0]);
+    pass.ranges[blockIdx.x][1] = __reduce_max_sync(ALL_LANES, range[1]);
+}
+
+/* A word of the block's tile, less the sprites that miss this stamp of it. */
+DEVICE_INLINE uint32_t sift_word(const crowd_sprite_pass &pass, int word, plait_rect stamp)
+{
+    uint32_t bits = crowd_tile_word(&pass, blockIdx.x, blockIdx.y, word);
+    for (uint32_t left = bits; left; left &= left - 1)
+        if (rect_is_empty(rect_intersect(pass.rects[word * CROWD_MASK_BITS + lowest_bit(left)], stamp)))
+            bits ^= left & -left;
+    return bits;
+}
+
+struct pixel_sum {
+    plait_pixel sum;
+    plait_pixel meshes;
+    float waiting;
+    bool touched;
+};
+
+DEVICE_INLINE void add_sprite(const crowd_sprite_pass &pass, const crowd_sprite *sprite, int x, int y, pixel_sum *own)
+{
+    const crowd_touch touch = crowd_touch_sprite(sprite, &pass.lens, x, y);
+    if (!(touch.masks[0] | touch.masks[1] | touch.masks[2] | touch.masks[3]) ||
+        crowd_filter(sprite, &touch, CROWD_TEXEL_COLOR).alpha == 0.0f)
+        return;
+    if (!own->touched)
+        own->meshes = plait_fetch(&pass.target, x, y);
+    own->touched = true;
+    plait_pixel pixel = crowd_shade_sprite(&pass, sprite, &touch, sprite->opacity, pass.lights.environment != NULL,
+                                           pass.target.format != PLAIT_FORMAT_BYTE);
+    own->sum = crowd_add_sprite(own->sum, own->meshes, &own->waiting, pixel, sprite->lead);
+}
+
 static __global__ void __launch_bounds__(CROWD_TILE *CROWD_TILE)
     draw_tiles(const __grid_constant__ crowd_sprite_pass pass)
 {
-    int tile = blockIdx.y * pass.tiles.width + blockIdx.x;
-    int x = (pass.tiles.x + blockIdx.x) * CROWD_TILE + threadIdx.x;
-    int y = (pass.tiles.y + blockIdx.y) * CROWD_TILE + threadIdx.y;
-    uint32_t next = tile ? pass.tile_ends[tile - 1] : 0;
-    uint32_t end = pass.tile_ends[tile];
-    if (next == end || !rect_contains(pass.target.rect, x, y))
-        return;
-    const plait_pixel meshes = plait_fetch(&pass.target, x, y);
-    plait_pixel sum = {};
-    float waiting = 1.0f;
-    for (; next < end && sum.alpha < CROWD_NEARLY_OPAQUE; next++) {
-        const crowd_sprite *sprite = &pass.sprites[pass.lists[next]];
-        const crowd_touch touch = crowd_touch_sprite(sprite, &pass.lens, x, y);
-        if (!(touch.masks[0] | touch.masks[1] | touch.masks[2] | touch.masks[3]) ||
-            crowd_filter(sprite, &touch, CROWD_TEXEL_COLOR).alpha == 0.0f)
-            continue;
-        plait_pixel pixel = crowd_shade_sprite(&pass, sprite, &touch, sprite->opacity, pass.lights.environment != NULL,
-                                               pass.target.format != PLAIT_FORMAT_BYTE);
-        sum = crowd_add_sprite(sum, meshes, &waiting, pixel, sprite->lead);
+    const plait_rect stamp = {
+        (int)(pass.tiles.x + blockIdx.x) * CROWD_TILE + warp_index() % STAMP_COLUMNS * STAMP_WIDTH,
+        (int)(pass.tiles.y + blockIdx.y) * CROWD_TILE + warp_index() / STAMP_COLUMNS * STAMP_HEIGHT, STAMP_WIDTH,
+        STAMP_HEIGHT};
+    int x = stamp.x + lane_index() % STAMP_WIDTH;
+    int y = stamp.y + lane_index() / STAMP_WIDTH;
+    bool open = rect_contains(pass.target.rect, x, y);
+    pixel_sum own = {{}, {}, 1.0f, false};
+    int end = pass.ranges[blockIdx.y][1];
+    for (int first = pass.ranges[blockIdx.y][0]; first < end && __any_sync(ALL_LANES, open); first += WARP) {
+        uint32_t sifted = first + lane_index() < end ? sift_word(pass, first + lane_index(), stamp) : 0;
+        for (unsigned lanes = __ballot_sync(ALL_LANES, sifted); lanes; lanes &= lanes - 1) {
+            const crowd_sprite *sprites = pass.sprites + (first + lowest_bit(lanes)) * CROWD_MASK_BITS;
+            for (uint32_t bits = __shfl_sync(ALL_LANES, sifted, lowest_bit(lanes)); bits && open; bits &= bits - 1) {
+                add_sprite(pass, &sprites[lowest_bit(bits)], x, y, &own);
+                open = own.sum.alpha < CROWD_NEARLY_OPAQUE;
+            }
+        }
     }
-    plait_store(&pass.target, x, y, crowd_finish_pixel(sum, meshes, waiting));
+    if (own.touched)
+        plait_store(&pass.target, x, y, crowd_finish_pixel(own.sum, own.meshes, own.waiting));
 }
 
 static void pose(const plait_device *device, const crowd_batch *batch)
@@ -146,8 +200,10 @@ static void bake(const plait_device *device, const crowd_bake *bakes, int count)
 
 static void draw_sprites(const plait_device *device, const crowd_sprite_pass *pass)
 {
-    draw_tiles<<<dim3(pass->tiles.width, pass->tiles.height), dim3(CROWD_TILE, CROWD_TILE), 0,
-                 (cudaStream_t)device->stream>>>(*pass);
+    cudaStream_t stream = (cudaStream_t)device->stream;
+    place_sprites<<<pass->mask_pitch / WARPS, THREADS, 0, stream>>>(*pass);
+    find_ranges<<<pass->tiles.height, WARP, 0, stream>>>(*pass);
+    draw_tiles<<<dim3(pass->tiles.width, pass->tiles.height), CROWD_TILE * CROWD_TILE, 0, stream>>>(*pass);
 }
 
 static void close_timer(void *timer)

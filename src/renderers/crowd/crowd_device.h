@@ -9,43 +9,41 @@
 
 #include "base/radix_sort.h"
 #include "renderers/crowd/crowd_loops.h"
-#include "renderers/crowd/crowd_roster.h"
+#include "renderers/crowd/crowd_sight.h"
 #include "renderers/mesh/mesh_frame.h"
 
-#define CROWD_SPRITE_SIZES 3
-#define CROWD_SLOT_SIZES 160
+#define CROWD_SLOT_SIZES 320
+#define CROWD_DISTANCE_BYTES 3 /* of a float's bits, that impostors are sorted by */
 
 /* What a device remembers of one avatar. */
 typedef struct crowd_resident {
-    size_t slot;        /* of its mesh, in the arena */
-    uint64_t signature; /* of that mesh's outfit and level; 0 until it is skinned */
-    crowd_play play;
-    uint64_t meshed_stamp; /* both are a frame's number, and one */
-    uint64_t seen_stamp;
     uint64_t sprite_hash;
+    uint64_t seen_stamp; /* a frame's number, and one */
     int sprite_entry;
-    float opacity;     /* of its impostor */
-    uint8_t slot_size; /* 0 if it has none */
-    uint8_t sprite_size;
+    int sprite_size;
+    float opacity; /* of its impostor */
+    int slot;      /* from 1; 0 if it has none */
 } crowd_resident;
+
+/* Where an avatar's skinned mesh is kept. */
+typedef struct crowd_slot {
+    size_t offset;      /* in the arena */
+    uint64_t signature; /* of that mesh's outfit and level; 0 until it is skinned */
+    uint64_t stamp;     /* of the frame that last drew it */
+    crowd_play play;
+    int resident;
+    int size;
+} crowd_slot;
 
 /* For one element, in one set of views. */
 typedef struct crowd_layer {
     uint64_t layer;
     ARRAY(crowd_resident) residents; /* the bots, then the others */
-    ARRAY(int) holders;              /* of slots */
+    ARRAY(crowd_slot) slots;
     mesh_memory arena;
     size_t arena_end;
-    ARRAY(size_t) free_slots[CROWD_SLOT_SIZES];
+    ARRAY(size_t) free_offsets[CROWD_SLOT_SIZES];
 } crowd_layer;
-
-/* An avatar that is seen. */
-typedef struct crowd_place {
-    vector3 position; /* in the file's axes */
-    float cosine;     /* of its heading */
-    float sine;
-    int outfit;
-} crowd_place;
 
 typedef struct crowd_meshed {
     crowd_place place;
@@ -55,25 +53,19 @@ typedef struct crowd_meshed {
     crowd_play play;
 } crowd_meshed;
 
+/* With a look, which impostor of a size. */
 typedef struct crowd_sprite_key {
-    uint64_t look;
     int clip;
-    int pose;
-    int azimuth;
-    int elevation;
+    uint16_t pose;
+    uint8_t azimuth;
+    int8_t elevation;
 } crowd_sprite_key;
 
 typedef struct crowd_entry {
-    crowd_sprite_key key;
     uint64_t hash;
-    uint64_t stamp; /* of the job that last wanted it; 0 while it is empty */
-    int next;       /* with the same head, from 1 */
+    _Atomic uint64_t stamp; /* of the job that last wanted it; 0 while it is empty */
+    int next;               /* with the same head, from 1 */
     bool built;
-    vector3 center; /* these are in the avatar's axes */
-    vector3 axes[3];
-    vector3 half;
-    int width;
-    int height;
 } crowd_entry;
 
 /* Impostors of one size. */
@@ -86,29 +78,30 @@ typedef struct crowd_cache {
     size_t first_word;
 } crowd_cache;
 
-typedef struct crowd_flat {
-    crowd_place place;
-    int size;
-    int entry;
-    float opacity;
-    float distance;
-    bool has_mesh;
-} crowd_flat;
-
-/* What can be worked out about an avatar without changing anything. */
-typedef struct crowd_sighting {
-    crowd_flat flat; /* whose entry is where the impostor was when the job began */
-    uint64_t hash;
-    float fade; /* from mesh to impostor; negative if it can't be one */
-    bool is_drawn;
-    crowd_meshed meshed;
+/* The impostor that an avatar wants. */
+typedef struct crowd_claim {
     crowd_sprite_key key;
+    uint64_t hash;
+    int size;
+    int entry; /* or MESH_NONE */
+    int outfit;
+} crowd_claim;
+
+/* An avatar whose flat is filled in, and that may need more. */
+typedef struct crowd_sighting {
+    crowd_claim claim;
+    int resident;
+    int flat; /* among the job's */
+    float pixels;
+    bool is_drawn;
 } crowd_sighting;
 
 /* Cells of bots, or with no height, a row of the roster. */
 typedef struct crowd_block {
     plait_rect cells;
-    int sighting_count;
+    int flat_count;
+    int sighting_count; /* that wait for a place in the cache */
+    int meshed_count;
 } crowd_block;
 
 /* The attachment. */
@@ -128,28 +121,25 @@ typedef struct crowd_device {
 
     /* A job's lists. */
     ARRAY(crowd_block) blocks;
-    ARRAY(crowd_sighting) sightings;
-    ARRAY(crowd_meshed) meshed;
+    ARRAY(crowd_sighting) sightings; /* these four have a stretch for each block */
+    ARRAY(crowd_meshed) blocks_meshed;
     ARRAY(crowd_flat) flats;
-    ARRAY(crowd_flat) unbuilt;
+    ARRAY(uint32_t) distances; /* of the flats, as keys; 0 for one that is not drawn */
+    ARRAY(crowd_meshed) meshed;
+    ARRAY(crowd_claim) unbuilt;
     ARRAY(mesh_draw) finishes; /* one for each part, then the same for coarse levels */
     ARRAY(crowd_task) tasks;
     ARRAY(crowd_bake) bakes;
-    ARRAY(crowd_sprite) sprites;
-    ARRAY(sort_pair) order;
-    ARRAY(plait_rect) rects;
-    ARRAY(uint32_t) bins[PLAIT_MAX_VIEWS];
+    ARRAY(sort_pair) order; /* of the flats that are drawn */
+    ARRAY(crowd_flat) sorted_flats;
     struct {
         mesh_memory rig[8];
         mesh_memory tints;
         mesh_memory finishes;
         mesh_memory tasks;
-        mesh_memory palettes;
-        mesh_memory baked_meshes;
         mesh_memory bakes;
         mesh_memory texels;
-        mesh_memory sprites;
-        mesh_memory bins;
+        mesh_memory flats;
     } memory;
 } crowd_device;
 
@@ -161,7 +151,7 @@ typedef struct crowd_frame {
     const crowd_roster *roster;
     const uint32_t *tints; /* these two are in the device's memory */
     const mesh_draw *finishes;
-    const plait_threads *threads; /* for work on the host */
+    mesh_memory *scratch; /* the rasteriser's images, which are idle before and after it */
     plait_crowd_totals totals;
 } crowd_frame;
 
@@ -175,7 +165,7 @@ static inline float crowd_metre(const plait_element *element)
     return 1.0f / affine_stretch(element->to_world);
 }
 
-/* Fills `meshed`, `flats` and `unbuilt`. */
+/* Fills `meshed`, `flats`, `order` and `unbuilt`. */
 bool crowd_choose(crowd_frame *frame, plait_error *error);
 
 /* Fills `tasks` with the meshes that are due, and `draws` with all. */
@@ -183,23 +173,23 @@ bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error
 /* Without its place in memory. */
 crowd_task crowd_task_for(const crowd_frame *frame, int outfit, int level, crowd_play play);
 size_t crowd_mesh_bytes(crowd_mesh mesh);
-/* At the avatar's origin. */
-mesh_draw crowd_draw_of(const crowd_frame *frame, const crowd_task *task);
+/* `to_world` is from the avatar's axes. */
+mesh_draw crowd_draw_of(const crowd_frame *frame, const crowd_task *task, const float to_world[3][4]);
+/* Of the scratch that posing `tasks` takes, from its start. */
+size_t crowd_palette_bytes(const crowd_device *own);
 /* Poses and skins `tasks`, and marks the time of each unless they are for impostors. */
 bool crowd_run_tasks(crowd_frame *frame, bool timed, plait_error *error);
 
-/* Avatars less high than this, in pixels, can be impostors. */
-#define CROWD_SPRITE_PIXELS 40.0f
-/* Fills the key, the hash, and the flat's size and entry. `sight` leads to the eye, in the avatar's axes. */
-void crowd_seek_impostor(const crowd_frame *frame, const crowd_avatar *avatar, vector3 sight, float pixels,
-                         crowd_sighting *seen);
+/* For each of these lanes that wants an impostor, where it is. Changes nothing. */
+void crowd_seek_impostors(const crowd_frame *frame, const crowd_glances *glances, const uint8_t *lanes, int count,
+                          crowd_claim *claims);
+/* Keeps the entry for this job, if it holds that impostor, built. Any thread may call it while none claims. */
+bool crowd_keep_impostor(crowd_device *own, int size, int entry, uint64_t hash);
 /* Keeps that impostor for this job, or makes room for it. The entry is MESH_NONE if the budget or the cache is spent.
  */
-bool crowd_claim_impostor(crowd_frame *frame, crowd_sighting *seen, plait_error *error);
+bool crowd_claim_impostor(crowd_frame *frame, crowd_claim *claim, plait_error *error);
 /* Whether the cache can't hold one for each of this many avatars. */
 bool crowd_cache_may_fill(const crowd_asset *asset, int avatar_count);
-uint32_t *crowd_texels_of(const crowd_device *own, const crowd_flat *flat);
-/* Gives those that are unbuilt their axes and sizes. */
-void crowd_frame_impostors(crowd_device *own);
+uint32_t crowd_first_word(const crowd_device *own, int size, int entry);
 bool crowd_build_impostors(crowd_frame *frame, plait_error *error);
 bool crowd_draw_impostors(crowd_frame *frame, mesh_workspace *work, plait_error *error);

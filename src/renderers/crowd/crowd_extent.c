@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 
-#define MEASURED_LEVEL 5
 #define MOST_POSES 4096.0f
 #define POSE_MULTIPLE 12   /* of every size's stride */
 #define BLENDING_ROOM 0.2f /* heights: what fades and emotes may add to the clips' reach */
@@ -19,7 +18,7 @@ typedef struct measuring {
 /* A part that is simplified away is measured at the last level that has it. */
 static const crowd_span *coarse_span(const crowd_rig *rig, int part)
 {
-    const crowd_span *span = &rig->spans[part * PLAIT_CROWD_LEVELS + MEASURED_LEVEL];
+    const crowd_span *span = &rig->spans[part * PLAIT_CROWD_LEVELS + CROWD_IMPOSTOR_LEVEL];
     while (span->patch_count == 0 && span > &rig->spans[part * PLAIT_CROWD_LEVELS])
         span--;
     return span;
@@ -40,8 +39,9 @@ static bool skin_points(measuring *self, const crowd_play *play, plait_error *er
             const crowd_patch *patch = &rig->patches[span->first_patch + number];
             for (int vertex = 0; vertex < patch->vertex_count; vertex++) {
                 const mesh_matrix skin = crowd_blend_joints(rig, patch, self->palette, vertex);
-                crowd_skin_vertex(&skin, rig->values + patch->first_value + vertex, crowd_pitch(patch->vertex_count),
-                                  self->points.items[self->points.count++].xyz);
+                vector_store(crowd_skin_position(&skin, rig->values + patch->first_value + vertex,
+                                                 crowd_pitch(patch->vertex_count)),
+                             self->points.items[self->points.count++].xyz);
             }
         }
     }
@@ -77,7 +77,7 @@ bool crowd_measure_poses(crowd_asset *asset, plait_error *error)
             crowd_play play = {0};
             crowd_seek(clip, (double)pose / clip->pose_count, CROWD_CLIP, &play);
             done = skin_points(&self, &play, error);
-            crowd_cylinder around = enclose(&self, crowd_level_error(MEASURED_LEVEL) * asset->height);
+            crowd_cylinder around = enclose(&self, crowd_level_error(CROWD_IMPOSTOR_LEVEL) * asset->height);
             float radius = hypotf(around.center.x, around.center.z) + around.radius;
             done = done && array_push(&asset->poses, around, error) &&
                    (radius + fabsf(around.center.y) + around.half_height < 1e12f ||

@@ -132,9 +132,6 @@ static bool store_levels(const building *work, plait_error *error)
                            error))
                 return false;
     }
-    for (uint32_t index = 0; index < asset->pool->model.vertices.count; index++)
-        if (!array_push(&asset->pool->cluster_vertices, index, error))
-            return false;
     return true;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/simd.h"
 #include "renderers/crowd/crowd_bake.h"
+#include "renderers/crowd/crowd_tiles.h"
 
 /* Each starts what it names, and ends what was marked before. */
 typedef enum crowd_mark {

@@ -1,18 +1,19 @@
 /* An avatar that is drawn as a mesh has a slot in an arena, where its skinned vertices stay until its pose, level or
- * outfit changes. Slots come in four sizes to an octave, and are used again by size. */
+ * outfit changes. Slots come in eight sizes to an octave, and are used again by size. */
 #include "renderers/crowd/crowd_device.h"
 
-#define KEPT_FRAMES 2 /* for which an avatar that is not drawn keeps its slot */
+#define KEPT_FRAMES 2     /* for which an avatar that is not drawn keeps its slot */
+#define PACKING_ROOM 1.5f /* beyond the clips' reach, which mixes of them may pass */
 #define LEAST_ARENA_BYTES ((size_t)1 << 20)
 
 static size_t slot_bytes(int size)
 {
-    return (size_t)(4 + size % 4) << (6 + size / 4);
+    return (size_t)(8 + size % 8) << (5 + size / 8);
 }
 
 static int slot_size_for(size_t bytes)
 {
-    int size = max_int(4 * (55 - __builtin_clzll(bytes | 256)), 1);
+    int size = 8 * (55 - __builtin_clzll(bytes | 256));
     while (slot_bytes(size) < bytes)
         size++;
     return size;
@@ -20,7 +21,16 @@ static int slot_size_for(size_t bytes)
 
 size_t crowd_mesh_bytes(crowd_mesh mesh)
 {
-    return mesh.cluster_count * sizeof(mesh_cluster) + mesh.vertex_count * (sizeof(mesh_position) + sizeof(uint32_t));
+    return round_up(mesh.cluster_count * sizeof(mesh_cluster) + mesh.vertex_count * crowd_vertex_bytes(mesh),
+                    sizeof(mesh_wide_vertex));
+}
+
+/* Vertices are packed where the steps are much finer than the level's error. */
+static float packing_for(const crowd_asset *asset, int level)
+{
+    const crowd_cylinder *reach = &asset->reach;
+    float range = PACKING_ROOM * plait_max(reach->radius, fabsf(reach->center.y) + reach->half_height);
+    return range / MESH_PACKED_STEPS < 0.25f * crowd_level_error(level) * asset->height ? 1.0f / range : 0.0f;
 }
 
 static const uint32_t *tints_of(const crowd_frame *frame, const uint32_t *tints, int outfit)
@@ -31,24 +41,29 @@ static const uint32_t *tints_of(const crowd_frame *frame, const uint32_t *tints,
 crowd_task crowd_task_for(const crowd_frame *frame, int outfit, int level, crowd_play play)
 {
     const crowd_span *sum = &crowd_outfits(frame->roster)[outfit].sums[level];
-    return (crowd_task){
-        play, {NULL, sum->patch_count, sum->vertex_count}, tints_of(frame, frame->tints, outfit), 0, level};
+    return (crowd_task){play,
+                        {NULL, sum->patch_count, sum->vertex_count, packing_for(frame->own->asset, level)},
+                        tints_of(frame, frame->tints, outfit),
+                        0,
+                        level};
 }
 
-mesh_draw crowd_draw_of(const crowd_frame *frame, const crowd_task *task)
+mesh_draw crowd_draw_of(const crowd_frame *frame, const crowd_task *task, const float to_world[3][4])
 {
     const crowd_mesh mesh = task->mesh;
     const mesh_arrays *pool = frame->own->pool;
-    return (mesh_draw){.to_world = {{1.0f}, {0.0f, 1.0f}, {0.0f, 0.0f, 1.0f}},
-                       .to_normal = {{1.0f}, {0.0f, 1.0f}, {0.0f, 0.0f, 1.0f}},
-                       .merged = {frame->finishes + (task->level >= CROWD_SMOOTH_LEVEL) * frame->own->rig.part_count,
-                                  crowd_normals(mesh)},
-                       .positions = crowd_positions(mesh),
-                       .vertices = pool->vertices,
-                       .clusters = mesh.clusters,
-                       .cluster_vertices = pool->cluster_vertices,
-                       .cluster_triangles = pool->cluster_triangles,
-                       .flags = MESH_DEFORMED};
+    mesh_draw draw = {.merged = {frame->finishes + (task->level >= CROWD_SMOOTH_LEVEL) * frame->own->rig.part_count,
+                                 crowd_vertices(mesh)},
+                      .vertices = pool->vertices,
+                      .clusters = mesh.clusters,
+                      .cluster_triangles = pool->cluster_triangles,
+                      .flags = MESH_DEFORMED | (mesh.packing > 0.0f ? MESH_PACKED : 0)};
+    memcpy(draw.to_world, to_world, sizeof draw.to_world);
+    mesh_draw_derive(&draw);
+    float step = mesh.packing > 0.0f ? 1.0f / (mesh.packing * MESH_PACKED_STEPS) : 1.0f;
+    for (int row = 0; row < 3; row++)
+        vector_store(vector_scale(vector_load(to_world[row]), step), draw.to_world[row]);
+    return draw;
 }
 
 static int size_wanted(const crowd_frame *frame, const crowd_meshed *meshed)
@@ -57,18 +72,26 @@ static int size_wanted(const crowd_frame *frame, const crowd_meshed *meshed)
         crowd_mesh_bytes(crowd_task_for(frame, meshed->place.outfit, meshed->level, meshed->play).mesh));
 }
 
+static crowd_slot *slot_of(const crowd_layer *layer, const crowd_meshed *meshed)
+{
+    int slot = layer->residents.items[meshed->resident].slot;
+    return slot ? &layer->slots.items[slot - 1] : NULL;
+}
+
 /* Frees the slots of those that have gone or need another size, or with `all`, every one. */
 static bool free_slots(const crowd_frame *frame, bool all, plait_error *error)
 {
     crowd_layer *layer = frame->layer;
-    for (size_t index = layer->holders.count; index-- > 0;) {
-        crowd_resident *resident = &layer->residents.items[layer->holders.items[index]];
-        if (!all && resident->meshed_stamp && frame->job->frame + 1 - resident->meshed_stamp <= KEPT_FRAMES)
+    for (size_t index = layer->slots.count; index-- > 0;) {
+        crowd_slot *slot = &layer->slots.items[index];
+        if (!all && slot->stamp && frame->job->frame + 1 - slot->stamp <= KEPT_FRAMES)
             continue;
-        if (!array_push(&layer->free_slots[resident->slot_size], resident->slot, error))
+        if (!array_push(&layer->free_offsets[slot->size], slot->offset, error))
             return false;
-        resident->slot_size = 0;
-        layer->holders.items[index] = layer->holders.items[--layer->holders.count];
+        const crowd_slot *last = &layer->slots.items[--layer->slots.count];
+        layer->residents.items[last->resident].slot = (int)index + 1;
+        layer->residents.items[slot->resident].slot = 0;
+        *slot = *last;
     }
     return true;
 }
@@ -79,17 +102,16 @@ static bool give_slots(const crowd_frame *frame, plait_error *error)
     crowd_layer *layer = frame->layer;
     for (size_t index = 0; index < frame->own->meshed.count; index++) {
         const crowd_meshed *meshed = &frame->own->meshed.items[index];
-        crowd_resident *resident = &layer->residents.items[meshed->resident];
-        resident->meshed_stamp = frame->job->frame + 1;
-        if (resident->slot_size)
+        if (slot_of(layer, meshed))
             continue;
-        if (!array_push(&layer->holders, meshed->resident, error))
-            return false;
         int size = size_wanted(frame, meshed);
-        bool reused = layer->free_slots[size].count > 0;
-        resident->slot = reused ? layer->free_slots[size].items[--layer->free_slots[size].count] : layer->arena_end;
-        resident->slot_size = (uint8_t)size;
-        resident->signature = 0;
+        bool reused = layer->free_offsets[size].count > 0;
+        crowd_slot slot = {reused ? layer->free_offsets[size].items[--layer->free_offsets[size].count]
+                                  : layer->arena_end,
+                           .stamp = frame->job->frame + 1, .resident = meshed->resident, .size = size};
+        if (!array_push(&layer->slots, slot, error))
+            return false;
+        layer->residents.items[meshed->resident].slot = (int)layer->slots.count;
         layer->arena_end += reused ? 0 : slot_bytes(size);
     }
     return true;
@@ -101,23 +123,25 @@ static bool house_meshes(const crowd_frame *frame, plait_error *error)
     crowd_layer *layer = frame->layer;
     for (size_t index = 0; index < frame->own->meshed.count; index++) {
         const crowd_meshed *meshed = &frame->own->meshed.items[index];
-        crowd_resident *resident = &layer->residents.items[meshed->resident];
-        resident->meshed_stamp = resident->slot_size == size_wanted(frame, meshed) ? frame->job->frame + 1 : 0;
+        crowd_slot *slot = slot_of(layer, meshed);
+        if (slot)
+            slot->stamp = slot->size == size_wanted(frame, meshed) ? frame->job->frame + 1 : 0;
     }
     if (!free_slots(frame, false, error) || !give_slots(frame, error))
         return false;
     if (layer->arena_end <= layer->arena.capacity)
         return true;
-    size_t held = 0;
-    for (size_t index = 0; index < layer->holders.count; index++)
-        held += slot_bytes(layer->residents.items[layer->holders.items[index]].slot_size);
+    size_t held = LEAST_ARENA_BYTES;
+    for (size_t index = 0; index < layer->slots.count; index++)
+        held += slot_bytes(layer->slots.items[index].size);
     if (!free_slots(frame, true, error))
         return false;
     for (int size = 0; size < CROWD_SLOT_SIZES; size++)
-        layer->free_slots[size].count = 0;
+        layer->free_offsets[size].count = 0;
     layer->arena_end = 0;
-    return mesh_memory_reserve(&layer->arena, frame->job->device, LEAST_ARENA_BYTES + held + held / 8, error) &&
-           give_slots(frame, error);
+    if (held + held / 8 > layer->arena.capacity)
+        layer->arena.capacity = 0;
+    return mesh_memory_reserve(&layer->arena, frame->job->device, held, error) && give_slots(frame, error);
 }
 
 static bool add_draw(mesh_draws *draws, mesh_draw draw, uint32_t cluster_count, plait_error *error)
@@ -138,9 +162,9 @@ static bool add_avatar(const crowd_frame *frame, const crowd_meshed *meshed, con
     const float placed[3][4] = {{place->cosine, 0.0f, place->sine, place->position.x},
                                 {0.0f, 1.0f, 0.0f, place->position.y},
                                 {-place->sine, 0.0f, place->cosine, place->position.z}};
-    mesh_draw draw = crowd_draw_of(frame, task);
-    affine_multiply(frame->job->elements->to_world, placed, draw.to_world);
-    mesh_draw_derive(&draw);
+    float to_world[3][4];
+    affine_multiply(frame->job->elements->to_world, placed, to_world);
+    mesh_draw draw = crowd_draw_of(frame, task, to_world);
     uint32_t left = (uint32_t)ceilf(meshed->share * (float)task->mesh.cluster_count);
     if (asset->settings.merges)
         return add_draw(draws, draw, left, error);
@@ -167,16 +191,16 @@ bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error
     for (size_t index = 0; index < own->meshed.count; index++) {
         const crowd_meshed *meshed = &own->meshed.items[index];
         const crowd_outfit *outfit = &crowd_outfits(frame->roster)[meshed->place.outfit];
-        crowd_resident *resident = &frame->layer->residents.items[meshed->resident];
+        crowd_slot *slot = slot_of(frame->layer, meshed);
         crowd_task task = crowd_task_for(frame, meshed->place.outfit, meshed->level, meshed->play);
-        task.mesh.clusters = (mesh_cluster *)(frame->layer->arena.bytes + resident->slot);
+        task.mesh.clusters = (mesh_cluster *)(frame->layer->arena.bytes + slot->offset);
         uint64_t signature = crowd_hash(outfit->signature, (uint64_t)meshed->level) | 1;
         /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): equal bits are wanted. */
-        bool due = resident->signature != signature || memcmp(&resident->play, &task.play, sizeof task.play) != 0;
+        bool due = slot->signature != signature || memcmp(&slot->play, &task.play, sizeof task.play) != 0;
         if ((due && !array_push(&own->tasks, task, error)) || !add_avatar(frame, meshed, &task, draws, error))
             return false;
-        resident->signature = signature;
-        resident->play = task.play;
+        slot->signature = signature;
+        slot->play = task.play;
         frame->totals.meshes[meshed->level]++;
         frame->totals.triangles += outfit->sums[meshed->level].triangle_count;
     }
@@ -188,6 +212,11 @@ bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error
             device->upload(device, draws->device_list.bytes, draws->list.items, bytes, error));
 }
 
+size_t crowd_palette_bytes(const crowd_device *own)
+{
+    return own->tasks.count * (size_t)own->rig.joint_count * sizeof(mesh_matrix);
+}
+
 bool crowd_run_tasks(crowd_frame *frame, bool timed, plait_error *error)
 {
     crowd_device *own = frame->own;
@@ -196,10 +225,9 @@ bool crowd_run_tasks(crowd_frame *frame, bool timed, plait_error *error)
     crowd_batch batch = {own->rig,
                          crowd_upload(device, &own->memory.tasks, own->tasks.items, count * sizeof(crowd_task), error),
                          (int)count};
-    if (!batch.tasks || !mesh_memory_reserve(&own->memory.palettes, device,
-                                             count * (size_t)own->rig.joint_count * sizeof(mesh_matrix), error))
+    if (!batch.tasks || !mesh_memory_reserve(frame->scratch, device, crowd_palette_bytes(own), error))
         return false;
-    batch.palettes = (mesh_matrix *)own->memory.palettes.bytes;
+    batch.palettes = (mesh_matrix *)frame->scratch->bytes;
     for (size_t index = 0; index < count; index++)
         batch.most_clusters =
             (uint32_t)max_int((int)batch.most_clusters, (int)own->tasks.items[index].mesh.cluster_count);

@@ -33,13 +33,14 @@ static int end_outfit(const crowd_asset *asset, crowd_roster *roster, const uint
 {
     crowd_outfit outfit = {0};
     for (size_t part = 0; part < asset->parts.count; part++) {
-        outfit.look = crowd_hash(outfit.look, tints[part] != 0);
         outfit.signature = crowd_hash(outfit.signature, tints[part]);
         for (int level = 0; tints[part] && level < PLAIT_CROWD_LEVELS; level++) {
             const crowd_span *span = &asset->spans.items[part * PLAIT_CROWD_LEVELS + (size_t)level];
             outfit.sums[level].patch_count += span->patch_count;
             outfit.sums[level].vertex_count += span->vertex_count;
             outfit.sums[level].triangle_count += span->triangle_count;
+            if (level >= CROWD_IMPOSTOR_LEVEL && span->patch_count > 0)
+                outfit.look = crowd_hash(outfit.look, part);
         }
     }
     crowd_outfits(roster)[roster->outfit_count] = outfit;

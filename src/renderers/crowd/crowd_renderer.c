@@ -29,9 +29,9 @@ static void detach(const plait_device *device, void *attachment)
     for (size_t index = 0; index < own->layers.count; index++) {
         crowd_layer *layer = &own->layers.items[index];
         for (int size = 0; size < CROWD_SLOT_SIZES; size++)
-            free(layer->free_slots[size].items);
+            free(layer->free_offsets[size].items);
         free(layer->residents.items);
-        free(layer->holders.items);
+        free(layer->slots.items);
         device->release(device, layer->arena.bytes);
     }
     mesh_memory memories[sizeof own->memory / sizeof(mesh_memory)];
@@ -42,27 +42,19 @@ static void detach(const plait_device *device, void *attachment)
         free(own->caches[size].entries);
         free(own->caches[size].heads);
     }
-    for (int view = 0; view < PLAIT_MAX_VIEWS; view++)
-        free(own->bins[view].items);
     if (own->pool)
         mesh_detach(device, own->pool);
     if (own->helpers)
         thread_pool_destroy(own->helpers);
     if (own->timer)
         own->loops->close_timer(own->timer);
-    void *arrays[] = {own->layers.items,
-                      own->blocks.items,
-                      own->sightings.items,
-                      own->meshed.items,
-                      own->flats.items,
-                      own->unbuilt.items,
-                      own->finishes.items,
-                      own->tasks.items,
-                      own->bakes.items,
-                      own->sprites.items,
-                      own->order.items,
-                      own->rects.items,
-                      own};
+    void *arrays[] = {own->layers.items,       own->blocks.items,
+                      own->sightings.items,    own->blocks_meshed.items,
+                      own->meshed.items,       own->flats.items,
+                      own->unbuilt.items,      own->finishes.items,
+                      own->tasks.items,        own->bakes.items,
+                      own->sorted_flats.items, own->order.items,
+                      own->distances.items,    own};
     for (int index = 0; index < COUNT_OF(arrays); index++)
         free(arrays[index]);
 }
@@ -216,8 +208,8 @@ static bool draw(crowd_frame *frame, plait_error *error)
 static void forget(const crowd_frame *frame)
 {
     crowd_device *own = frame->own;
-    for (size_t index = 0; index < frame->layer->residents.count; index++)
-        frame->layer->residents.items[index].signature = 0;
+    for (size_t index = 0; index < frame->layer->slots.count; index++)
+        frame->layer->slots.items[index].signature = 0;
     for (size_t index = 0; index < own->unbuilt.count; index++)
         own->caches[own->unbuilt.items[index].size].entries[own->unbuilt.items[index].entry].built = false;
 }
@@ -236,7 +228,8 @@ static bool render(const plait_job *job, plait_error *error)
     own->job_stamp++;
     for (int size = 0; size < CROWD_SPRITE_SIZES; size++)
         own->caches[size].steps = 0;
-    crowd_frame frame = {own, find_layer(own, job->layer, error), job, crowd_roster_of(job->elements)};
+    crowd_frame frame = {own, find_layer(own, job->layer, error), job, crowd_roster_of(job->elements),
+                         .scratch = &((mesh_workspace *)job->workspace)->images};
     if (!frame.layer)
         return false;
     bool done = draw(&frame, error);

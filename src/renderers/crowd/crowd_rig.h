@@ -61,11 +61,12 @@ typedef struct crowd_rig {
     int part_count;
 } crowd_rig;
 
-/* One avatar, skinned and merged: its clusters, then its positions, then its normals. */
+/* One avatar, skinned and merged: its clusters, then its vertices. */
 typedef struct crowd_mesh {
     mesh_cluster *clusters;
     uint32_t cluster_count;
     uint32_t vertex_count;
+    float packing; /* takes positions to -1 to 1; 0 if its vertices are wide */
 } crowd_mesh;
 
 typedef struct crowd_task {
@@ -81,14 +82,14 @@ PLAIT_INLINE int crowd_pitch(int count)
     return (count + CROWD_LANES - 1) & -CROWD_LANES;
 }
 
-PLAIT_INLINE mesh_position *crowd_positions(crowd_mesh mesh)
+PLAIT_INLINE void *crowd_vertices(crowd_mesh mesh)
 {
-    return (mesh_position *)(mesh.clusters + mesh.cluster_count);
+    return mesh.clusters + mesh.cluster_count;
 }
 
-PLAIT_INLINE uint32_t *crowd_normals(crowd_mesh mesh)
+PLAIT_INLINE size_t crowd_vertex_bytes(crowd_mesh mesh)
 {
-    return (uint32_t *)(crowd_positions(mesh) + mesh.vertex_count);
+    return mesh.packing > 0.0f ? sizeof(mesh_packed_vertex) : sizeof(mesh_wide_vertex);
 }
 
 /* A mesh_placement by value. Its rotation need not have unit length. */
@@ -213,10 +214,20 @@ PLAIT_INLINE mesh_matrix crowd_blend_joints(const crowd_rig *rig, const crowd_pa
     return sum;
 }
 
-/* `rows` points at the vertex's x. Returns its packed normal. */
-PLAIT_INLINE uint32_t crowd_skin_vertex(const mesh_matrix *skin, const float *rows, ptrdiff_t pitch, float position[3])
+/* `rows` points at the vertex's x. */
+PLAIT_INLINE vector3 crowd_skin_position(const mesh_matrix *skin, const float *rows, ptrdiff_t pitch)
 {
-    vector_store(vector_move(skin->rows, vector_make(rows[0], rows[pitch], rows[2 * pitch])), position);
-    return mesh_pack_normal(vector_normalize(
-        vector_turn_normal(skin->rows, vector_make(rows[3 * pitch], rows[4 * pitch], rows[5 * pitch]))));
+    return vector_move(skin->rows, vector_make(rows[0], rows[pitch], rows[2 * pitch]));
+}
+
+/* Into vertices[index]. In a loop that is to vectorise, give `packs` as a constant. */
+PLAIT_INLINE void crowd_skin_vertex(const mesh_matrix *skin, const float *rows, ptrdiff_t pitch, bool packs,
+                                    float packing, void *vertices, ptrdiff_t index)
+{
+    vector3 position = crowd_skin_position(skin, rows, pitch);
+    vector3 normal = vector_turn_normal(skin->rows, vector_make(rows[3 * pitch], rows[4 * pitch], rows[5 * pitch]));
+    if (packs)
+        ((mesh_packed_vertex *)vertices)[index] = mesh_pack_vertex(vector_scale(position, packing), normal);
+    else
+        ((mesh_wide_vertex *)vertices)[index] = mesh_widen_vertex(position, normal);
 }

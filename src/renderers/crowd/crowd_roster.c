@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #define FARTHEST 1e9f
-#define EMOTE_FADE_SECONDS 0.2f
 
 size_t crowd_roster_bytes(const crowd_asset *asset, const crowd_roster *roster)
 {
@@ -181,39 +180,12 @@ void crowd_roster_measure(crowd_roster *roster)
     roster->places_are_loose = false;
 }
 
-double crowd_track_share(const crowd_asset *asset, const crowd_track *track, double time)
-{
-    double laps = (track->phase + (time - track->start) * track->speed) / asset->clips.items[track->clip].seconds;
-    double share = laps - floor(laps);
-    return share < 1.0 ? share : 0.0;
-}
-
 void crowd_seek(const crowd_clip *clip, double share, int track, crowd_play *play)
 {
-    double steps = share * clip->step_count;
+    double steps = share < 1.0 ? share * clip->step_count : 0.0;
     int step = min_int((int)steps, clip->step_count - 1);
     play->keys[track] = clip->first_key + (uint32_t)step;
     play->shares[track] = (float)(steps - step);
-}
-
-static float eased(double share)
-{
-    float held = plait_clamp((float)share, 0.0f, 1.0f);
-    return held * held * (3.0f - 2.0f * held);
-}
-
-float crowd_earlier_weight(const crowd_avatar *avatar, double time)
-{
-    return avatar->fade_seconds > 0.0f ? 1.0f - eased((time - avatar->fade_start) / avatar->fade_seconds) : 0.0f;
-}
-
-float crowd_emote_weight(const crowd_asset *asset, const crowd_avatar *avatar, double time)
-{
-    const crowd_track *emote = &avatar->tracks[CROWD_EMOTE];
-    if (emote->clip == MESH_NONE)
-        return 0.0f;
-    double played = time - emote->start;
-    return eased(fmin(played, asset->clips.items[emote->clip].seconds - played) / EMOTE_FADE_SECONDS);
 }
 
 crowd_play crowd_play_at(const crowd_asset *asset, const crowd_avatar *avatar, double time)

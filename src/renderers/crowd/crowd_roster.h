@@ -5,6 +5,8 @@
 #include "renderers/crowd/crowd_asset.h"
 
 #define CROWD_FADE_SECONDS 0.3f
+#define CROWD_EMOTE_FADE_SECONDS 0.2f
+#define CROWD_TURN 6.2831853f
 
 typedef struct crowd_track {
     int clip; /* or MESH_NONE */
@@ -24,8 +26,8 @@ typedef struct crowd_avatar {
 } crowd_avatar;
 
 typedef struct crowd_outfit {
-    uint64_t look;      /* a hash of which parts it shows */
-    uint64_t signature; /* and of their tints too */
+    uint64_t look;      /* a hash of which parts its impostors show */
+    uint64_t signature; /* of every part's tint */
     crowd_span sums[PLAIT_CROWD_LEVELS];
 } crowd_outfit;
 
@@ -96,11 +98,36 @@ int crowd_add_outfit(const crowd_asset *asset, crowd_roster **roster, const plai
 struct json_t;
 bool crowd_load_outfits(crowd_asset *asset, const struct json_t *option, plait_error *error);
 
-/* From 0 up to 1. */
-double crowd_track_share(const crowd_asset *asset, const crowd_track *track, double time);
+/* From 0 to 1. This and the weights have no branch, so that they vectorise. */
+PLAIT_INLINE double crowd_track_share(const crowd_asset *asset, const crowd_track *track, double time)
+{
+    double laps =
+        (track->phase + (time - track->start) * track->speed) / CROWD_CLIP_MEMBER(asset, track->clip, float, seconds);
+    return laps - floor(laps);
+}
+
+PLAIT_INLINE float crowd_eased(float share)
+{
+    float held = held_within(share, 0.0f, 1.0f);
+    return held * held * (3.0f - 2.0f * held);
+}
+
+/* How much of the clip before is left. */
+PLAIT_INLINE float crowd_earlier_weight(const crowd_avatar *avatar, double time)
+{
+    float share = (float)(time - avatar->fade_start) / at_least(avatar->fade_seconds, 1e-20f);
+    return (float)(avatar->fade_seconds > 0.0f) * (1.0f - crowd_eased(share));
+}
+
+/* How much of the emote shows. */
+PLAIT_INLINE float crowd_emote_weight(const crowd_asset *asset, const crowd_avatar *avatar, double time)
+{
+    const crowd_track *emote = &avatar->tracks[CROWD_EMOTE];
+    float played = (float)(time - emote->start);
+    float left = CROWD_CLIP_MEMBER(asset, max_int(emote->clip, 0), float, seconds) - played;
+    return (float)(emote->clip != MESH_NONE) * crowd_eased(plait_min(played, left) / CROWD_EMOTE_FADE_SECONDS);
+}
+
 /* A clip's key and the share of the next, at such a share. */
 void crowd_seek(const crowd_clip *clip, double share, int track, crowd_play *play);
 crowd_play crowd_play_at(const crowd_asset *asset, const crowd_avatar *avatar, double time);
-/* How much of the clip before is left, and how much of the emote shows. */
-float crowd_earlier_weight(const crowd_avatar *avatar, double time);
-float crowd_emote_weight(const crowd_asset *asset, const crowd_avatar *avatar, double time);

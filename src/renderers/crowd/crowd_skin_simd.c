@@ -65,8 +65,9 @@ PLAIT_INLINE void blend_joints(const crowd_rig *rig, const crowd_patch *patch, c
     }
 }
 
-static void skin_patch(const crowd_rig *rig, const crowd_patch *patch, const mesh_matrix *palette,
-                       mesh_position *restrict positions, uint32_t *restrict normals)
+/* `packs` must be a constant. */
+PLAIT_INLINE void skin_patch(const crowd_rig *rig, const crowd_patch *patch, const mesh_matrix *palette, bool packs,
+                             float packing, void *restrict vertices)
 {
     int pitch = crowd_pitch(patch->vertex_count);
     for (int first = 0; first < pitch; first += CROWD_LANES) {
@@ -76,7 +77,7 @@ static void skin_patch(const crowd_rig *rig, const crowd_patch *patch, const mes
         VECTOR_LOOP
         for (int lane = 0; lane < CROWD_LANES; lane++) {
             const mesh_matrix skin = matrix_in_lane(sums, lane);
-            normals[first + lane] = crowd_skin_vertex(&skin, rows + lane, pitch, positions[first + lane].xyz);
+            crowd_skin_vertex(&skin, rows + lane, pitch, packs, packing, vertices, first + lane);
         }
     }
 }
@@ -92,11 +93,17 @@ void SIMD_NAME(crowd_skin_clusters)(void *context, int index, int thread)
     for (uint32_t number = first; number < first + CROWD_CLUSTERS_PER_TASK && number < task->mesh.cluster_count;
          number++) {
         mesh_cluster *cluster = &task->mesh.clusters[number];
-        mesh_position positions[MESH_CLUSTER_VERTICES];
-        uint32_t normals[MESH_CLUSTER_VERTICES];
-        skin_patch(&batch->rig, crowd_merge_cluster(&batch->rig, task, number, cluster), palette, positions, normals);
-        size_t count = (size_t)cluster->vertex_count;
-        memcpy(crowd_positions(task->mesh) + cluster->first_vertex, positions, count * sizeof *positions);
-        memcpy(crowd_normals(task->mesh) + cluster->first_vertex, normals, count * sizeof *normals);
+        const crowd_patch *patch = crowd_merge_cluster(&batch->rig, task, number, cluster);
+        union {
+            mesh_wide_vertex wide[MESH_CLUSTER_VERTICES];
+            mesh_packed_vertex packed[MESH_CLUSTER_VERTICES];
+        } vertices;
+        if (task->mesh.packing > 0.0f)
+            skin_patch(&batch->rig, patch, palette, true, task->mesh.packing, &vertices);
+        else
+            skin_patch(&batch->rig, patch, palette, false, 0.0f, &vertices);
+        size_t bytes = crowd_vertex_bytes(task->mesh);
+        memcpy((char *)crowd_vertices(task->mesh) + cluster->first_vertex * bytes, &vertices,
+               (size_t)cluster->vertex_count * bytes);
     }
 }

@@ -21,6 +21,30 @@ enum {
     CROWD_TEXEL_WORDS,
 };
 
+/* What stands before an impostor's texels. The vectors are in the avatar's axes. */
+typedef struct __attribute__((aligned(16))) crowd_picture {
+    vector3 center;
+    vector3 axes[3]; /* right, down, and towards the eye */
+    vector3 half;
+    int width;
+    int height;
+} crowd_picture;
+
+/* An avatar that is seen. */
+typedef struct crowd_place {
+    vector3 position; /* in the file's axes */
+    float cosine;     /* of its heading */
+    float sine;
+    int outfit;
+} crowd_place;
+
+/* One that is drawn as an impostor. */
+typedef struct crowd_flat {
+    crowd_place place;
+    uint32_t first_word; /* of its picture, in the caches' memory */
+    float fade; /* from mesh to impostor: the impostor comes in over the first half, and the mesh then leaves */
+} crowd_flat;
+
 /* An impostor in its place in the world. */
 typedef struct crowd_sprite {
     const uint32_t *texels;
@@ -37,10 +61,21 @@ typedef struct crowd_sprite {
 
 /* One view's. The pointers are to the device's memory. */
 typedef struct crowd_sprite_pass {
-    const crowd_sprite *sprites;
-    const uint32_t *tile_ends; /* each tile's list starts where the one before ends */
-    const uint32_t *lists;
-    const plait_rect *rects; /* of each sprite; only the CPU has them */
+    const crowd_flat *flats; /* nearest first */
+    int count;
+    const uint32_t *cached_words;
+    const uint32_t *tints;
+    int part_count;
+    float to_world[3][4];
+    float metre;
+
+    /* Scratch: see crowd_tiles.h. */
+    crowd_sprite *sprites;
+    plait_rect *rects;
+    uint32_t *masks;  /* [the columns of tiles, then the rows][mask_pitch] */
+    int (*ranges)[2]; /* of each row: the words of its mask outside which all are 0 */
+    int mask_pitch;
+
     plait_rect tiles;
     mesh_lens lens;
     plait_lights lights;

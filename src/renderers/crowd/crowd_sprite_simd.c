@@ -34,7 +34,7 @@ static void bake_cluster(const crowd_bake *bake, const mesh_matrix *to_screen, u
             for (int x = 0; x < box.width; x++) {
                 if (!mesh_edges_touch(&edges, x, y, 1, 1))
                     continue;
-                unsigned long long *kept = &keys[(box.y + y) * bake->width * bake->samples + box.x + x];
+                unsigned long long *kept = &keys[(box.y + y) * bake->picture.width * bake->samples + box.x + x];
                 unsigned long long key = crowd_bake_key(bake, cutoff, triangle.number, slope, box.x + x, box.y + y);
                 *kept = key > *kept ? key : *kept;
             }
@@ -47,10 +47,11 @@ void SIMD_NAME(crowd_bake_sprite)(void *bakes, int index, int thread)
     const crowd_bake *bake = (const crowd_bake *)bakes + index;
     const mesh_matrix to_screen = mesh_draw_to_screen(&bake->draw, &bake->lens);
     unsigned long long keys[CROWD_MOST_SAMPLES];
-    memset(keys, 0, (size_t)(bake->width * bake->height * bake->samples * bake->samples) * sizeof *keys);
+    memset(keys, 0,
+           (size_t)(bake->picture.width * bake->picture.height * bake->samples * bake->samples) * sizeof *keys);
     for (uint32_t cluster = 0; cluster < bake->cluster_count; cluster++)
         bake_cluster(bake, &to_screen, cluster, keys);
-    for (int texel = 0; texel < bake->width * bake->height; texel++)
+    for (int texel = 0; texel < bake->picture.width * bake->picture.height; texel++)
         crowd_bake_texel(bake, keys, texel);
 }
 
@@ -112,12 +113,15 @@ void SIMD_NAME(crowd_draw_tile)(void *context, int index, int thread)
 {
     (void)thread;
     const crowd_sprite_pass pass = *(const crowd_sprite_pass *)context;
-    uint32_t first = index ? pass.tile_ends[index - 1] : 0;
-    if (first == pass.tile_ends[index])
+    int column = index % pass.tiles.width;
+    int row = index / pass.tiles.width;
+    int word = pass.ranges[row][0];
+    while (word < pass.ranges[row][1] && !crowd_tile_word(&pass, column, row, word))
+        word++;
+    if (word >= pass.ranges[row][1])
         return;
-    plait_rect area = rect_intersect(
-        tile_rect(pass.tiles.x + index % pass.tiles.width, pass.tiles.y + index / pass.tiles.width, CROWD_TILE),
-        pass.target.rect);
+    plait_rect area =
+        rect_intersect(tile_rect(pass.tiles.x + column, pass.tiles.y + row, CROWD_TILE), pass.target.rect);
     tile_sums tile = {0};
     for (int y = 0; y < area.height; y++)
         for (int x = 0; x < area.width; x++) {
@@ -125,16 +129,19 @@ void SIMD_NAME(crowd_draw_tile)(void *context, int index, int thread)
                                plait_fetch(&pass.target, area.x + x, area.y + y));
             tile.waiting[y * CROWD_TILE + x] = 1.0f;
         }
-    for (const uint32_t *next = pass.lists + first; next < pass.lists + pass.tile_ends[index]; next++)
-        add_sprite(&pass, pass.sprites[*next], rect_intersect(pass.rects[*next], area), area, &tile);
+    for (; word < pass.ranges[row][1]; word++)
+        for (uint32_t bits = crowd_tile_word(&pass, column, row, word); bits; bits &= bits - 1) {
+            int next = word * CROWD_MASK_BITS + lowest_bit(bits);
+            add_sprite(&pass, pass.sprites[next], rect_intersect(pass.rects[next], area), area, &tile);
+        }
     VECTOR_LOOP
     for (int pixel = 0; pixel < CROWD_TILE * CROWD_TILE; pixel++)
         mesh_put_in_planes(tile.sums, PLANE, pixel,
                            crowd_finish_pixel(mesh_load_planes(tile.sums, PLANE, pixel),
                                               mesh_load_planes(tile.meshes, PLANE, pixel), tile.waiting[pixel]));
     for (int y = 0; y < area.height; y++) {
-        const float *row = tile.sums + y * CROWD_TILE;
-        plait_span span = {row, row + PLANE, row + 2 * PLANE, row + 3 * PLANE, row + 4 * PLANE};
+        const float *red = tile.sums + y * CROWD_TILE;
+        plait_span span = {red, red + PLANE, red + 2 * PLANE, red + 3 * PLANE, red + 4 * PLANE};
         plait_store_span(&pass.target, area.x, area.y + y, span, area.width);
     }
 }

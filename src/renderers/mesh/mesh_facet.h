@@ -35,24 +35,29 @@ PLAIT_INLINE const mesh_draw *mesh_draw_of(const mesh_pass *pass, uint32_t numbe
     return &pass->draws[pass->cluster_draws[number >> MESH_TRIANGLE_BITS]];
 }
 
+PLAIT_INLINE const mesh_cluster *mesh_cluster_of(const mesh_draw *draw, uint32_t number)
+{
+    return &draw->clusters[(number >> MESH_TRIANGLE_BITS) - draw->first_cluster];
+}
+
+/* Among the vertices of all the draw's clusters. */
+PLAIT_INLINE uint32_t mesh_corner_place(const mesh_draw *draw, uint32_t number, int corner)
+{
+    const mesh_cluster *cluster = mesh_cluster_of(draw, number);
+    uint32_t corners = draw->cluster_triangles[cluster->first_triangle + number % MESH_CLUSTER_TRIANGLES];
+    return cluster->first_vertex + (corners >> 8 * corner & 255u);
+}
+
 /* Among the draw's vertices. */
 PLAIT_INLINE uint32_t mesh_corner_vertex(const mesh_draw *draw, uint32_t number, int corner)
 {
-    const mesh_cluster *cluster = &draw->clusters[(number >> MESH_TRIANGLE_BITS) - draw->first_cluster];
-    uint32_t corners = draw->cluster_triangles[cluster->first_triangle + number % MESH_CLUSTER_TRIANGLES];
-    return draw->cluster_vertices[cluster->first_vertex + (corners >> 8 * corner & 255u)];
+    return draw->cluster_vertices[mesh_corner_place(draw, number, corner)];
 }
 
-PLAIT_INLINE mesh_facet mesh_facet_of(const mesh_lens *lens, const mesh_draw *draw, uint32_t number)
+/* Without its vertices. */
+PLAIT_INLINE mesh_facet mesh_facet_through(const mesh_lens *lens, const mesh_draw *draw, const vector3 points[3])
 {
     mesh_facet facet;
-    vector3 points[3];
-    UNROLL
-    for (int corner = 0; corner < 3; corner++) {
-        uint32_t index = mesh_corner_vertex(draw, number, corner);
-        points[corner] = vector_load(draw->positions[index].xyz);
-        facet.vertices[corner] = &draw->vertices[index];
-    }
     vector3 origin = vector_add(vector_turn(draw->to_world, points[0]), mesh_from_eye(draw, lens));
     facet.corner = origin;
     facet.edges[0] = vector_turn(draw->to_world, vector_subtract(points[1], points[0]));
@@ -69,6 +74,19 @@ PLAIT_INLINE mesh_facet mesh_facet_of(const mesh_lens *lens, const mesh_draw *dr
     float third = vector_dot(forward, facet.edges[1]);
     facet.nearest = plait_max(vector_dot(forward, origin) + at_most(plait_min(second, third), 0.0f), lens->near);
     facet.farthest = plait_max(vector_dot(forward, origin) + at_least(plait_max(second, third), 0.0f), facet.nearest);
+    return facet;
+}
+
+PLAIT_INLINE mesh_facet mesh_facet_of(const mesh_lens *lens, const mesh_draw *draw, uint32_t number)
+{
+    vector3 points[3];
+    UNROLL
+    for (int corner = 0; corner < 3; corner++)
+        points[corner] = vector_load(draw->positions[mesh_corner_vertex(draw, number, corner)].xyz);
+    mesh_facet facet = mesh_facet_through(lens, draw, points);
+    UNROLL
+    for (int corner = 0; corner < 3; corner++)
+        facet.vertices[corner] = &draw->vertices[mesh_corner_vertex(draw, number, corner)];
     return facet;
 }
 

@@ -3,22 +3,81 @@
  * crop or the flags are read. An ordinary draw is its own finish. Give `merged` as a constant in a kernel. */
 #pragma once
 
+#include "base/environment_math.h"
 #include "renderers/mesh/mesh_facet.h"
 #include "renderers/mesh/mesh_surface.h"
 
 #define MESH_NORMAL_STEPS 511
+#define MESH_PACKED_NORMAL_STEPS 127
+#define MESH_PACKED_STEPS 32767 /* each way from the origin */
 
-/* Ten bits for each axis of a vector no longer than 1. */
-PLAIT_INLINE uint32_t mesh_pack_normal(vector3 normal)
+typedef struct __attribute__((aligned(16))) mesh_wide_vertex {
+    vector3 position;
+    uint32_t normal; /* ten bits for each axis */
+} mesh_wide_vertex;
+
+/* 16 bits for each axis, in steps that the draw's to_world scales, and a place on an octahedron in two bytes. */
+typedef struct __attribute__((aligned(8))) mesh_packed_vertex {
+    uint32_t x_and_y;
+    uint32_t z_and_normal;
+} mesh_packed_vertex;
+
+/* From -1 to 1, to a whole number from 0 to twice `steps`. */
+PLAIT_INLINE uint32_t mesh_to_steps(float value, float steps)
 {
-    vector3 steps = vector_add_scaled(vector_fill(MESH_NORMAL_STEPS + 0.5f), normal, MESH_NORMAL_STEPS);
-    return (uint32_t)(int)steps.x | (uint32_t)(int)steps.y << 10 | (uint32_t)(int)steps.z << 20;
+    return (uint32_t)(int)held_within(value * steps + (steps + 0.5f), 0.0f, 2.0f * steps);
 }
 
-PLAIT_INLINE vector3 mesh_unpack_normal(uint32_t word)
+PLAIT_INLINE float mesh_from_steps(uint32_t count, float steps)
 {
-    vector3 steps = vector_make((float)(word & 1023u), (float)(word >> 10 & 1023u), (float)(word >> 20));
-    return vector_scale(vector_subtract(steps, vector_fill(MESH_NORMAL_STEPS)), 1.0f / MESH_NORMAL_STEPS);
+    return ((float)(int)count - steps) * (1.0f / steps);
+}
+
+PLAIT_INLINE mesh_wide_vertex mesh_widen_vertex(vector3 position, vector3 normal)
+{
+    normal = vector_normalize(normal);
+    mesh_wide_vertex vertex = {position, mesh_to_steps(normal.x, MESH_NORMAL_STEPS) |
+                                             mesh_to_steps(normal.y, MESH_NORMAL_STEPS) << 10 |
+                                             mesh_to_steps(normal.z, MESH_NORMAL_STEPS) << 20};
+    return vertex;
+}
+
+/* The position is from -1 to 1. */
+PLAIT_INLINE mesh_packed_vertex mesh_pack_vertex(vector3 position, vector3 normal)
+{
+    float sum = at_least(fabsf(normal.x) + fabsf(normal.y) + fabsf(normal.z), 1e-30f);
+    normal = environment_fold(vector_scale(normal, 1.0f / sum));
+    mesh_packed_vertex vertex = {
+        mesh_to_steps(position.x, MESH_PACKED_STEPS) | mesh_to_steps(position.y, MESH_PACKED_STEPS) << 16,
+        mesh_to_steps(position.z, MESH_PACKED_STEPS) | mesh_to_steps(normal.x, MESH_PACKED_NORMAL_STEPS) << 16 |
+            mesh_to_steps(normal.z, MESH_PACKED_NORMAL_STEPS) << 24};
+    return vertex;
+}
+
+/* `place` is among the vertices of all the draw's clusters. */
+PLAIT_INLINE vector3 mesh_position_in(const mesh_draw *draw, uint32_t place, bool merged)
+{
+    if (!merged)
+        return vector_load(draw->positions[draw->cluster_vertices[place]].xyz);
+    if (!(draw->flags & MESH_PACKED))
+        return ((const mesh_wide_vertex *)draw->merged.vertices)[place].position;
+    const mesh_packed_vertex vertex = ((const mesh_packed_vertex *)draw->merged.vertices)[place];
+    return vector_make((float)((int)(vertex.x_and_y & 0xffffu) - MESH_PACKED_STEPS),
+                       (float)((int)(vertex.x_and_y >> 16) - MESH_PACKED_STEPS),
+                       (float)((int)(vertex.z_and_normal & 0xffffu) - MESH_PACKED_STEPS));
+}
+
+PLAIT_INLINE vector3 mesh_merged_normal(const mesh_draw *draw, uint32_t place)
+{
+    if (draw->flags & MESH_PACKED) {
+        uint32_t word = ((const mesh_packed_vertex *)draw->merged.vertices)[place].z_and_normal;
+        return environment_direction(mesh_from_steps(word >> 16 & 255u, MESH_PACKED_NORMAL_STEPS),
+                                     mesh_from_steps(word >> 24, MESH_PACKED_NORMAL_STEPS));
+    }
+    uint32_t word = ((const mesh_wide_vertex *)draw->merged.vertices)[place].normal;
+    return vector_make(mesh_from_steps(word & 1023u, MESH_NORMAL_STEPS),
+                       mesh_from_steps(word >> 10 & 1023u, MESH_NORMAL_STEPS),
+                       mesh_from_steps(word >> 20, MESH_NORMAL_STEPS));
 }
 
 PLAIT_INLINE vector3 mesh_unpack_tint(uint32_t word)
@@ -28,7 +87,7 @@ PLAIT_INLINE vector3 mesh_unpack_tint(uint32_t word)
 
 PLAIT_INLINE const mesh_cluster_source *mesh_source_of(const mesh_draw *draw, uint32_t number)
 {
-    return &draw->clusters[(number >> MESH_TRIANGLE_BITS) - draw->first_cluster].source;
+    return &mesh_cluster_of(draw, number)->source;
 }
 
 PLAIT_INLINE const mesh_draw *mesh_finish_in(const mesh_draw *draw, uint32_t number, bool merged)
@@ -44,10 +103,17 @@ PLAIT_INLINE const mesh_draw *mesh_finish_of(const mesh_pass *pass, uint32_t num
 /* mesh_facet_of, for either kind of draw. */
 PLAIT_INLINE mesh_facet mesh_facet_in(const mesh_lens *lens, const mesh_draw *draw, uint32_t number, bool merged)
 {
-    mesh_facet facet = mesh_facet_of(lens, draw, number);
+    if (!merged)
+        return mesh_facet_of(lens, draw, number);
+    vector3 points[3];
     UNROLL
     for (int corner = 0; corner < 3; corner++)
-        facet.vertices[corner] += merged ? mesh_source_of(draw, number)->vertex_shift : 0;
+        points[corner] = mesh_position_in(draw, mesh_corner_place(draw, number, corner), true);
+    mesh_facet facet = mesh_facet_through(lens, draw, points);
+    UNROLL
+    for (int corner = 0; corner < 3; corner++)
+        facet.vertices[corner] =
+            &draw->vertices[mesh_corner_place(draw, number, corner) + mesh_source_of(draw, number)->vertex_shift];
     return facet;
 }
 
@@ -55,12 +121,9 @@ PLAIT_INLINE mesh_varying mesh_normals_in(const mesh_facet *facet, const mesh_dr
 {
     if (!merged)
         return mesh_facet_normals(facet, draw);
-    const mesh_cluster *cluster = &draw->clusters[(number >> MESH_TRIANGLE_BITS) - draw->first_cluster];
-    uint32_t corners = draw->cluster_triangles[cluster->first_triangle + number % MESH_CLUSTER_TRIANGLES];
-    const uint32_t *normals = draw->merged.normals + cluster->first_vertex;
-    return mesh_turn_normals(facet, draw, mesh_unpack_normal(normals[corners & 255u]),
-                             mesh_unpack_normal(normals[corners >> 8 & 255u]),
-                             mesh_unpack_normal(normals[corners >> 16]));
+    return mesh_turn_normals(facet, draw, mesh_merged_normal(draw, mesh_corner_place(draw, number, 0)),
+                             mesh_merged_normal(draw, mesh_corner_place(draw, number, 1)),
+                             mesh_merged_normal(draw, mesh_corner_place(draw, number, 2)));
 }
 
 /* The finishes of a merged draw all have MESH_HAS_COLORS, so that its tints apply. */

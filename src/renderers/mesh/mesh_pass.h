@@ -31,9 +31,10 @@ typedef enum mesh_draw_flag {
     MESH_CROPPED = 1 << 6,
     MESH_IS_MASKED = 1 << 7,
     MESH_IS_BLENDED = 1 << 8,
+    MESH_PACKED = 1 << 9, /* a merged draw's vertices are */
 } mesh_draw_flag;
 
-#define MESH_FIRST_MAP_BIT 9 /* from here on, a flag for each kind of map that its material has */
+#define MESH_FIRST_MAP_BIT 10 /* from here on, a flag for each kind of map that its material has */
 
 /* A primitive in its place in the world. */
 typedef struct mesh_draw {
@@ -43,8 +44,8 @@ typedef struct mesh_draw {
         float to_crop[3][4]; /* from the world, so that what is kept lies within 1 of the origin on each axis */
         struct {
             const struct mesh_draw *finishes;
-            const uint32_t *normals;
-        } merged; /* see mesh_merged.h */
+            const void *vertices; /* in place of `positions` */
+        } merged;                 /* see mesh_merged.h */
     };
     const mesh_position *positions;
     const mesh_vertex *vertices;

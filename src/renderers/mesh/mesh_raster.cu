@@ -198,14 +198,14 @@ static __global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR) dra
         const mesh_draw *draw = &pass.draws[pass.cluster_draws[cluster_number]];
         const mesh_cluster *cluster = &draw->clusters[cluster_number - draw->first_cluster];
         const mesh_matrix to_screen = mesh_draw_to_screen(draw, &pass.lens);
-        const uint32_t *indices = draw->cluster_vertices + cluster->first_vertex;
+        uint32_t first_vertex = cluster->first_vertex;
         const uint32_t *words = draw->cluster_triangles + cluster->first_triangle;
         int triangle_count = cluster->triangle_count;
         unsigned flags = mesh_finish_in(draw, cluster_number << MESH_TRIANGLE_BITS, MERGED)->flags;
         __syncwarp();
 #pragma unroll 1
         for (int index = lane_index(); index < cluster->vertex_count; index += WARP) {
-            vector3 point = vector_move(to_screen.rows, vector_load(draw->positions[indices[index]].xyz));
+            vector3 point = vector_move(to_screen.rows, mesh_position_in(draw, first_vertex + index, MERGED));
             points[index] = point;
             corners[index] = mesh_project(point, pass.lens.near);
         }

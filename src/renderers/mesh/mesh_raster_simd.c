@@ -56,18 +56,31 @@ static inline void bin_triangle(const mesh_cpu_work *work, mesh_bins *bins, cons
         }
 }
 
-static void project_cluster(const mesh_draw *draw, const mesh_cluster *cluster, const mesh_matrix *to_screen,
-                            float near, projected *restrict out)
+/* `merged` must be a constant. */
+PLAIT_INLINE void load_points(const mesh_draw *restrict draw, const mesh_cluster *restrict cluster, bool merged,
+                              projected *restrict out)
+{
+    for (int index = 0; index < cluster->vertex_count; index++) {
+        vector3 position = mesh_position_in(draw, cluster->first_vertex + (uint32_t)index, merged);
+        out->points[0][index] = position.x;
+        out->points[1][index] = position.y;
+        out->points[2][index] = position.z;
+    }
+}
+
+static void project_cluster(const mesh_pass *pass, const mesh_draw *draw, const mesh_cluster *cluster,
+                            const mesh_matrix *to_screen, projected *restrict out)
 {
     const mesh_matrix matrix = *to_screen;
-    const uint32_t *indices = draw->cluster_vertices + cluster->first_vertex;
+    float near = pass->lens.near;
     /* Whole vectors only: a scalar tail might round a shared vertex differently. */
     int count = (int)round_up((size_t)cluster->vertex_count, MESH_LANES);
-    for (int index = 0; index < count; index++) {
-        const float *position = draw->positions[indices[min_int(index, cluster->vertex_count - 1)]].xyz;
-        for (int axis = 0; axis < 3; axis++)
-            out->points[axis][index] = position[axis];
-    }
+    for (int axis = 0; axis < 3 && count > 0; axis++)
+        memset(&out->points[axis][count - MESH_LANES], 0, MESH_LANES * sizeof(float));
+    if (pass->merged)
+        load_points(draw, cluster, true, out);
+    else
+        load_points(draw, cluster, false, out);
     for (int first = 0; first < count; first += MESH_LANES) {
         VECTOR_LOOP
         for (int lane = 0; lane < MESH_LANES; lane++) {
@@ -114,7 +127,7 @@ static void bin_cluster(const mesh_cpu_work *work, mesh_bins *bins, const mesh_d
     unsigned flags = mesh_finish_in(draw, number << MESH_TRIANGLE_BITS, pass->merged)->flags;
     int culled_sign = mesh_culled_sign(pass, flags);
     projected vertices;
-    project_cluster(draw, cluster, to_screen, pass->lens.near, &vertices);
+    project_cluster(pass, draw, cluster, to_screen, &vertices);
     /* Which triangles survive is a matter of chance, so they are listed without a branch. */
     uint8_t kept[MESH_CLUSTER_TRIANGLES + 1] = {0};
     int kept_count = 0;
