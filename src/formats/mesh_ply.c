@@ -2,7 +2,6 @@
 #include "formats/mesh_readers.h"
 #include "formats/ply.h"
 
-#include <meshoptimizer.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -257,15 +256,12 @@ static bool add_group(reading *self, const mesh_model *listed, int material)
 {
     mesh_model *model = self->model;
     const corner_list *group = &self->groups.items[material];
-    mesh_primitive primitive = {model->vertices.count, .first_index = model->indices.count, .material = material,
+    mesh_primitive primitive = {.triangle_count = group->count / 3,
+                                .material = material,
                                 .attributes =
                                     self->primitive.attributes | (self->faces_have_colors ? MESH_HAS_COLORS : 0)};
-    if (!array_resize(&model->indices, primitive.first_index + group->count, self->error))
-        return false;
-    uint32_t *indices = model->indices.items + primitive.first_index;
-    primitive.vertex_count =
-        meshopt_generateVertexRemap(indices, NULL, group->count, group->items, group->count, sizeof(corner));
-    if (!mesh_add_vertices(model, primitive.vertex_count, self->error))
+    const uint32_t *indices = polygon_weld_corners(model, &primitive, group->items, sizeof(corner), self->error);
+    if (!indices)
         return false;
     for (size_t index = 0; index < group->count; index++) {
         const corner *source = &group->items[index];

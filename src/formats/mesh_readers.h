@@ -29,6 +29,10 @@ typedef struct polygon_corner {
 
 /* Writes the `index` of 3 * (count - 2) corners, for a polygon that may be concave. Reorders `corners`. */
 void polygon_triangulate(polygon_corner *corners, size_t count, uint32_t *indices);
+/* Adds a primitive's indices, which it returns, and a blank vertex for each corner that differs as bytes. Of the
+ * primitive's counts, set only that of its triangles. */
+uint32_t *polygon_weld_corners(mesh_model *model, mesh_primitive *primitive, const void *corners, size_t corner_bytes,
+                               plait_error *error);
 /* Turns each triangle's front to the side of its normals. OBJ and PLY files need not agree on that, and a surface that
  * is seen from both sides would be lit from behind. */
 void polygon_face_normals(mesh_model *model, const mesh_primitive *primitive);

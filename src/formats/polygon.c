@@ -2,6 +2,8 @@
 #include "base/vector.h"
 #include "formats/mesh_readers.h"
 
+#include <meshoptimizer.h>
+
 /* Clipping takes up to the cube of the corners, so the rare polygon with more is taken to be convex. */
 #define MOST_CLIPPED_CORNERS 1024
 
@@ -53,6 +55,19 @@ void polygon_triangulate(polygon_corner *corners, size_t count, uint32_t *indice
         *indices++ = corners[index - 1].index;
         *indices++ = corners[index].index;
     }
+}
+
+uint32_t *polygon_weld_corners(mesh_model *model, mesh_primitive *primitive, const void *corners, size_t corner_bytes,
+                               plait_error *error)
+{
+    size_t count = 3 * primitive->triangle_count;
+    primitive->first_vertex = model->vertices.count;
+    primitive->first_index = model->indices.count;
+    if (!array_resize(&model->indices, primitive->first_index + count, error))
+        return NULL;
+    uint32_t *indices = model->indices.items + primitive->first_index;
+    primitive->vertex_count = meshopt_generateVertexRemap(indices, NULL, count, corners, count, corner_bytes);
+    return mesh_add_vertices(model, primitive->vertex_count, error) ? indices : NULL;
 }
 
 void polygon_face_normals(mesh_model *model, const mesh_primitive *primitive)
