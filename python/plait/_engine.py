@@ -43,13 +43,22 @@ def _destroy_engine(pointer: c_void_p, scene: SceneHandle) -> None:
 class Engine:
     """Renders one scene on some devices, which are as for `--devices`. Closing it, or `with`, frees them at once."""
 
-    def __init__(self, scene: Scene, devices: str = "auto", *, split: str = "auto", precision: Precision = "auto"):
+    def __init__(
+        self,
+        scene: Scene,
+        devices: str = "auto",
+        *,
+        split: str = "auto",
+        precision: Precision = "auto",
+        onload: str = "auto",
+    ):
         if precision not in _FORMATS:
             raise _native.ArgumentError(f'precision must be "auto" or "full", not {precision!r}')
         self._scene = scene._handle
         with self._scene as pointer:
             texts = _native.encode(devices), _native.encode(split)
             desc = _native.EngineDesc(pointer, *texts, _FORMATS[precision], _native.LOGGED_NOTES)
+            desc.onload = _native.encode(onload)
             self._pointer = c_void_p(call(library.plait_engine_create, byref(desc)))
         self._finalizer = weakref.finalize(self, _destroy_engine, self._pointer, self._scene)
         self._views = (_native.View * 2)()

@@ -7,7 +7,20 @@ The structs mirror include/plait; tests/python/test_native.py holds them to it. 
 import ctypes
 import logging
 import os
-from ctypes import POINTER, Structure, c_bool, c_byte, c_char, c_char_p, c_double, c_float, c_int, c_uint64, c_void_p
+from ctypes import (
+    POINTER,
+    Structure,
+    c_bool,
+    c_byte,
+    c_char,
+    c_char_p,
+    c_double,
+    c_float,
+    c_int,
+    c_uint,
+    c_uint64,
+    c_void_p,
+)
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +106,17 @@ DeviceInfo = struct(
 )
 PostDesc = struct("plait_post_desc", exposure=c_float, auto_exposure=c_bool, bloom=c_float, tone_map=c_int)
 EngineDesc = struct(
-    "plait_engine_desc", scene=c_void_p, devices=c_char_p, split=c_char_p, format=c_int, notes=Notes, spare=SPARE
+    "plait_engine_desc",
+    scene=c_void_p,
+    devices=c_char_p,
+    split=c_char_p,
+    format=c_int,
+    notes=Notes,
+    link_gb_per_s=c_double,
+    feedback_gain=c_float,
+    tuning=c_uint,
+    onload=c_char_p,
+    spare=SPARE,
 )
 FrameDesc = struct(
     "plait_frame_desc", views=POINTER(View), view_count=c_int, time=c_double, quality=c_float, spare=SPARE

@@ -231,13 +231,24 @@ class Scene:
             library.plait_scene_set_background(scene, _native.floats((red, green, blue, alpha), 4, "the background"))
 
     def set_post(
-        self, exposure: float | Literal["auto"] | None = 1.0, *, bloom: float = 0.0, tone_map: str = "neutral"
+        self,
+        exposure: float | Literal["auto"] | None = 1.0,
+        *,
+        brightness: float = 1.0,
+        bloom: float = 0.0,
+        tone_map: str = "neutral",
     ) -> None:
         """As the scene file's "post". `set_post(None)` turns the effects off."""
         if tone_map not in _TONE_MAPS:
             raise _native.ArgumentError(f"tone_map must be one of {', '.join(_TONE_MAPS)}, not {tone_map!r}")
         automatic = exposure == "auto"
-        post = _native.PostDesc(1.0 if automatic else exposure or 0.0, automatic, bloom, _TONE_MAPS.index(tone_map))
+        if not automatic and brightness != 1.0:
+            raise _native.ArgumentError('brightness goes with an exposure of "auto"; give exposure a number instead')
+        factor = brightness if automatic or exposure is None else exposure
+        # In C, 0 stands for the default.
+        if isinstance(factor, str) or not factor > 0.0:
+            raise _native.ArgumentError(f'exposure must be "auto" or above 0, and brightness above 0, not {factor!r}')
+        post = _native.PostDesc(factor, automatic, bloom, _TONE_MAPS.index(tone_map))
         with self._handle as scene:
             call(library.plait_scene_set_post, scene, None if exposure is None else byref(post))
 
