@@ -9,15 +9,27 @@ enum {
     PREFETCH_DISTANCE = 16,
     GROUP_SLOTS = GROUP_CHUNKS * SPLAT_CHUNK,
     MOST_TILES = PLAIT_MAX_VIEW_SIZE / PLAIT_TILE,
+    /* So few bands would leave threads idle. They are sorted in slabs of depth, and marked in parts. */
+    FEW_BANDS = 16,
+    FEW_GROUPS = 4, /* not worth that */
+    SLAB_BITS = 5,
+    MOST_BINS = MOST_TILES,
     /* In the unit of splat_blend_tile: projecting and sorting a band's entry, and storing a tile. */
     ENTRY_WORK = 8,
     TILE_WORK = 200,
 };
 
+_Static_assert(FEW_BANDS << SLAB_BITS <= MOST_BINS, "a bin is a slab of a band");
+
 typedef struct chunk_reference {
     uint32_t instance;
     uint32_t chunk;
 } chunk_reference;
+
+typedef struct entry_run {
+    size_t first;
+    size_t count;
+} entry_run;
 
 typedef struct band {
     size_t first_entry;
@@ -39,12 +51,16 @@ struct splat_cpu {
     splat_source source;
     plait_simd simd;
     int column_count; /* of both eyes */
+    int part_bits;    /* a band is marked in 2 to the power of this many parts */
+    int slab_bits;    /* and sorted in as many slabs, if at all */
+    int bin_count;    /* by slab, and then by band */
 
     ARRAY(chunk_reference) chunks;
     ARRAY(uint32_t) group_counts;
-    ARRAY(uint32_t) group_bands; /* for each group and band: how many entries, and then where they go */
+    ARRAY(uint32_t) group_bins; /* for each group and bin: how many entries, and then where they go */
     ARRAY(uint32_t) tile_work;
     band bands[MOST_TILES];
+    entry_run bins[MOST_BINS];
 
     scratch slot_memory;
     splat_projection slots;
@@ -106,7 +122,15 @@ static bool reserve_slots(splat_cpu *cpu, size_t group_count, plait_error *error
     cpu->slots.keys = (uint32_t *)(cpu->slots.footprints + count);
     cpu->slots.orders = cpu->slots.keys + count;
     return array_resize(&cpu->group_counts, group_count, error) &&
-           array_resize(&cpu->group_bands, group_count * (size_t)cpu->pass->band_count, error);
+           array_resize(&cpu->group_bins, group_count * (size_t)cpu->bin_count, error);
+}
+
+/* Where its slab's bins begin. Equal keys share a slab, so ties are broken as in a whole band. */
+static int first_bin(const splat_cpu *cpu, size_t slot)
+{
+    return cpu->slab_bits
+               ? (int)(cpu->slots.keys[slot] >> (8 * SPLAT_KEY_BYTES - cpu->slab_bits)) * cpu->pass->band_count
+               : 0;
 }
 
 static void project_task(void *context, int group, int thread)
@@ -125,16 +149,30 @@ static void project_task(void *context, int group, int thread)
     }
     cpu->group_counts.items[group] = (uint32_t)(slot - first_slot);
 
-    uint32_t changes[MOST_TILES + 1] = {0};
+    uint32_t changes[MOST_BINS + 1] = {0};
     for (size_t index = first_slot; index < slot; index++) {
-        changes[splat_range_first((uint32_t)slots->footprints[index])]++;
-        changes[splat_range_end((uint32_t)slots->footprints[index])]--;
+        uint32_t *slab = &changes[first_bin(cpu, index)];
+        slab[splat_range_first((uint32_t)slots->footprints[index])]++;
+        slab[splat_range_end((uint32_t)slots->footprints[index])]--;
     }
     uint32_t count = 0;
-    for (int row = 0; row < cpu->pass->band_count; row++) {
-        count += changes[row];
-        cpu->group_bands.items[(size_t)group * (size_t)cpu->pass->band_count + (size_t)row] = count;
+    for (int bin = 0; bin < cpu->bin_count; bin++) {
+        count += changes[bin];
+        cpu->group_bins.items[(size_t)group * (size_t)cpu->bin_count + (size_t)bin] = count;
     }
+}
+
+/* Turns the groups' counts into places within it, and returns their sum. */
+static size_t place_groups(const splat_cpu *cpu, size_t bin)
+{
+    uint32_t count = 0;
+    for (size_t group = 0; group < cpu->group_counts.count; group++) {
+        uint32_t *cell = &cpu->group_bins.items[group * (size_t)cpu->bin_count + bin];
+        uint32_t group_count = *cell;
+        *cell = count;
+        count += group_count;
+    }
+    return count;
 }
 
 static bool place_bands(splat_cpu *cpu, plait_error *error)
@@ -143,15 +181,12 @@ static bool place_bands(splat_cpu *cpu, plait_error *error)
     size_t entry_total = 0;
     size_t word_total = 0;
     for (size_t row = 0; row < band_count; row++) {
-        uint32_t count = 0;
-        for (size_t group = 0; group < cpu->group_counts.count; group++) {
-            uint32_t *cell = &cpu->group_bands.items[group * band_count + row];
-            uint32_t group_count = *cell;
-            *cell = count;
-            count += group_count;
+        size_t first = entry_total;
+        for (size_t bin = row; bin < (size_t)cpu->bin_count; bin += band_count) {
+            cpu->bins[bin] = (entry_run){entry_total, place_groups(cpu, bin)};
+            entry_total += cpu->bins[bin].count;
         }
-        cpu->bands[row] = (band){entry_total, count, word_total, round_up(count, 64) / 64};
-        entry_total += count;
+        cpu->bands[row] = (band){first, entry_total - first, word_total, round_up(entry_total - first, 64) / 64};
         word_total += cpu->bands[row].word_count * (size_t)cpu->column_count;
     }
     if (!scratch_reserve(&cpu->band_memory, 2 * entry_total * sizeof(sort_pair) + word_total * sizeof(uint64_t), error))
@@ -159,6 +194,10 @@ static bool place_bands(splat_cpu *cpu, plait_error *error)
     cpu->entries = cpu->band_memory.memory;
     cpu->spare_entries = cpu->entries + entry_total;
     cpu->column_bits = (uint64_t *)(cpu->spare_entries + entry_total);
+    /* Each pass of the sort goes from one to the other. */
+    const sort_pair *sorted = cpu->source.unsorted || SPLAT_KEY_BYTES % 2 == 0 ? cpu->entries : cpu->spare_entries;
+    for (size_t row = 0; row < band_count; row++)
+        cpu->bands[row].sorted = sorted + cpu->bands[row].first_entry;
     return array_resize(&cpu->tile_work, band_count * (size_t)cpu->column_count, error);
 }
 
@@ -166,14 +205,15 @@ static void scatter_task(void *context, int group, int thread)
 {
     (void)thread;
     const splat_cpu *cpu = context;
-    const uint32_t *places = &cpu->group_bands.items[(size_t)group * (size_t)cpu->pass->band_count];
-    sort_pair *next[MOST_TILES];
-    for (int row = 0; row < cpu->pass->band_count; row++)
-        next[row] = cpu->entries + cpu->bands[row].first_entry + places[row];
+    const uint32_t *places = &cpu->group_bins.items[(size_t)group * (size_t)cpu->bin_count];
+    sort_pair *ends[MOST_BINS];
+    for (int bin = 0; bin < cpu->bin_count; bin++)
+        ends[bin] = cpu->entries + cpu->bins[bin].first + places[bin];
     uint32_t first_slot = (uint32_t)group * GROUP_SLOTS;
     for (uint32_t slot = first_slot; slot < first_slot + cpu->group_counts.items[group]; slot++) {
         uint32_t bands = (uint32_t)cpu->slots.footprints[slot];
         sort_pair entry = {cpu->slots.keys[slot], slot};
+        sort_pair **next = &ends[first_bin(cpu, slot)];
         for (int row = splat_range_first(bands); row < splat_range_end(bands) && row < cpu->pass->band_count; row++)
             *next[row]++ = entry;
     }
@@ -207,12 +247,17 @@ static void break_ties(sort_pair *sorted, sort_pair *spare, size_t count, const 
 }
 
 /* A bit for each entry in each column, so that memory follows the entries and not the pairs of splat and tile. */
-static void mark_columns(const splat_cpu *cpu, const band *row)
+static void mark_task(void *context, int task, int thread)
 {
+    (void)thread;
+    const splat_cpu *cpu = context;
+    const band *row = &cpu->bands[task >> cpu->part_bits];
+    size_t part = (size_t)task % (1u << cpu->part_bits);
+    size_t end_word = row->word_count * (part + 1) >> cpu->part_bits;
     int left_columns = cpu->pass->eyes[0].column_count;
     uint64_t *bits = cpu->column_bits + row->first_word;
     uint64_t changes[2 * MOST_TILES + 1] = {0};
-    for (size_t word = 0; word < row->word_count; word++) {
+    for (size_t word = row->word_count * part >> cpu->part_bits; word < end_word; word++) {
         for (size_t index = word * 64; index < word * 64 + 64 && index < row->entry_count; index++) {
             if (index + PREFETCH_DISTANCE < row->entry_count)
                 __builtin_prefetch(&cpu->slots.footprints[row->sorted[index + PREFETCH_DISTANCE].value]);
@@ -232,20 +277,19 @@ static void mark_columns(const splat_cpu *cpu, const band *row)
     }
 }
 
-static void sort_task(void *context, int index, int thread)
+static void sort_task(void *context, int bin, int thread)
 {
-    (void)thread;
-    splat_cpu *cpu = context;
-    band *row = &cpu->bands[index];
-    sort_pair *entries = cpu->entries + row->first_entry;
-    sort_pair *spare = cpu->spare_entries + row->first_entry;
-    row->sorted = entries;
-    if (!cpu->source.unsorted) {
-        sort_pair *sorted = radix_sort(entries, spare, row->entry_count, SPLAT_KEY_BYTES);
-        break_ties(sorted, sorted == entries ? spare : entries, row->entry_count, cpu->slots.orders);
-        row->sorted = sorted;
+    const splat_cpu *cpu = context;
+    entry_run run = cpu->bins[bin];
+    sort_pair *entries = cpu->entries + run.first;
+    sort_pair *spare = cpu->spare_entries + run.first;
+    if (!cpu->source.unsorted && run.count > 0) {
+        sort_pair *sorted = radix_sort(entries, spare, run.count, SPLAT_KEY_BYTES);
+        break_ties(sorted, sorted == entries ? spare : entries, run.count, cpu->slots.orders);
     }
-    mark_columns(cpu, row);
+    /* While it is in the cache. */
+    if (cpu->part_bits == 0)
+        mark_task(context, bin, thread);
 }
 
 static void blend_task(void *context, int index, int thread)
@@ -299,13 +343,18 @@ bool splat_cpu_draw_source(splat_cpu *cpu, const plait_device *device, const spl
     cpu->source = *source;
     cpu->column_count = pass->eyes[0].column_count + pass->eyes[1].column_count;
     int group_count = divide_up((int)source->chunk_count, GROUP_CHUNKS);
+    cpu->part_bits = pass->band_count <= FEW_BANDS && group_count > FEW_GROUPS ? SLAB_BITS : 0;
+    cpu->slab_bits = source->unsorted ? 0 : cpu->part_bits;
+    cpu->bin_count = pass->band_count << cpu->slab_bits;
     if (!reserve_slots(cpu, (size_t)group_count, error))
         return false;
     plait_parallel_for(device->threads, group_count, project_task, cpu);
     if (!place_bands(cpu, error))
         return false;
     plait_parallel_for(device->threads, group_count, scatter_task, cpu);
-    plait_parallel_for(device->threads, pass->band_count, sort_task, cpu);
+    plait_parallel_for(device->threads, cpu->bin_count, sort_task, cpu);
+    if (cpu->part_bits > 0)
+        plait_parallel_for(device->threads, pass->band_count << cpu->part_bits, mark_task, cpu);
     plait_parallel_for(device->threads, pass->band_count * cpu->column_count, blend_task, cpu);
     for (int eye = 0; eye < 2; eye++)
         report_work(cpu, eye);
@@ -335,7 +384,7 @@ void splat_cpu_close(splat_cpu *cpu)
         return;
     free(cpu->chunks.items);
     free(cpu->group_counts.items);
-    free(cpu->group_bands.items);
+    free(cpu->group_bins.items);
     free(cpu->tile_work.items);
     free(cpu->slot_memory.memory);
     free(cpu->band_memory.memory);
