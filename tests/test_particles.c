@@ -92,6 +92,7 @@ static void emitters_are_filled_evenly(void **state)
     } cases[] = {
         {"\"emitter\": \"sphere\", \"extent\": [1, 2, 1], \"speed\": 0", 1.0 / 5.0, 4.0 / 5.0},
         {"\"emitter\": \"disc\", \"extent\": [2, 1, 1], \"speed\": 0", 4.0 / 4.0, 0.0},
+        {"\"emitter\": \"sphere\", \"extent\": 2, \"speed\": 0", 4.0 / 5.0, 4.0 / 5.0},
         {"\"emitter\": \"box\", \"extent\": [1, 2, 1], \"speed\": 0", 1.0 / 3.0, 4.0 / 3.0},
         {"\"extent\": [0, 0, 0], \"speed\": 1, \"spread\": 60", 5.0 / 72.0, 7.0 / 36.0},
     };

@@ -160,7 +160,7 @@ def test_the_lam_head_through_a_call_on_frames_held_out(data, device):
 
 def test_live_trackers():
     head, ports = Head(), [free_port(), free_port()]
-    scene = scene_of(head.path, options={"input": f"{ports[0]},{ports[1]}@127.0.0.1"})
+    scene = scene_of(head.path, options={"input": f"{ports[0]}, {ports[1]}@127.0.0.1"})
 
     def shows(picture):
         return eventually(lambda: psnr(draw(scene), picture) > 50)

@@ -58,6 +58,7 @@ static bool add_port(avatar_input *self, char *text, plait_error *error)
 {
     if (self->port_count == MOST_PORTS)
         return fail(error, "there can be at most %d inputs", MOST_PORTS);
+    text += strspn(text, " ");
     const char *port = strsep(&text, "@");
     port = strcasecmp(port, "vmc") == 0 ? "39539" : strcasecmp(port, "livelink") == 0 ? "11111" : port;
     if (!port[0] || port[strspn(port, "0123456789")])

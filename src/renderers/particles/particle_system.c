@@ -134,6 +134,16 @@ static bool read_lives(const json_t *options, particle_system *system, plait_err
     return true;
 }
 
+static bool read_extent(const json_t *options, vector3 *extent, plait_error *error)
+{
+    if (!json_is_number(json_object_get(options, "extent")))
+        return read_vector(options, "extent", 0.0, extent, error);
+    float radius = 0.0f;
+    bool done = read_float(options, "extent", 0.0, MOST_METRES, &radius, error);
+    *extent = vector_fill(radius);
+    return done;
+}
+
 static bool read_emitter(const json_t *options, particle_system *system, plait_error *error)
 {
     static const char *const shapes[] = {"sphere", "disc", "box", NULL};
@@ -141,7 +151,7 @@ static bool read_emitter(const json_t *options, particle_system *system, plait_e
     float degrees = 0.0f;
     vector3 direction = {0.0f, 1.0f, 0.0f};
     if (!read_choice(options, "emitter", shapes, &shape, error) ||
-        !read_vector(options, "extent", 0.0, &system->extent, error) ||
+        !read_extent(options, &system->extent, error) ||
         !read_vector(options, "direction", -MOST_METRES, &direction, error) ||
         !read_float(options, "spread", 0.0, 180.0, &degrees, error) ||
         !read_range(options, "speed", 0.0, MOST_METRES, system->speed, error))
