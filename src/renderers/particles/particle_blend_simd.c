@@ -1,7 +1,7 @@
 /* Adds one tile's quads, or blends them front to back.
  *
  * A lane per quad unpacks a batch and finds the blocks of 4 x 4 pixels that each touches; then a lane per pixel draws
- * those blocks alone. Blocks that have turned opaque drop out.
+ * those blocks alone. Blocks that have turned opaque drop out. The next batch's records load meanwhile.
  *
  * Most of a large count are specks, which would leave most of those lanes idle. When they are added, a lane per speck
  * finds its 3 x 3 weights, and a lane per channel adds them to a picture of their own. */

@@ -157,14 +157,16 @@ PLAIT_INLINE void paint(const state_lanes *restrict states, bool adds, image_lan
 }
 
 /* Writes every lane, in vectors. One that does not show has no bands, so nothing reads it. */
-static void write_slots(const image_lanes *restrict images, uint32_t first, splat_projection slots)
+static void write_slots(const image_lanes *restrict images, uint32_t first, bool is_sorted, splat_projection slots)
 {
     VECTOR_LOOP
-    for (int lane = 0; lane < SPLAT_CHUNK; lane++) {
+    for (int lane = 0; lane < SPLAT_CHUNK; lane++)
         slots.footprints[lane] =
             splat_footprint(images->bands[lane], images->columns[0][lane], images->columns[1][lane]);
-        slots.keys[lane] = images->keys[lane];
-        slots.orders[lane] = first + (uint32_t)lane;
+    if (is_sorted) {
+        memcpy(slots.keys, images->keys, sizeof images->keys);
+        for (int lane = 0; lane < SPLAT_CHUNK; lane++)
+            slots.orders[lane] = first + (uint32_t)lane;
     }
     for (int lane = 0; lane < SPLAT_CHUNK; lane += EIGHT) {
         lane_word *records = (lane_word *)&slots.records[0][lane];
@@ -187,6 +189,6 @@ int SIMD_NAME(particle_project_chunk)(const splat_pass *pass, const particle_ins
         paint(&states, true, &images);
     else
         paint(&states, false, &images);
-    write_slots(&images, first, *projection);
+    write_slots(&images, first, !instance->system.adds, *projection);
     return SPLAT_CHUNK;
 }

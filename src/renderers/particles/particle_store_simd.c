@@ -8,7 +8,7 @@
 
 enum {
     STRIP_PIXELS = BLOCK * PLAIT_TILE,
-    LEAST_STREAMED_PIXELS = 1 << 19,
+    LEAST_STREAMED_PIXELS = 1 << 17, /* two eyes of these outgrow a core's own cache */
 };
 
 /* Room for any format. */

@@ -150,8 +150,7 @@ static bool read_emitter(const json_t *options, particle_system *system, plait_e
     int shape = 0;
     float degrees = 0.0f;
     vector3 direction = {0.0f, 1.0f, 0.0f};
-    if (!read_choice(options, "emitter", shapes, &shape, error) ||
-        !read_extent(options, &system->extent, error) ||
+    if (!read_choice(options, "emitter", shapes, &shape, error) || !read_extent(options, &system->extent, error) ||
         !read_vector(options, "direction", -MOST_METRES, &direction, error) ||
         !read_float(options, "spread", 0.0, 180.0, &degrees, error) ||
         !read_range(options, "speed", 0.0, MOST_METRES, system->speed, error))

@@ -212,7 +212,7 @@ static void scatter_task(void *context, int group, int thread)
     uint32_t first_slot = (uint32_t)group * GROUP_SLOTS;
     for (uint32_t slot = first_slot; slot < first_slot + cpu->group_counts.items[group]; slot++) {
         uint32_t bands = (uint32_t)cpu->slots.footprints[slot];
-        sort_pair entry = {cpu->slots.keys[slot], slot};
+        sort_pair entry = {cpu->source.unsorted ? 0 : cpu->slots.keys[slot], slot};
         sort_pair **next = &ends[first_bin(cpu, slot)];
         for (int row = splat_range_first(bands); row < splat_range_end(bands) && row < cpu->pass->band_count; row++)
             *next[row]++ = entry;

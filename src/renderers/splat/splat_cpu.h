@@ -35,7 +35,7 @@ SIMD_DECLARE(uint32_t, splat_blend_tile, const splat_tile *tile);
 typedef struct splat_source {
     const void *context;
     size_t chunk_count;
-    bool unsorted;   /* tiles get their records in the order of the chunks */
+    bool unsorted;   /* tiles get their records in the order of the chunks; keys and orders are not read */
     bool eyes_share; /* records[0] serves both */
     /* These return what the two above do. */
     int (*project)(const void *context, size_t chunk, const splat_projection *projection);
