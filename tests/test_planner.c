@@ -237,11 +237,12 @@ static void test_live_bands_with_history_move_by_small_steps(void **state)
 {
     (void)state;
     const plan_device devices[] = {gpu, gpu};
-    for (int keeps = 0; keeps < 2; keeps++) {
+    for (int variant = 0; variant < 4; variant++) {
+        int keeps = variant % 2;
         plan_part part = whole_view_part(0, keeps ? PLAIT_KEEPS_HISTORY : 0);
         part.views = 1;
         plan_request request = {devices, 2, &part, 1, 6.0f, .live = true};
-        planner self = {0};
+        planner self = {.split = variant < 2 ? SPLIT_AUTO : SPLIT_FEEDBACK};
         plan made = {0};
         run(&self, &request, by_rows, 20, &made);
         int longest_step = 0;

@@ -3,6 +3,7 @@
 #include "base/geometry.h"
 
 #define LEAST_SHARE 0.01f
+#define MOST_RESTARTED_SHARE 0.02f /* of a view, whose history may be lost in one frame */
 
 /* The devices that can run the part, starting from `first` and then every `step`th. */
 static int able_devices(const plan_request *request, const plan_part *part, int first, int step, int *able)
@@ -78,6 +79,21 @@ bool plan_on_device(const plan_request *request, int device, plan *made, plait_e
     return true;
 }
 
+/* Rows that change devices lose their history, so the edges of all bands together then move only a little. */
+static float steady_gain(const plan_request *request, const float *shares, const float *rates, float total, float gain)
+{
+    unsigned flags = 0;
+    for (int index = 0; request->live && index < request->part_count; index++)
+        flags |= request->parts[index].flags;
+    float shift = 0.0f;
+    float moved = 0.0f;
+    for (int device = 0; flags & PLAIT_KEEPS_HISTORY && total > 0.0f && device < request->device_count; device++) {
+        shift += rates[device] / total - shares[device];
+        moved += fabsf(shift);
+    }
+    return gain * moved > MOST_RESTARTED_SHARE ? MOST_RESTARTED_SHARE / moved : gain;
+}
+
 void feedback_update(float *shares, const plan_request *request, const job_timing *timings, size_t count, float gain)
 {
     float rates[PLAIT_MAX_DEVICES] = {0};
@@ -93,6 +109,7 @@ void feedback_update(float *shares, const plan_request *request, const job_timin
     float total = 0.0f;
     for (int device = 0; device < request->device_count && isfinite(least_ms); device++)
         total += rates[device] = shares[device] / fmaxf(rates[device], least_ms);
+    gain = steady_gain(request, shares, rates, total, gain);
     /* The published 1% can't be had by more than a hundred devices. */
     float least_share = fminf(LEAST_SHARE, 0.25f / (float)request->device_count);
     float sum = 0.0f;
