@@ -160,6 +160,22 @@ static void an_impostor_fades_in(void **state)
     plait_scene_destroy(scene);
 }
 
+/* History would trail behind every limb. */
+static void live_frames_are_as_sharp_as_stills(void **state)
+{
+    plait_view view;
+    plait_scene *scene = crowd_scene(NULL, "'count':16");
+    aim(scene, (plait_camera_desc){{0, 2, 5}, {0, 1, 0}}, 160, 160, 1, &view);
+    plait_engine_desc desc = {.scene = scene, .devices = device_under_test(state)};
+    plait_engine *engine = start_engine(desc);
+    for (int number = 0; number < 6; number++)
+        free(draw_at(engine, (plait_frame_desc){&view, 1, number * FRAME_SECONDS, .budget_ms = PATIENT_MS}).pixels);
+    assert_alike(draw_at(engine, (plait_frame_desc){&view, 1, 6 * FRAME_SECONDS, .budget_ms = PATIENT_MS}),
+                 render_picture(desc, (plait_frame_desc){&view, 1, 6 * FRAME_SECONDS}, 1), 50.0);
+    plait_engine_destroy(engine);
+    plait_scene_destroy(scene);
+}
+
 static void live_frames_build_within_their_budget(void **state)
 {
     const char *name = device_under_test(state);
@@ -252,6 +268,7 @@ int main(void)
         DEVICE_TESTS(a_still_does_not_depend_on_the_frames_before),
         DEVICE_TESTS(impostors_have_depth_in_both_eyes),
         DEVICE_TESTS(an_impostor_fades_in),
+        DEVICE_TESTS(live_frames_are_as_sharp_as_stills),
         DEVICE_TESTS(live_frames_build_within_their_budget),
         DEVICE_TESTS(poses_are_staggered_and_the_unseen_get_none),
         DEVICE_TESTS(edits_give_the_picture_of_a_crowd_that_was_made_so),

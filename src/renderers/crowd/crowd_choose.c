@@ -11,7 +11,7 @@
 #define FADING_FRAMES 12.0f
 #define FORGETTING_FRAMES 4
 #define LEAST_QUALITY 0.05f
-#define MARGIN_PIXELS 20       /* for the history and the filters around a rectangle */
+#define MARGIN_PIXELS 2        /* for the samples and the filters around a rectangle */
 #define LEAST_SHARED_BLOCKS 32 /* fewer are done before helpers have woken */
 #define MOST_HELPERS 8
 

@@ -146,7 +146,7 @@ static bool upload_wardrobe(crowd_frame *frame, mesh_draws *draws, plait_error *
         return false;
     draws->merged = true;
     draws->blends = false;
-    draws->settings = (mesh_settings){.samples = asset->settings.samples};
+    draws->settings = (mesh_settings){.samples = asset->settings.samples, .all_moves = true};
     for (size_t index = 0; index < 2 * count; index++) {
         mesh_draw *finish = &own->finishes.items[index];
         *finish = (mesh_draw){.flags = flags};

@@ -66,6 +66,7 @@ typedef struct mesh_settings {
     int shadow_size; /* 0 without shadows */
     bool occlusion;
     int occlusion_samples; /* 0 means one round of taps */
+    bool all_moves;        /* history knows only the camera's motion, so live frames are then drawn as stills are */
 } mesh_settings;
 
 /* A layer gets the most that any of its elements asks for. */

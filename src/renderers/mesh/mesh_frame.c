@@ -157,7 +157,7 @@ plait_rect mesh_widen(plait_rect rect, int margin, const plait_view *view)
 
 mesh_sampling mesh_choose_sampling(const mesh_settings *settings, bool lit, const plait_job *job, int view)
 {
-    mesh_sampling chosen = {job->live && settings->samples > 1,
+    mesh_sampling chosen = {job->live && settings->samples > 1 && !settings->all_moves,
                             settings->occlusion && lit && job->quality >= OCCLUSION_LEAST_QUALITY};
     chosen.count = chosen.temporal ? 1 : max_int((int)rintf((float)settings->samples * job->quality), 1);
     chosen.occlusion_radius = plait_max(OCCLUSION_SHARE * (float)job->cameras[view].view.height, 4.0f);
