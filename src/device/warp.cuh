@@ -25,15 +25,17 @@ DEVICE_INLINE unsigned lanes_before()
     return (1u << lane_index()) - 1;
 }
 
+/* Over every STRIDE-th lane, in each run of WIDTH lanes. */
+template <int STRIDE = 1, int WIDTH = WARP>
 DEVICE_INLINE uint32_t warp_inclusive_sum(uint32_t value)
 {
 #pragma unroll
-    for (int step = 1; step < WARP; step *= 2)
+    for (int step = STRIDE; step < WIDTH; step *= 2)
         /* The shuffle itself says whether the source lane exists, which saves a comparison. */
-        asm volatile("{.reg .u32 other; .reg .pred exists; shfl.sync.up.b32 other|exists, %0, %1, 0, -1;"
+        asm volatile("{.reg .u32 other; .reg .pred exists; shfl.sync.up.b32 other|exists, %0, %1, %2, -1;"
                      "@exists add.u32 %0, %0, other;}"
                      : "+r"(value)
-                     : "r"(step));
+                     : "r"(step), "n"((WARP - WIDTH) << 8));
     return value;
 }
 
