@@ -101,6 +101,7 @@ static void assert_matches(const stack *made, const plait_image *result)
 typedef enum journey {
     AS_IMAGES,
     PACKED,
+    HALF_PACKED,  /* the first half of the layers */
     HALF_THINNED, /* the first half of the layers, as on a device that has only those */
     ALL_THINNED,
 } journey;
@@ -150,11 +151,12 @@ static void check_stack(const device *own, const stack *made, journey way)
     packer packing = {.device = own};
     if (way >= HALF_THINNED)
         thin(&work, pieces, way == ALL_THINNED ? made->count : made->count / 2, made->count, &output);
-    if (way == PACKED) {
-        size_t room = parcel_room(pieces, (size_t)made->count);
+    if (way == PACKED || way == HALF_PACKED) {
+        size_t count = (size_t)(way == PACKED ? made->count : made->count / 2);
+        size_t room = parcel_room(pieces, count);
         void *parcel = memories[made->count] = own->backend->allocate(room, &error);
-        assert_ok(parcel && packer_run(&packing, pieces, (size_t)made->count, parcel, &error), error);
-        pieces_point_to_parcel(pieces, (size_t)made->count, parcel, (uint32_t)(room / 4));
+        assert_ok(parcel && packer_run(&packing, pieces, count, parcel, &error), error);
+        pieces_point_to_parcel(pieces, count, parcel, (uint32_t)(room / 4));
     }
     composite_desc desc = {pieces, (size_t)made->count, &output, 1};
     memcpy(desc.background, made->background, sizeof desc.background);
@@ -183,6 +185,8 @@ static void test_any_number_of_layers(void **state)
         check_stack(own, &made, AS_IMAGES);
         if (made.format != PLAIT_FORMAT_FLOAT && made.count > 0)
             check_stack(own, &made, PACKED);
+        if (made.format != PLAIT_FORMAT_FLOAT && made.count > 1)
+            check_stack(own, &made, HALF_PACKED);
         free_stack(&made);
     }
     close_test_device(&list);

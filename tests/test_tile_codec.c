@@ -151,10 +151,10 @@ static void test_size_follows_the_content(void **state)
 {
     device_list list;
     const device *own = open_test_device(device_under_test(state), &list);
-    uint32_t raw_words = 4 * (uint32_t)raw_tile_words(PLAIT_FORMAT_BYTE);
+    uint32_t raw_words = 4 * RAW_TILE_WORDS(PLAIT_FORMAT_BYTE);
     assert_int_equal(packed_words(own, NOISE), raw_words);
-    assert_int_equal(packed_words(own, FLAT), 4 * CODEC_CHANNELS);
-    assert_in_range(packed_words(own, SMOOTH), 4 * CODEC_CHANNELS, raw_words / 3);
+    assert_int_equal(packed_words(own, FLAT), 4 * first_mode_word(PLAIT_FORMAT_BYTE));
+    assert_in_range(packed_words(own, SMOOTH), 4 * first_mode_word(PLAIT_FORMAT_BYTE), raw_words / 3);
     close_test_device(&list);
 }
 

@@ -121,6 +121,8 @@ bool compositor_run(compositor *self, const composite_desc *desc, plait_error *e
     composite_task task = {
         .cell_items = lists[3].items, .pieces = lists[4].items, .damaged = (uint32_t *)self->damaged.memory};
     memcpy(task.background, desc->background, sizeof task.background);
+    for (size_t index = 0; index < desc->piece_count; index++)
+        task.has_parcels |= desc->pieces[index].parcel != NULL;
     for (int view = 0; view < desc->view_count; view++) {
         task.outputs[view] = desc->outputs[view];
         task.layer_counts[view] = desc->layer_counts ? (const uint16_t *)lists[5].items + first_tiles[view] : NULL;

@@ -1,74 +1,7 @@
-/* A thread block composites one tile. A warp takes four rows, and a thread keeps its pixels' nearest samples in
- * registers; packed tiles are unpacked straight into them. For images, memory bounds it: each layer is read once and
- * the output written once. */
+/* A thread block composites one tile, and a thread keeps its pixels' nearest samples in registers. For images, memory
+ * bounds it: each layer is read once and the output written once. */
 #include "layer/layer_kernels.h"
-#include "layer/tile_decode.cuh"
-
-static_assert(PLAIT_TILE == WARP, "a lane for each column");
-
-/* Floats are never packed, and need no room for it. */
-template <plait_format FORMAT>
-using composite_shared = decode_shared<FORMAT == PLAIT_FORMAT_HALF ? PLAIT_FORMAT_HALF : PLAIT_FORMAT_BYTE>;
-
-/* Calls visit(pixel, index in the image) for each of the thread's pixels in the area. */
-template <typename Visit>
-DEVICE_INLINE void for_pixels(const composite_tile &tile, plait_rect area, const plait_image &image, Visit visit)
-{
-    int x = tile.square.x + lane_index();
-    int top = tile.square.y + warp_index() * THREAD_PIXELS;
-    if (x < area.x || x >= area.x + area.width)
-        return;
-    /* The first row may be above the image, so the sum is signed. */
-    ptrdiff_t index = (ptrdiff_t)(top - image.rect.y) * image.pitch + (x - image.rect.x);
-#pragma unroll
-    for (int pixel = 0; pixel < THREAD_PIXELS; pixel++, index += image.pitch)
-        if ((unsigned)(top + pixel - area.y) < (unsigned)area.height)
-            visit(pixel, (size_t)index);
-}
-
-/* A lane looks at each piece, so that their latencies overlap. */
-template <typename Visit>
-DEVICE_INLINE void for_pieces(const composite_task &task, const composite_tile &tile, Visit visit)
-{
-    for (uint32_t first = tile.first_item; first < tile.end_item; first += WARP) {
-        uint32_t index = task.cell_items[min(first + lane_index(), tile.end_item - 1)];
-        const layer_piece *piece = &task.pieces[index];
-        bool touches = first + lane_index() < tile.end_item && piece_touches(piece, &tile);
-        if (touches && piece->parcel && parcel_table_words(piece_entry(piece, tile.square)) < piece->parcel_words)
-            asm volatile(
-                "prefetch.global.L1 [%0];" ::"l"(&parcel_table(piece->parcel)[piece_entry(piece, tile.square)]));
-        for (unsigned lanes = __ballot_sync(ALL_LANES, touches); lanes; lanes &= lanes - 1)
-            visit(&task.pieces[__shfl_sync(ALL_LANES, index, __ffs(lanes) - 1)]);
-    }
-}
-
-/* Overwrites the samples that the piece has, with their bits as they are. Returns false, for the whole block, if it is
- * known to have nothing here. */
-template <plait_format FORMAT>
-DEVICE_INLINE bool read_samples(const composite_task &task, const composite_tile &tile, const layer_piece *piece,
-                                composite_shared<FORMAT> *shared, sample (&samples)[THREAD_PIXELS])
-{
-    if constexpr (FORMAT != PLAIT_FORMAT_FLOAT) {
-        if (piece->parcel) {
-            wire_pixel pixels[THREAD_PIXELS];
-            tile_contents contents = decode_tile<FORMAT>(shared, piece, tile.square, pixels);
-            if (contents == TILE_DAMAGED)
-                *task.damaged = 1;
-            if (contents != TILE_FILLED)
-                return false;
-            for_pixels(tile, piece_area(piece, &tile), plait_image{}, [&](int pixel, size_t) {
-                samples[pixel] = {(int32_t)pixels[pixel].depth, {pixels[pixel].color[0], pixels[pixel].color[1]}};
-            });
-            return true;
-        }
-    }
-    plait_image image = piece->image;
-    __builtin_assume(__isGlobal(image.color));
-    __builtin_assume(__isGlobal(image.depth));
-    for_pixels(tile, piece_area(piece, &tile), image,
-               [&](int pixel, size_t index) { samples[pixel] = sample_read(image.color, image.depth, FORMAT, index); });
-    return true;
-}
+#include "layer/tile_samples.cuh"
 
 /* After equal keys, because layers arrive in order. Only the first `used` slots can hold anything yet. */
 DEVICE_INLINE void insert_samples(sample (&slots)[THREAD_PIXELS][COMPOSITE_SLOTS], const sample (&next)[THREAD_PIXELS],
@@ -87,74 +20,168 @@ DEVICE_INLINE void insert_samples(sample (&slots)[THREAD_PIXELS][COMPOSITE_SLOTS
     }
 }
 
-/* Unless it is DEEP, no pixel has more samples than slots, and one pass is known to be enough. */
-template <plait_format FORMAT, bool DEEP>
-DEVICE_INLINE void blend_tile(const composite_task &task, const composite_tile &tile, composite_shared<FORMAT> *shared,
-                              const plait_image &output)
-{
+typedef struct tile_blend {
     pixel_sum sums[THREAD_PIXELS];
-    resume_point points[THREAD_PIXELS] = {};
+    resume_point points[THREAD_PIXELS];
+    bool kept;
+} tile_blend;
+
+/* Returns whether one of the thread's pixels needs another pass. The first is compiled apart from those that resume:
+ * it holds no sums while it unpacks, so it has registers enough. */
+template <plait_format FORMAT, int ROOM, bool RESUMES>
+DEVICE_INLINE bool blend_pass(const composite_task &task, const composite_tile &tile, tile_blend *blend)
+{
+    sample slots[THREAD_PIXELS][COMPOSITE_SLOTS] = {};
+    int32_t ties_met[THREAD_PIXELS] = {};
+#pragma unroll
+    for (int slot = 0; slot < THREAD_PIXELS * COMPOSITE_SLOTS; slot++)
+        slots[slot / COMPOSITE_SLOTS][slot % COMPOSITE_SLOTS].key = NO_SAMPLE;
+    int used = 0; /* by the warp's pixels */
+    /* The sums wait in memory. Left to spill them itself, the compiler would do so in the first pass too. */
+    constexpr int PARKED = RESUMES && ROOM > 0 ? sizeof blend->sums / sizeof(float) : 0;
+    volatile float parked[PARKED + 1];
+#pragma unroll
+    for (int index = 0; index < PARKED; index++)
+        parked[index] = ((float *)blend->sums)[index];
+    blend->kept = for_samples<FORMAT, ROOM>(task, tile, RESUMES && blend->kept, [&](sample(&samples)[THREAD_PIXELS]) {
+        int32_t nearest = NO_SAMPLE;
+#pragma unroll
+        for (int pixel = 0; pixel < THREAD_PIXELS; pixel++) {
+            samples[pixel] = sample_for_sorting(samples[pixel], FORMAT);
+            if (RESUMES)
+                samples[pixel].key = resume_key(samples[pixel].key, blend->points[pixel], &ties_met[pixel]);
+            nearest = min(nearest, samples[pixel].key);
+        }
+        if (!__all_sync(ALL_LANES, nearest == NO_SAMPLE))
+            insert_samples(slots, samples, used++);
+    });
+#pragma unroll
+    for (int index = 0; index < PARKED; index++)
+        ((float *)blend->sums)[index] = parked[index];
+#pragma unroll
+    for (int pixel = 0; pixel < THREAD_PIXELS && !RESUMES; pixel++) {
+        blend->sums[pixel] = sum_start();
+        blend->points[pixel] = {};
+    }
+#pragma unroll
+    for (int slot = 0; slot < COMPOSITE_SLOTS; slot++) {
+        if (slot >= used)
+            break;
+#pragma unroll
+        for (int pixel = 0; pixel < THREAD_PIXELS; pixel++) {
+            blend->sums[pixel] = sum_add(blend->sums[pixel], slots[pixel][slot], FORMAT);
+            blend->points[pixel] = resume_after(blend->points[pixel], slots[pixel][slot].key);
+        }
+    }
+    bool unfinished = false;
 #pragma unroll
     for (int pixel = 0; pixel < THREAD_PIXELS; pixel++)
-        sums[pixel] = sum_start();
-
-    for (bool unfinished = true; unfinished;) {
-        sample slots[THREAD_PIXELS][COMPOSITE_SLOTS] = {};
-        int32_t ties_met[THREAD_PIXELS] = {};
-#pragma unroll
-        for (int slot = 0; slot < THREAD_PIXELS * COMPOSITE_SLOTS; slot++)
-            slots[slot / COMPOSITE_SLOTS][slot % COMPOSITE_SLOTS].key = NO_SAMPLE;
-        int used = 0; /* by the warp's pixels */
-        for_pieces(task, tile, [&](const layer_piece *piece) {
-            sample samples[THREAD_PIXELS] = {};
-            if (!read_samples<FORMAT>(task, tile, piece, shared, samples))
-                return;
-            int32_t nearest = NO_SAMPLE;
-#pragma unroll
-            for (int pixel = 0; pixel < THREAD_PIXELS; pixel++) {
-                samples[pixel] = sample_for_sorting(samples[pixel], FORMAT);
-                if (DEEP)
-                    samples[pixel].key = resume_key(samples[pixel].key, points[pixel], &ties_met[pixel]);
-                nearest = min(nearest, samples[pixel].key);
-            }
-            if (__all_sync(ALL_LANES, nearest == NO_SAMPLE))
-                return;
-            insert_samples(slots, samples, used++);
-        });
-        unfinished = false;
-#pragma unroll
-        for (int slot = 0; slot < COMPOSITE_SLOTS; slot++) {
-            if (slot >= used)
-                break;
-#pragma unroll
-            for (int pixel = 0; pixel < THREAD_PIXELS; pixel++) {
-                sums[pixel] = sum_add(sums[pixel], slots[pixel][slot], FORMAT);
-                points[pixel] = resume_after(points[pixel], slots[pixel][slot].key);
-            }
-        }
-#pragma unroll
-        for (int pixel = 0; pixel < THREAD_PIXELS; pixel++)
-            unfinished |= points[pixel].key != NO_SAMPLE && sums[pixel].transmittance > COMPOSITE_OPAQUE;
-        unfinished = DEEP && __syncthreads_or(unfinished && used > COMPOSITE_SLOTS);
-    }
-    for_pixels(tile, tile.area, output, [&](int pixel, size_t index) {
-        plait_write_pixel(output.color, output.depth, FORMAT, index, sum_finish(sums[pixel], task.background));
-    });
+        unfinished |= blend->points[pixel].key != NO_SAMPLE && blend->sums[pixel].transmittance > COMPOSITE_OPAQUE;
+    return unfinished && used > COMPOSITE_SLOTS;
 }
 
-template <plait_format FORMAT>
-DEVICE_INLINE void copy_tile(const composite_task &task, const composite_tile &tile, composite_shared<FORMAT> *shared)
+/* Unless it is DEEP, no pixel has more samples than slots, and one pass is known to be enough. */
+template <plait_format FORMAT, int ROOM, bool DEEP>
+DEVICE_INLINE void blend_tile(const composite_task &task, const composite_tile &tile, const plait_image &output)
 {
-    sample samples[THREAD_PIXELS] = {};
-    for_pieces(task, tile, [&](const layer_piece *piece) { read_samples<FORMAT>(task, tile, piece, shared, samples); });
-    const plait_image &output = task.outputs[tile.view];
+    tile_blend blend;
+    bool unfinished = blend_pass<FORMAT, ROOM, false>(task, tile, &blend);
+    /* A warp goes on alone, unless the tiles have to be unpacked again. */
+    while (DEEP && (blend.kept ? __any_sync(ALL_LANES, unfinished) : __syncthreads_or(unfinished)))
+        unfinished = blend_pass<FORMAT, ROOM, true>(task, tile, &blend);
     for_pixels(tile, tile.area, output, [&](int pixel, size_t index) {
-        sample_write(output.color, output.depth, FORMAT, index, samples[pixel]);
+        plait_write_pixel(output.color, output.depth, FORMAT, index, sum_finish(blend.sums[pixel], task.background));
     });
 }
 
 template <plait_format FORMAT>
-DEVICE_INLINE void thin_tile(const composite_task &task, composite_tile tile, composite_shared<FORMAT> *shared)
+DEVICE_INLINE void store_block(const composite_tile &tile, plait_rect area, plait_image output,
+                               const pixel_row (&rows)[CODEC_BLOCK])
+{
+    output.format = FORMAT;
+    output = global_image(image_part(output, area));
+    if (has_aligned_rows(output)) {
+#pragma unroll
+        for (int y = 0; y < CODEC_BLOCK; y++)
+            store_row<FORMAT>(output.color, output.depth, (block_top() + y) * output.pitch + block_left(), rows[y]);
+        return;
+    }
+#pragma unroll
+    for (int pixel = 0; pixel < BLOCK_CODES; pixel++) {
+        int x = tile.square.x + block_left() + pixel % CODEC_BLOCK;
+        int y = tile.square.y + block_top() + pixel / CODEC_BLOCK;
+        if (rect_contains(area, x, y))
+            wire_store(output.color, output.depth, FORMAT, plait_pixel_index(&output, x, y),
+                       rows[pixel / CODEC_BLOCK][pixel % CODEC_BLOCK]);
+    }
+}
+
+/* For a lone team: calls visit(strip) for each of the warp's strips. */
+template <typename Visit>
+DEVICE_INLINE void for_strips(Visit visit)
+{
+#pragma unroll 1
+    for (int strip = warp_index(); strip < PLAIT_TILE / THREAD_PIXELS; strip += TEAM / WARP)
+        visit(strip);
+}
+
+template <plait_format FORMAT>
+DEVICE_INLINE void copy_image(const composite_tile &tile, plait_rect area, plait_image image, plait_image output)
+{
+    for_strips([&](int strip) {
+        sample samples[THREAD_PIXELS] = {};
+        read_samples<FORMAT>(tile, area, image, samples, strip);
+        auto write = [&](int pixel, size_t index) {
+            sample_write(output.color, output.depth, FORMAT, index, samples[pixel]);
+        };
+        for_pixels(tile, area, output, write, strip);
+    });
+}
+
+/* `covered` has a bit for each row of the thread's column. */
+template <plait_format FORMAT>
+DEVICE_INLINE void clear_uncovered(const composite_tile &tile, uint32_t covered, plait_image output)
+{
+    for_strips([&](int strip) {
+        auto clear = [&](int pixel, size_t index) {
+            if (!(covered >> (strip * THREAD_PIXELS + pixel) & 1))
+                sample_write(output.color, output.depth, FORMAT, index, sample{});
+        };
+        for_pixels(tile, tile.area, output, clear, strip);
+    });
+}
+
+/* One team does it. The pieces don't overlap, so each goes straight to the output, and the rest is cleared. */
+template <plait_format FORMAT, bool UNPACKS>
+DEVICE_INLINE void copy_tile(const composite_task &task, const composite_tile &tile)
+{
+    const plait_image output = global_image(task.outputs[tile.view]);
+    uint32_t covered = 0;
+    for (uint32_t first = tile.first_item; first < tile.end_item; first += WARP) {
+        piece_batch batch = look_at_pieces<FORMAT>(task, tile, first);
+        for (unsigned lanes = batch.live; lanes; lanes &= lanes - 1) {
+            const layer_piece *piece = batch_piece(task, batch, lanes);
+            plait_rect area = piece_area(piece, &tile);
+            if (!UNPACKS || !is_packed(batch, lanes)) {
+                copy_image<FORMAT>(tile, area, global_image(piece->image), output);
+            } else if constexpr (UNPACKS) {
+                __shared__ decode_shared<FORMAT> shared;
+                pixel_row rows[CODEC_BLOCK];
+                __syncthreads();
+                unpack_piece<FORMAT, 1>(task, batch, lanes, &shared, rows);
+                store_block<FORMAT>(tile, area, output, rows);
+            }
+            if (area.width * area.height == TILE_PIXELS)
+                return;
+            if (rect_contains(area, tile.square.x + lane_index(), area.y))
+                covered |= ~0u >> (PLAIT_TILE - area.height) << (area.y - tile.square.y);
+        }
+    }
+    clear_uncovered<FORMAT>(tile, covered, output);
+}
+
+template <plait_format FORMAT>
+DEVICE_INLINE void thin_tile(const composite_task &task, composite_tile tile)
 {
     tile_census census = take_census(&task, &tile);
     if (census.piece_count < 2)
@@ -166,55 +193,76 @@ DEVICE_INLINE void thin_tile(const composite_task &task, composite_tile tile, co
         limits[pixel] = merges ? -1 : NO_SAMPLE;
     if (merges) {
         tile.area = piece_area(census.first, &tile);
-        blend_tile<FORMAT, true>(task, tile, shared, census.first->image);
-    }
-    for_pieces(task, tile, [&](const layer_piece *piece) {
-        const plait_image &image = piece->image;
-        for_pixels(tile, merges ? plait_rect{} : piece_area(piece, &tile), image, [&](int pixel, size_t index) {
-            limits[pixel] =
-                min(limits[pixel], hiding_key(sample_load(image.color, image.depth, FORMAT, index), FORMAT));
+        blend_tile<FORMAT, 0, true>(task, tile, census.first->image);
+    } else {
+        for_samples<FORMAT, 0>(task, tile, false, [&](sample(&samples)[THREAD_PIXELS]) {
+#pragma unroll
+            for (int pixel = 0; pixel < THREAD_PIXELS; pixel++)
+                limits[pixel] = min(limits[pixel], hiding_key(sample_for_sorting(samples[pixel], FORMAT), FORMAT));
         });
-    });
-    for_pieces(task, tile, [&](const layer_piece *piece) {
-        const plait_image &image = piece->image;
-        if (!merges || piece != census.first)
-            for_pixels(tile, piece_area(piece, &tile), image, [&](int pixel, size_t index) {
-                clear_if_hidden(image.color, image.depth, FORMAT, index, limits[pixel]);
-            });
-    });
-}
-
-constexpr int resident_blocks(plait_format format, cell_work work)
-{
-    return work == CELL_COPY ? 5 : work == CELL_BLEND ? 4 - format : format == PLAIT_FORMAT_BYTE ? 2 : 1;
+    }
+    for (uint32_t first = tile.first_item; first < tile.end_item; first += WARP) {
+        piece_batch batch = look_at_pieces<FORMAT>(task, tile, first);
+        for (unsigned lanes = batch.live; lanes; lanes &= lanes - 1) {
+            const layer_piece *piece = batch_piece(task, batch, lanes);
+            const plait_image &image = piece->image;
+            if (!merges || piece != census.first)
+                for_pixels(tile, piece_area(piece, &tile), image, [&](int pixel, size_t index) {
+                    clear_if_hidden(image.color, image.depth, FORMAT, index, limits[pixel]);
+                });
+        }
+    }
 }
 
 /* The kinds of work need very different numbers of registers, so each is a kernel. */
-template <plait_format FORMAT, cell_work WORK>
-static __global__ void __launch_bounds__(DECODE_THREADS, resident_blocks(FORMAT, WORK))
+template <plait_format FORMAT, cell_work WORK, bool UNPACKS>
+struct kernel_shape {
+    static constexpr bool IS_BYTE = FORMAT == PLAIT_FORMAT_BYTE;
+    static constexpr int THREADS = WORK == CELL_COPY ? TEAM : BLEND_THREADS;
+    static constexpr int RESIDENT_BLOCKS = WORK == CELL_COPY    ? (IS_BYTE || !UNPACKS ? 16 : 8)
+                                           : WORK == CELL_BLEND ? 4 - FORMAT - UNPACKS
+                                           : IS_BYTE            ? 2
+                                                                : 1;
+    /* Within the 99 KB that every supported GPU lets a block have. */
+    static constexpr int ROOM = !UNPACKS || WORK == CELL_COPY ? 0 : WORK == CELL_BLEND ? BLEND_TEAMS : IS_BYTE ? 14 : 8;
+};
+
+template <plait_format FORMAT, cell_work WORK, bool UNPACKS, typename Shape = kernel_shape<FORMAT, WORK, UNPACKS>>
+static __global__ void __launch_bounds__(Shape::THREADS, Shape::RESIDENT_BLOCKS)
     composite(const __grid_constant__ composite_task task)
 {
-    __shared__ composite_shared<FORMAT> shared;
     constexpr int TILES = CELL_TILES * CELL_TILES;
     composite_tile tile = composite_find_tile(&task, blockIdx.x / TILES, blockIdx.x % TILES);
     if (rect_is_empty(tile.area))
         return;
-    if (WORK == CELL_COPY)
-        copy_tile<FORMAT>(task, tile, &shared);
-    else if (WORK != CELL_THIN)
-        blend_tile<FORMAT, WORK == CELL_BLEND_DEEP>(task, tile, &shared, task.outputs[tile.view]);
+    if constexpr (WORK == CELL_COPY)
+        copy_tile<FORMAT, UNPACKS>(task, tile);
+    else if constexpr (WORK == CELL_THIN)
+        thin_tile<FORMAT>(task, tile);
     else
-        thin_tile<FORMAT>(task, tile, &shared);
+        blend_tile<FORMAT, Shape::ROOM, WORK == CELL_BLEND_DEEP>(task, tile, task.outputs[tile.view]);
 }
 
-template <plait_format FORMAT>
+template <plait_format FORMAT, cell_work WORK, bool UNPACKS>
+static void launch_kernel(const composite_task *task, cudaStream_t stream)
+{
+    typedef kernel_shape<FORMAT, WORK, UNPACKS> shape;
+    auto kernel = composite<FORMAT, WORK, UNPACKS>;
+    constexpr size_t BYTES = shape::ROOM * sizeof(decode_shared<FORMAT>);
+    if (BYTES > 48 << 10)
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, BYTES);
+    kernel<<<task->cell_count * CELL_TILES * CELL_TILES, shape::THREADS, BYTES, stream>>>(*task);
+}
+
+template <plait_format FORMAT, bool UNPACKS = FORMAT != PLAIT_FORMAT_FLOAT>
 static void launch(const composite_task *task, cudaStream_t stream)
 {
-    auto kernel = task->work == CELL_COPY         ? composite<FORMAT, CELL_COPY>
-                  : task->work == CELL_BLEND      ? composite<FORMAT, CELL_BLEND>
-                  : task->work == CELL_BLEND_DEEP ? composite<FORMAT, CELL_BLEND_DEEP>
-                                                  : composite<FORMAT, CELL_THIN>;
-    kernel<<<task->cell_count * CELL_TILES * CELL_TILES, DECODE_THREADS, 0, stream>>>(*task);
+    auto run = UNPACKS && !task->has_parcels   ? launch<FORMAT, false>
+               : task->work == CELL_COPY       ? launch_kernel<FORMAT, CELL_COPY, UNPACKS>
+               : task->work == CELL_BLEND      ? launch_kernel<FORMAT, CELL_BLEND, UNPACKS>
+               : task->work == CELL_BLEND_DEEP ? launch_kernel<FORMAT, CELL_BLEND_DEEP, UNPACKS>
+                                               : launch_kernel<FORMAT, CELL_THIN, false>;
+    run(task, stream);
 }
 
 void launch_composite(const composite_task *task, void *stream)

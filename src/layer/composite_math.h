@@ -36,6 +36,7 @@ typedef struct composite_task {
     int cell_count;
     const uint32_t *cell_items;
     const layer_piece *pieces; /* by order */
+    bool has_parcels;
     plait_image outputs[PLAIT_MAX_VIEWS];
     const uint16_t *layer_counts[PLAIT_MAX_VIEWS];
     float background[4];

@@ -24,7 +24,7 @@ size_t parcel_room(const layer_piece *pieces, size_t count)
 {
     size_t bytes = sizeof(parcel_header);
     for (const layer_piece *piece = pieces; piece < pieces + count; piece++)
-        bytes += tile_count(piece) * (sizeof(tile_entry) + 4 * (size_t)raw_tile_words(piece->image.format));
+        bytes += tile_count(piece) * (sizeof(tile_entry) + 4 * (size_t)RAW_TILE_WORDS(piece->image.format));
     return round_up(bytes, 256);
 }
 
@@ -49,12 +49,12 @@ static void pack_tiles(void *context, int index, int thread)
 static bool pack_on_gpu(packer *self, pack_task *task, plait_error *error)
 {
     const device *own = self->device;
-    const size_t counter_bytes = 2 * sizeof(uint32_t);
+    const size_t counter_bytes = sizeof *task->counter;
     self->counters.owner = own;
     if (!self->counters.memory && (!buffer_reserve(&self->counters, counter_bytes, error) ||
                                    !own->backend->fill(own, self->counters.memory, 0, counter_bytes, error)))
         return false;
-    task->counters = (uint32_t *)self->counters.memory;
+    task->counter = (unsigned long long *)self->counters.memory;
     host_list list = {task->pieces, task->piece_count * sizeof *task->pieces};
     if (!list_upload_run(&self->lists, own, &list, 1, error))
         return false;

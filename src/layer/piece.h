@@ -44,6 +44,19 @@ PLAIT_INLINE uint32_t piece_entry(const layer_piece *piece, plait_rect square)
            (uint32_t)((square.y / PLAIT_TILE - tiles.y) * tiles.width + square.x / PLAIT_TILE - tiles.x);
 }
 
+/* TILE_FILLED says only that the tile's words are inside the parcel: their checksum is still to be compared. */
+PLAIT_INLINE tile_contents find_entry(const layer_piece *piece, uint32_t index, plait_format format, tile_entry *entry)
+{
+    if (parcel_table_words(index + 1) > piece->parcel_words)
+        return TILE_DAMAGED;
+    *entry = parcel_table(piece->parcel)[index];
+    if (!entry_fits(*entry, piece->parcel_words, format))
+        return TILE_DAMAGED;
+    if (entry_words(*entry) > 0)
+        return TILE_FILLED;
+    return seal_tile(entry->first_word, 0, 0, index).seal == entry->seal ? TILE_EMPTY : TILE_DAMAGED;
+}
+
 /* What packing is given. The pointers are to the packing device's memory. */
 typedef struct pack_task {
     const layer_piece *pieces; /* images, with their first entries set */
@@ -51,7 +64,7 @@ typedef struct pack_task {
     uint32_t entry_count;
     plait_format format;
     uint32_t *parcel;
-    uint32_t *counters; /* words used and tiles done; zero before and after */
+    unsigned long long *counter; /* the tiles placed, above their words; zero before and after */
 } pack_task;
 
 /* The piece that an entry is for, and the part of its tile that the piece has. */

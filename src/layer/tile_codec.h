@@ -3,18 +3,53 @@
 
 #include "base/simd.h"
 #include "layer/piece.h"
+#include "layer/rice_block.h"
 
 /* Room past a tile's last word, for loads and stores that are wider than what they carry. */
 #define TILE_SLACK_WORDS 32
 
-enum {
-    BLOCK_ROWS = PLAIT_TILE / CODEC_BLOCK,
-};
+/* One channel's residuals: their low bytes, then their high. */
+typedef union __attribute__((aligned(64))) residual_plane {
+    uint8_t bytes[2][TILE_PIXELS];
+    uint32_t block_rows[2][PLAIT_TILE * BLOCKS_ACROSS];
+} residual_plane;
 
-typedef union __attribute__((aligned(64))) code_plane {
-    uint16_t codes[TILE_PIXELS];
-    uint64_t block_rows[TILE_PIXELS / CODEC_BLOCK];
-} code_plane;
+/* The same with a block to a lane. */
+typedef struct __attribute__((aligned(64))) block_lanes {
+    uint32_t rows[2][CODEC_BLOCK][CODEC_BLOCKS];
+} block_lanes;
+
+/* Between the two, in either direction. */
+PLAIT_INLINE void move_residuals(residual_plane *plane, block_lanes *lanes, int bits, bool to_lanes)
+{
+    for (int byte = 0; byte < bits / 8; byte++)
+        for (size_t y = 0; y < PLAIT_TILE; y++) {
+            uint32_t *in_plane = &plane->block_rows[byte][y * BLOCKS_ACROSS];
+            uint32_t *in_lanes = &lanes->rows[byte][y % CODEC_BLOCK][y / CODEC_BLOCK * BLOCKS_ACROSS];
+            memcpy(to_lanes ? in_lanes : in_plane, to_lanes ? in_plane : in_lanes, BLOCKS_ACROSS * sizeof(uint32_t));
+        }
+}
+
+PLAIT_INLINE code_block lane_block(const block_lanes *lanes, int block, int bits)
+{
+    code_block codes;
+    UNROLL
+    for (int row = 0; row < CODEC_BLOCK; row++) {
+        codes.low[row] = lanes->rows[0][row][block];
+        codes.high[row] = bits == 8 ? 0 : lanes->rows[1][row][block];
+    }
+    return codes;
+}
+
+PLAIT_INLINE void set_lane_block(block_lanes *lanes, int block, int bits, code_block codes)
+{
+    UNROLL
+    for (int row = 0; row < CODEC_BLOCK; row++) {
+        lanes->rows[0][row][block] = codes.low[row];
+        if (bits > 8)
+            lanes->rows[1][row][block] = codes.high[row];
+    }
+}
 
 /* Packs `area` of the image, which is inside one tile, and returns its words: 0 if it is empty. `sum` is for the seal.
  */

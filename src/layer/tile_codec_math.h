@@ -3,7 +3,8 @@
  *
  * Each channel is predicted as left + above - above-left. The colour residuals are decorrelated, all are folded to
  * unsigned codes, and each block of 4 x 4 codes gets its own Rice parameter k. The k low bits go out as bit planes and
- * the rest in unary. Every block has 16 ones in the unary stream, so counting ones finds it: all decode at once. */
+ * the rest in unary. Every code ends with a one in the unary stream, so counting ones finds each block: all 64 decode
+ * at once. */
 #pragma once
 
 #include "base/fast_math.h"
@@ -12,15 +13,12 @@
 #define CODEC_CHANNELS 5
 #define CODEC_BLOCK 4
 #define CODEC_BLOCKS 64
-#define CODEC_BLOCK_WORDS 8 /* two 16-bit codes in each, by rows */
+#define BLOCKS_ACROSS (PLAIT_TILE / CODEC_BLOCK)
 #define CODEC_MOST_MODE 15
-#define CODEC_MOST_CHANNEL_WORDS 511
-#define MOST_TILE_WORDS (TILE_PIXELS * 10 / 4)
-
-PLAIT_INLINE int raw_tile_words(plait_format format)
-{
-    return TILE_PIXELS * (int)pixel_bytes(format) / 4;
-}
+#define CODEC_MOST_MODE_BITS (4 * CODEC_CHANNELS)
+#define EACH_BYTE 0x01010101u
+#define RAW_TILE_WORDS(format) (TILE_PIXELS * ((format) == PLAIT_FORMAT_BYTE ? 6u : 10u) / 4)
+#define MOST_TILE_WORDS RAW_TILE_WORDS(PLAIT_FORMAT_HALF)
 
 /* ---- Pixels ---- */
 
@@ -85,185 +83,137 @@ PLAIT_INLINE uint32_t green_shift(int32_t red_less_green, int32_t blue_less_gree
     return (uint32_t)((int16_t)((red_less_green + blue_less_green) * 21 + 32) >> 6);
 }
 
-PLAIT_INLINE uint32_t prediction_error(uint32_t here, uint32_t left, uint32_t above, uint32_t above_left)
+/* From each channel's prediction error, for which the neighbours outside the tile all equal its first pixel. */
+PLAIT_INLINE channels decorrelate(channels errors, plait_format format)
 {
-    return here - left - (above - above_left);
-}
-
-/* From each channel's prediction error, for which neighbours outside the tile are zero. */
-PLAIT_INLINE channels residual_codes(channels codes, plait_format format)
-{
-    uint32_t *values = codes.values;
+    uint32_t *values = errors.values;
     int bits = channel_bits(format, 0);
     values[0] -= values[1];
     values[2] -= values[1];
     values[1] += green_shift(sign_extend(values[0], bits), sign_extend(values[2], bits));
-    UNROLL
-    for (int channel = 0; channel < CODEC_CHANNELS; channel++) {
-        int16_t residual = sign_extend(values[channel], channel_bits(format, channel));
-        values[channel] = (uint16_t)((uint16_t)residual << 1 ^ residual >> 15);
-    }
-    return codes;
+    return errors;
 }
 
-/* The inverse, up to the prediction: summing these over the pixels above and to the left gives the pixel. */
-PLAIT_INLINE channels code_residuals(channels codes)
+/* The inverse. Summing these over the pixels above and to the left gives the pixel, less the tile's first. */
+PLAIT_INLINE channels correlate(channels residuals, plait_format format)
 {
-    uint32_t *values = codes.values;
-    UNROLL
-    for (int channel = 0; channel < CODEC_CHANNELS; channel++)
-        values[channel] = (uint16_t)(values[channel] >> 1 ^ (0 - (values[channel] & 1)));
-    values[1] -= green_shift((int16_t)values[0], (int16_t)values[2]);
+    uint32_t *values = residuals.values;
+    int bits = channel_bits(format, 0);
+    values[1] -= green_shift(sign_extend(values[0], bits), sign_extend(values[2], bits));
     values[0] += values[1];
     values[2] += values[1];
-    return codes;
+    return residuals;
 }
 
-/* ---- Blocks ---- */
+/* ---- Tiles ---- */
 
-typedef struct code_block {
-    uint32_t words[CODEC_BLOCK_WORDS];
-} code_block;
+/* A coded tile starts with this, and goes on with the blocks' modes, the unary stream and the bit planes. */
+typedef struct tile_header {
+    uint32_t least_modes; /* 4 bits for each channel */
+    uint32_t mode_bits;   /* 3 for each: what a block's mode takes, less the least */
+    uint32_t unary_words;
+    wire_pixel first; /* it has nothing to be predicted from, and would spoil its block */
+} tile_header;
+
+PLAIT_INLINE uint32_t first_mode_word(plait_format format)
+{
+    return 2 + (1u << format);
+}
+
+PLAIT_INLINE void write_tile_header(uint32_t *words, tile_header header, plait_format format)
+{
+    words[0] = header.least_modes | header.unary_words << 20;
+    words[1] = header.mode_bits | header.first.depth << 16;
+    for (int word = 0; word < 1 << format; word++)
+        words[2 + word] = header.first.color[word];
+}
+
+PLAIT_INLINE tile_header read_tile_header(const uint32_t *words, plait_format format)
+{
+    tile_header header = {words[0] & 0xfffffu,
+                          words[1] & 0x7fffu,
+                          words[0] >> 20,
+                          {{words[2], format == PLAIT_FORMAT_HALF ? words[3] : 0}, words[1] >> 16}};
+    return header;
+}
+
+PLAIT_INLINE uint32_t least_mode(tile_header header, int channel)
+{
+    return header.least_modes >> 4 * channel & 15;
+}
+
+PLAIT_INLINE uint32_t mode_bits(tile_header header, int channel)
+{
+    return header.mode_bits >> 3 * channel & 7;
+}
 
 PLAIT_INLINE uint32_t float_exponent(uint32_t value)
 {
     return (plait_float_bits((float)(int32_t)value) >> 23) - 127;
 }
 
-/* 0 for a block of zeros, or else k + 1. This k is within 0.2% of the best, and leaves at most 30 zeros in unary. */
-PLAIT_INLINE uint32_t block_mode(code_block block)
+/* One channel's share of a header. */
+PLAIT_INLINE tile_header describe_modes(int channel, uint32_t least, uint32_t most)
 {
-    uint32_t sum = 0;
-    UNROLL
-    for (int word = 0; word < CODEC_BLOCK_WORDS; word++)
-        sum += (block.words[word] & 0xffffu) + (block.words[word] >> 16);
-    return sum ? float_exponent((sum + (sum >> 4) + 5) >> 4 | 1) + 1 : 0;
-}
-
-PLAIT_INLINE uint32_t mode_planes(uint32_t mode)
-{
-    return mode - (mode != 0);
-}
-
-/* Bit `plane` of each code: those in the words' low halves, then those in the high. */
-PLAIT_INLINE uint32_t block_plane(code_block block, int plane)
-{
-    uint32_t bits = 0;
-    UNROLL
-    for (int word = 0; word < CODEC_BLOCK_WORDS; word++)
-        bits += (block.words[word] >> plane & 0x10001u) << word;
-    return (bits | bits >> 8) & 0xffffu;
-}
-
-/* What one plane's bits add to a word of the block. */
-PLAIT_INLINE uint32_t plane_share(uint32_t bits, int plane, int word)
-{
-    return (((bits | bits << 8) & 0x00ff00ffu) >> word & 0x10001u) << plane;
-}
-
-typedef struct unary_bits {
-    uint64_t bits;
-    uint32_t length;
-} unary_bits;
-
-/* For each code, first in the lowest bits: as many zeros as its high part says, and a one. */
-PLAIT_INLINE unary_bits block_unary(code_block block, uint32_t mode)
-{
-    uint32_t planes = mode_planes(mode);
-    uint64_t bits = 0;
-    uint32_t length = 0;
-    UNROLL
-    for (int word = 0; word < CODEC_BLOCK_WORDS; word++) {
-        uint32_t first = (block.words[word] & 0xffffu) >> planes;
-        uint32_t second = block.words[word] >> 16 >> planes;
-        bits |= (uint64_t)(1u | 2u << (second & 31)) << ((length + first) & 63);
-        length += first + second + 2;
-    }
-    unary_bits unary = {mode ? bits : 0, mode ? length : 0};
-    return unary;
-}
-
-/* For a word that is not zero. By way of a float on the CPU, whose vectors can't count zeros. */
-PLAIT_INLINE uint32_t lowest_bit_place(uint32_t word)
-{
-#ifdef __CUDA_ARCH__
-    return (uint32_t)__ffs((int)word) - 1;
-#else
-    return float_exponent(word & (0 - word)) & 31;
-#endif
-}
-
-/* The 64 bits at a block's place in the unary stream. */
-typedef struct unary_window {
-    uint32_t low;
-    uint32_t high;
-} unary_window;
-
-/* The next two codes, with their low planes still to be added. Together they fit in the low word. */
-PLAIT_INLINE uint32_t unary_take_word(unary_window *window, uint32_t mode)
-{
-    uint32_t first = lowest_bit_place(window->low);
-    uint32_t last = lowest_bit_place(window->low & (window->low - 1));
-#ifdef __CUDA_ARCH__
-    window->low = __funnelshift_rc(window->low, window->high, last + 1);
-    window->high = __funnelshift_rc(window->high, 0, last + 1);
-#else
-    window->low = window->low >> last >> 1 | window->high << (31 - last);
-    window->high = window->high >> last >> 1;
-#endif
-    return (first | (last - first - 1) << 16) * (1u << mode >> 1);
-}
-
-/* The place of the set bit that has `rank` set bits below it; 31 if there is none. */
-PLAIT_INLINE uint32_t select_bit(uint32_t word, uint32_t rank)
-{
-#if defined(__BMI2__) && !defined(__CUDACC__)
-    return (uint32_t)__builtin_ctz(__builtin_ia32_pdep_si(1u << rank, word) | 1u << 31);
-#else
-    uint32_t place = 0;
-    UNROLL
-    for (uint32_t width = 16; width > 0; width /= 2) {
-#ifdef __CUDA_ARCH__
-        uint32_t below = __popc(word & ((1u << (place + width)) - 1));
-#else
-        uint32_t below = (uint32_t)__builtin_popcount(word & ((1u << (place + width)) - 1));
-#endif
-        place += below <= rank ? width : 0;
-    }
-    return place;
-#endif
-}
-
-/* ---- Channels and tiles ---- */
-
-/* A tile starts with one of these for each channel. */
-typedef struct channel_header {
-    uint32_t first_code; /* the first pixel has nothing to be predicted from, and would spoil its block */
-    uint32_t least_mode;
-    uint32_t mode_bits; /* what each block's mode takes, less the least */
-    uint32_t word_count;
-} channel_header;
-
-PLAIT_INLINE uint32_t pack_channel_header(channel_header header)
-{
-    return header.first_code | header.least_mode << 16 | header.mode_bits << 20 | header.word_count << 23;
-}
-
-PLAIT_INLINE channel_header unpack_channel_header(uint32_t word)
-{
-    channel_header header = {word & 0xffffu, word >> 16 & 15, word >> 20 & 7, word >> 23};
+    tile_header header = {least << 4 * channel, float_exponent(2 * (most - least) + 1) << 3 * channel};
     return header;
 }
 
-PLAIT_INLINE uint32_t bits_needed(uint32_t value)
+/* The bits that the five modes of one block take. */
+PLAIT_INLINE uint32_t field_bits(tile_header header)
 {
-    return value ? float_exponent(value) + 1 : 0;
+    uint32_t bits = 0;
+    UNROLL
+    for (int channel = 0; channel < CODEC_CHANNELS; channel++)
+        bits += mode_bits(header, channel);
+    return bits;
+}
+
+PLAIT_INLINE uint32_t join_modes(tile_header header, channels modes)
+{
+    uint32_t field = 0;
+    UNROLL
+    for (int channel = CODEC_CHANNELS - 1; channel >= 0; channel--)
+        field = (field << mode_bits(header, channel)) + modes.values[channel] - least_mode(header, channel);
+    return field;
+}
+
+PLAIT_INLINE channels split_modes(tile_header header, uint32_t field)
+{
+    channels modes;
+    UNROLL
+    for (int channel = 0; channel < CODEC_CHANNELS; channel++) {
+        modes.values[channel] =
+            (least_mode(header, channel) + (field & ~(~0u << mode_bits(header, channel)))) & CODEC_MOST_MODE;
+        field >>= mode_bits(header, channel);
+    }
+    return modes;
+}
+
+PLAIT_INLINE uint32_t first_unary_word(tile_header header, plait_format format)
+{
+    return first_mode_word(format) + CODEC_BLOCKS / 32 * field_bits(header);
+}
+
+PLAIT_INLINE uint32_t first_plane_word(tile_header header, plait_format format)
+{
+    return first_unary_word(header, format) + header.unary_words;
+}
+
+PLAIT_INLINE uint32_t coded_words(tile_header header, uint32_t plane_count, plait_format format)
+{
+    return first_plane_word(header, format) + (plane_count + 1) / 2;
+}
+
+PLAIT_INLINE bool header_fits(tile_header header, uint32_t word_count, plait_format format)
+{
+    return field_bits(header) <= CODEC_MOST_MODE_BITS && first_plane_word(header, format) <= word_count;
 }
 
 /* A parcel's table has one of these for each tile. */
 typedef struct __attribute__((aligned(8))) tile_entry {
     uint32_t first_word; /* from the parcel's start */
-    uint32_t seal;       /* its words in the low 12 bits: 0 if it is empty, raw_tile_words if raw; then a checksum */
+    uint32_t seal;       /* its words in the low 12 bits: 0 if it is empty, RAW_TILE_WORDS if raw; then a checksum */
 } tile_entry;
 
 PLAIT_INLINE uint32_t entry_words(tile_entry entry)
@@ -286,6 +236,6 @@ PLAIT_INLINE tile_entry seal_tile(uint32_t first_word, uint32_t word_count, uint
 
 PLAIT_INLINE bool entry_fits(tile_entry entry, uint32_t parcel_words, plait_format format)
 {
-    return entry_words(entry) <= (uint32_t)raw_tile_words(format) && entry.first_word <= parcel_words &&
+    return entry_words(entry) <= RAW_TILE_WORDS(format) && entry.first_word <= parcel_words &&
            entry_words(entry) <= parcel_words - entry.first_word;
 }

@@ -1,193 +1,249 @@
-/* A thread block unpacks one tile into registers, for the compositing kernel.
+/* A team unpacks one tile into registers, for the compositing kernels.
  *
- * Five warps turn a channel each back into codes. Then all eight take four rows each and undo the prediction: a running
- * sum down the columns, carried between warps through shared memory, and a scan along the rows. */
+ * The tile's words are checked on their way to shared memory. Each thread finds its block there by counting ones, and
+ * reads its five channels in turn. Undoing the prediction is a sum in each direction: inside the block, and then a scan
+ * over the blocks. Integer instructions bound it. */
 #pragma once
 
 #include "layer/tile_codec.cuh"
 
-constexpr int DECODE_THREADS = 256;
-constexpr int DECODE_WARPS = DECODE_THREADS / WARP;
-constexpr int THREAD_PIXELS = TILE_PIXELS / DECODE_THREADS;
-
 template <plait_format FORMAT>
-struct decode_shared {
-    code_planes planes;
+struct __align__(16) decode_shared
+{
     /* With slack, for the loads past the last block's bits. */
-    uint32_t words[TILE_PIXELS * (FORMAT == PLAIT_FORMAT_BYTE ? 6 : 10) / 4 + 16];
-    uint32_t column_sums[DECODE_WARPS][CODEC_CHANNELS][WARP];
-    uint32_t warp_sums[DECODE_WARPS];
-    uint16_t starts[CODEC_CHANNELS][CODEC_BLOCKS + 1];
+    uint32_t words[RAW_TILE_WORDS(FORMAT) + 16];
+    uint4 upper_sums[TERMS<FORMAT>][BLOCKS_ACROSS];
+    uint32_t ones_before_runs[CODEC_BLOCKS];
+    uint2 warp_counts[TEAM / WARP];
+    uint32_t sums[TEAM / WARP];
 };
 
-/* A block starts after each 16th one. Returns whether the ones are as many as the blocks need. */
-DEVICE_INLINE bool find_blocks(const uint32_t *words, uint32_t first_bit, uint32_t word_count, uint32_t coded_count,
-                               uint16_t *starts)
+/* A tile that is inside its parcel, and not empty. */
+typedef struct packed_tile {
+    const uint32_t *parcel;
+    tile_entry entry;
+    uint32_t index;
+} packed_tile;
+
+/* A named barrier makes a block reserve them all, so it is used only where teams share one. */
+template <int TEAMS>
+DEVICE_INLINE void team_barrier()
 {
-    uint32_t ones = 0;
-    if (lane_index() == 0)
-        starts[0] = first_bit;
-    for (uint32_t base = first_bit / 32; base < word_count; base += WARP) {
-        uint32_t index = base + lane_index();
-        uint32_t word = index < word_count ? words[index] : 0;
-        word &= index == first_bit / 32 ? ~0u << first_bit % 32 : ~0u;
-        uint32_t end = ones + warp_inclusive_sum(__popc(word));
-        uint32_t before = end - __popc(word);
-#pragma unroll 1
-        for (uint32_t block = before / 16 + 1; block <= min(end / 16, coded_count); block++)
-            starts[block] = 32 * index + select_bit(word, 16 * block - 1 - before) + 1;
-        ones = __shfl_sync(ALL_LANES, end, WARP - 1);
-    }
-    __syncwarp();
-    return ones == 16 * coded_count;
+    if (TEAMS == 1)
+        __syncthreads();
+    else
+        asm volatile("bar.sync %0, %1;" ::"r"(1 + threadIdx.x / TEAM), "n"(TEAM) : "memory");
 }
 
-DEVICE_INLINE bool decode_channel(const uint32_t *words, channel_header header, uint16_t *starts, code_planes *planes)
+DEVICE_INLINE bool is_lower_warp()
 {
-    uint32_t modes[LANE_BLOCKS] = {header.least_mode, header.least_mode};
-#pragma unroll 1
-    for (uint32_t bit = 0; bit < header.mode_bits; bit++) {
-        modes[0] += (words[2 * bit] >> lane_index() & 1) << bit;
-        modes[1] += (words[2 * bit + 1] >> lane_index() & 1) << bit;
-    }
-    /* Both halves' planes in one scan. */
-    uint32_t own = mode_planes(modes[0]) | mode_planes(modes[1]) << 16;
-    uint32_t end = warp_inclusive_sum(own);
-    uint32_t total = __shfl_sync(ALL_LANES, end, WARP - 1);
-    uint32_t first_plane = CODEC_BLOCKS / 16 * header.mode_bits;
-    uint32_t first_planes[LANE_BLOCKS] = {first_plane + ((end - own) & 0xffffu),
-                                          first_plane + (total & 0xffffu) + ((end - own) >> 16)};
-    uint32_t first_bit = 16 * (first_plane + (total & 0xffffu) + (total >> 16));
-    uint32_t coded[LANE_BLOCKS] = {__ballot_sync(ALL_LANES, modes[0]), __ballot_sync(ALL_LANES, modes[1])};
-    if (__any_sync(ALL_LANES, max(modes[0], modes[1]) > CODEC_MOST_MODE) || first_bit > 32 * header.word_count ||
-        !find_blocks(words, first_bit, header.word_count, __popc(coded[0]) + __popc(coded[1]), starts))
-        return false;
+    return team_member() >= WARP;
+}
 
-#pragma unroll
-    for (int half = 0; half < LANE_BLOCKS; half++) {
-        code_block block = {};
-        if (modes[half]) {
-            uint32_t start = starts[half * __popc(coded[0]) + __popc(coded[half] & lanes_before())];
-            const uint32_t *bits = words + start / 32;
-            unary_window window = {__funnelshift_r(bits[0], bits[1], start), __funnelshift_r(bits[1], bits[2], start)};
-#pragma unroll
-            for (int word = 0; word < CODEC_BLOCK_WORDS; word++)
-                block.words[word] = unary_take_word(&window, modes[half]);
+template <plait_format FORMAT, int TEAMS>
+DEVICE_INLINE bool fetch_words(decode_shared<FORMAT> *shared, packed_tile tile)
+{
+    constexpr int IN_FLIGHT = 8;
+    const uint32_t *source = tile.parcel + tile.entry.first_word;
+    __builtin_assume(__isGlobal(source));
+    int count = entry_words(tile.entry);
+    uint32_t sum = 0;
 #pragma unroll 1
-            for (uint32_t plane = 0; plane + 1 < modes[half]; plane++) {
-                uint32_t plane_bits = ((const uint16_t *)words)[first_planes[half] + plane];
+    for (int first = team_member(); first < count; first += IN_FLIGHT * TEAM) {
+        uint32_t words[IN_FLIGHT];
 #pragma unroll
-                for (int word = 0; word < CODEC_BLOCK_WORDS; word++)
-                    block.words[word] |= plane_share(plane_bits, plane, word);
-            }
+        for (int step = 0; step < IN_FLIGHT; step++)
+            words[step] = step * TEAM < count - first ? (source + first)[step * TEAM] : 0;
+        static_assert(RAW_TILE_WORDS(FORMAT) % (IN_FLIGHT * TEAM) == 0, "whole rounds fit");
+#pragma unroll
+        for (int step = 0; step < IN_FLIGHT; step++) {
+            shared->words[first + step * TEAM] = words[step];
+            sum += checksum_term(words[step], first + step * TEAM);
         }
-        if (half == 0 && lane_index() == 0)
-            block.words[0] = (block.words[0] & ~0xffffu) | header.first_code;
-#pragma unroll
-        for (int row = 0; row < CODEC_BLOCK; row++)
-            block_row(planes, half, row) = make_uint2(block.words[2 * row], block.words[2 * row + 1]);
     }
+    shared->sums[is_lower_warp()] = __reduce_add_sync(ALL_LANES, sum);
+    team_barrier<TEAMS>();
+    return seal_tile(tile.entry.first_word, count, shared->sums[0] + shared->sums[1], tile.index).seal ==
+           tile.entry.seal;
+}
+
+/* Where the thread's block starts. Returns false, for the whole team, if the tile's parts don't add up. */
+template <plait_format FORMAT, int TEAMS>
+DEVICE_INLINE bool find_block(decode_shared<FORMAT> *shared, tile_header header, uint32_t word_count, channels modes,
+                              uint32_t *first_bit, uint32_t *first_plane)
+{
+    const uint32_t *stream = shared->words + first_unary_word(header, FORMAT);
+    uint32_t ones = run_ones(stream, header.unary_words, team_member());
+    uint32_t size = block_size(modes);
+    uint2 ends = make_uint2(warp_inclusive_sum(ones), warp_inclusive_sum(size));
+    if (lane_index() == WARP - 1)
+        shared->warp_counts[is_lower_warp()] = ends;
+    team_barrier<TEAMS>();
+    uint2 upper = shared->warp_counts[0];
+    uint2 lower = shared->warp_counts[1];
+    if (!sizes_agree(header, upper.y + lower.y, upper.x + lower.x, word_count, FORMAT))
+        return false;
+    shared->ones_before_runs[team_member()] = ends.x - ones + (is_lower_warp() ? upper.x : 0);
+    uint32_t before = ends.y - size + (is_lower_warp() ? upper.y : 0);
+    team_barrier<TEAMS>();
+    *first_bit = 32 * first_unary_word(header, FORMAT) +
+                 skip_codes(stream, header.unary_words, shared->ones_before_runs, before & 0xffffu);
+    *first_plane = 2 * first_plane_word(header, FORMAT) + (before >> 16);
     return true;
 }
 
-/* At 8 bits two channels share a word through the scan along a row, with room for the carries between them. */
+/* Returns false if two rows took more than a word. */
 template <plait_format FORMAT>
-DEVICE_INLINE channels sum_along_row(channels parts)
+DEVICE_INLINE bool read_residuals(const uint32_t *words, uint32_t place, uint32_t first_plane, channels modes,
+                                  code_block (&blocks)[CODEC_CHANNELS])
 {
-    uint32_t *values = parts.values;
-    if (FORMAT == PLAIT_FORMAT_HALF) {
+    const uint16_t *planes = (const uint16_t *)words + first_plane;
+    uint32_t longest = 0;
 #pragma unroll
-        for (int channel = 0; channel < CODEC_CHANNELS; channel++)
-            values[channel] = warp_inclusive_sum(values[channel]);
-        return parts;
+    for (int channel = 0; channel < CODEC_CHANNELS; channel++) {
+        int bits = channel_bits(FORMAT, channel);
+        uint32_t mode = modes.values[channel];
+        blocks[channel] = {};
+        if (mode == 0)
+            continue;
+        uint32_t window = bits_at(words, place);
+        uint32_t beyond = bits_at(words + 1, place);
+        unary_rows upper = read_unary(window);
+        unary_rows lower = read_unary(__funnelshift_rc(window, beyond, upper.length));
+        place += upper.length + lower.length;
+        longest = max(longest, max(upper.length, lower.length));
+        code_block block = {{upper.quotients[0], upper.quotients[1], lower.quotients[0], lower.quotients[1]}};
+        block = scale_quotients(block, mode, bits);
+#pragma unroll
+        for (int first = 0; first < bits; first += PLANE_GROUP) {
+            if (first + 1 >= mode)
+                break;
+            plane_group group = {
+                {planes[first] + planes[first + 1] * 0x10000u, planes[first + 2] + planes[first + 3] * 0x10000u}};
+            block = add_planes(block, group, first, mode);
+        }
+        planes += mode - 1;
+        blocks[channel] = unfold_block(block, bits);
     }
-    uint32_t red_blue = warp_inclusive_sum((values[0] & 255) | values[2] << 16);
-    uint32_t green_alpha = warp_inclusive_sum((values[1] & 255) | values[3] << 16);
-    return {{red_blue, green_alpha, red_blue >> 16, green_alpha >> 16, warp_inclusive_sum(values[4])}};
+    return longest <= 32;
 }
 
 template <plait_format FORMAT>
-DEVICE_INLINE void undo_prediction(decode_shared<FORMAT> *shared, wire_pixel (&pixels)[THREAD_PIXELS])
+DEVICE_INLINE void row_errors(code_block (&blocks)[CODEC_CHANNELS], int y, channels (&errors)[CODEC_BLOCK])
 {
-    channels sums[THREAD_PIXELS];
 #pragma unroll
-    for (int pixel = 0; pixel < THREAD_PIXELS; pixel++) {
+    for (int x = 0; x < CODEC_BLOCK; x++) {
 #pragma unroll
-        for (int channel = 0; channel < CODEC_CHANNELS; channel++)
-            sums[pixel].values[channel] =
-                shared->planes.codes[channel][warp_index() * THREAD_PIXELS + pixel][lane_index()];
-        sums[pixel] = code_residuals(sums[pixel]);
-#pragma unroll
-        for (int channel = 0; channel < CODEC_CHANNELS && pixel > 0; channel++)
-            sums[pixel].values[channel] += sums[pixel - 1].values[channel];
-    }
-#pragma unroll
-    for (int channel = 0; channel < CODEC_CHANNELS; channel++)
-        shared->column_sums[warp_index()][channel][lane_index()] = sums[THREAD_PIXELS - 1].values[channel];
-    __syncthreads();
-    channels above = {};
-#pragma unroll 1
-    for (int warp = 0; warp < warp_index(); warp++)
-#pragma unroll
-        for (int channel = 0; channel < CODEC_CHANNELS; channel++)
-            above.values[channel] += shared->column_sums[warp][channel][lane_index()];
-#pragma unroll
-    for (int pixel = 0; pixel < THREAD_PIXELS; pixel++) {
-#pragma unroll
-        for (int channel = 0; channel < CODEC_CHANNELS; channel++)
-            sums[pixel].values[channel] += above.values[channel];
-        pixels[pixel] = join_channels(sum_along_row<FORMAT>(sums[pixel]), FORMAT);
+        for (int term = 0; term < TERMS<FORMAT>; term++) {
+            uint32_t two = __byte_perm(term_row<FORMAT>(blocks, term, y, 0), term_row<FORMAT>(blocks, term, y, 1),
+                                       x < 2 ? 0x5140 : 0x7362);
+            errors[x].values[term] =
+                is_shared<FORMAT>(term) ? __byte_perm(two, 0, x % 2 ? 0x4342 : 0x4140) : two >> 16 * (x % 2);
+        }
+        if (FORMAT == PLAIT_FORMAT_BYTE)
+            errors[x].values[1] -= term_green_shift(errors[x].values[0], -256);
+        else
+            errors[x] = correlate(errors[x], FORMAT);
     }
 }
 
-/* All the block's threads call it. Each gets its column of its warp's four rows. */
+/* Drops the carries, before a long sum could push them into the next channel. */
 template <plait_format FORMAT>
-DEVICE_INLINE tile_contents decode_tile(decode_shared<FORMAT> *shared, const layer_piece *piece, plait_rect square,
-                                        wire_pixel (&pixels)[THREAD_PIXELS])
+DEVICE_INLINE uint32_t trim_term(uint32_t value, int term)
 {
-    uint32_t index = piece_entry(piece, square);
-    const uint32_t *parcel = piece->parcel;
-    __builtin_assume(__isGlobal(parcel));
-    if (parcel_table_words(index + 1) > piece->parcel_words)
-        return TILE_DAMAGED;
-    tile_entry entry = parcel_table(parcel)[index];
-    uint32_t word_count = entry_words(entry);
-    if (!entry_fits(entry, piece->parcel_words, FORMAT))
-        return TILE_DAMAGED;
-    if (word_count == 0)
-        return seal_tile(entry.first_word, 0, 0, index).seal == entry.seal ? TILE_EMPTY : TILE_DAMAGED;
+    return is_shared<FORMAT>(term) ? value & EVEN_BYTES : value;
+}
 
-    /* The tile before may still be being read. */
-    __syncthreads();
-    uint32_t sum = 0;
-#pragma unroll 2
-    for (uint32_t place = threadIdx.x; place < word_count; place += DECODE_THREADS) {
-        uint32_t word = parcel[(size_t)entry.first_word + place];
-        shared->words[place] = word;
-        sum += checksum_term(word, place);
-    }
-    block_exclusive_sum<DECODE_THREADS>(sum, shared->warp_sums, &sum);
-    if (seal_tile(entry.first_word, word_count, sum, index).seal != entry.seal)
-        return TILE_DAMAGED;
-    if (word_count == raw_tile_words(FORMAT)) {
+typedef channels block_terms[CODEC_BLOCK][CODEC_BLOCK];
+
+/* Each error becomes the sum of those to its left in the tile and above it in the block. */
+template <plait_format FORMAT>
+DEVICE_INLINE void sum_rows(code_block (&blocks)[CODEC_CHANNELS], block_terms &sums)
+{
 #pragma unroll
-        for (int pixel = 0; pixel < THREAD_PIXELS; pixel++)
-            pixels[pixel] = wire_load(shared->words, shared->words + (TILE_PIXELS << FORMAT), FORMAT,
-                                      (warp_index() * THREAD_PIXELS + pixel) * PLAIT_TILE + lane_index());
-        return TILE_FILLED;
+    for (int y = 0; y < CODEC_BLOCK; y++) {
+        row_errors<FORMAT>(blocks, y, sums[y]);
+#pragma unroll
+        for (int term = 0; term < TERMS<FORMAT>; term++) {
+#pragma unroll
+            for (int x = 1; x < CODEC_BLOCK; x++)
+                sums[y][x].values[term] += sums[y][x - 1].values[term];
+            uint32_t own = trim_term<FORMAT>(sums[y][CODEC_BLOCK - 1].values[term], term);
+            uint32_t left = warp_inclusive_sum<1, BLOCKS_ACROSS>(own) - own;
+#pragma unroll
+            for (int x = 0; x < CODEC_BLOCK; x++)
+                sums[y][x].values[term] += left + (y > 0 ? sums[y - 1][x].values[term] : 0);
+        }
     }
+}
 
-    bool sound = true;
-    if (warp_index() < CODEC_CHANNELS) {
-        uint32_t earlier =
-            lane_index() < warp_index() ? unpack_channel_header(shared->words[lane_index()]).word_count : 0;
-        uint32_t first = CODEC_CHANNELS + __reduce_add_sync(ALL_LANES, earlier);
-        channel_header header = unpack_channel_header(shared->words[warp_index()]);
-        sound = first + header.word_count <= word_count &&
-                decode_channel(shared->words + first, header, shared->starts[warp_index()], &shared->planes);
+/* Adds the blocks above, and the tile's first pixel. */
+template <plait_format FORMAT, int TEAMS>
+DEVICE_INLINE void sum_columns(decode_shared<FORMAT> *shared, wire_pixel first, block_terms &sums)
+{
+    uint32_t above[TERMS<FORMAT>][CODEC_BLOCK];
+    int column = team_member() % BLOCKS_ACROSS;
+#pragma unroll
+    for (int term = 0; term < TERMS<FORMAT>; term++) {
+        uint32_t ends[CODEC_BLOCK];
+#pragma unroll
+        for (int x = 0; x < CODEC_BLOCK; x++) {
+            uint32_t own = trim_term<FORMAT>(sums[CODEC_BLOCK - 1][x].values[term], term);
+            ends[x] = warp_inclusive_sum<BLOCKS_ACROSS>(own);
+            above[term][x] = ends[x] - own + (pixel_terms<FORMAT>(first).values[term] + term_bias<FORMAT>(term));
+        }
+        if (block_top() == PLAIT_TILE / 2 - CODEC_BLOCK)
+            shared->upper_sums[term][column] = make_uint4(ends[0], ends[1], ends[2], ends[3]);
     }
-    if (!__syncthreads_and(sound))
-        return TILE_DAMAGED;
-    undo_prediction<FORMAT>(shared, pixels);
-    return TILE_FILLED;
+    team_barrier<TEAMS>();
+#pragma unroll
+    for (int term = 0; term < TERMS<FORMAT>; term++) {
+        uint4 upper = is_lower_warp() ? shared->upper_sums[term][column] : uint4{};
+        const uint32_t uppers[] = {upper.x, upper.y, upper.z, upper.w};
+#pragma unroll
+        for (int y = 0; y < CODEC_BLOCK; y++)
+#pragma unroll
+            for (int x = 0; x < CODEC_BLOCK; x++)
+                sums[y][x].values[term] += above[term][x] + uppers[x];
+    }
+}
+
+/* The whole team calls it, and each thread gets its block, which it may then store over shared->words as a raw one. The
+ * team passes a barrier before the next call. If any thread returns false, the tile is damaged. */
+template <plait_format FORMAT, int TEAMS>
+DEVICE_INLINE bool decode_tile(decode_shared<FORMAT> *shared, packed_tile tile, pixel_row (&rows)[CODEC_BLOCK])
+{
+    const uint32_t *words = shared->words;
+    uint32_t word_count = entry_words(tile.entry);
+    if (!fetch_words<FORMAT, TEAMS>(shared, tile))
+        return false;
+    if (word_count == RAW_TILE_WORDS(FORMAT)) {
+#pragma unroll
+        for (int y = 0; y < CODEC_BLOCK; y++)
+            load_row<FORMAT>(words, words + (TILE_PIXELS << FORMAT), (block_top() + y) * PLAIT_TILE + block_left(),
+                             rows[y]);
+        return true;
+    }
+    tile_header header = read_tile_header(words, FORMAT);
+    if (!header_fits(header, word_count, FORMAT)) {
+        /* The other warp must see the same header. */
+        team_barrier<TEAMS>();
+        return false;
+    }
+    channels modes = split_modes(header, bits_at(words + first_mode_word(FORMAT), team_member() * field_bits(header)));
+    uint32_t first_bit;
+    uint32_t first_plane;
+    if (!find_block<FORMAT, TEAMS>(shared, header, word_count, modes, &first_bit, &first_plane))
+        return false;
+    code_block blocks[CODEC_CHANNELS];
+    bool sound = read_residuals<FORMAT>(words, first_bit, first_plane, modes, blocks);
+    block_terms sums;
+    sum_rows<FORMAT>(blocks, sums);
+    sum_columns<FORMAT, TEAMS>(shared, header.first, sums);
+#pragma unroll
+    for (int y = 0; y < CODEC_BLOCK; y++)
+#pragma unroll
+        for (int x = 0; x < CODEC_BLOCK; x++)
+            rows[y][x] = terms_pixel<FORMAT>(sums[y][x]);
+    return sound;
 }

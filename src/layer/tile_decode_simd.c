@@ -7,134 +7,131 @@ enum {
     GUARDED_PITCH = GUARD + PLAIT_TILE,
 };
 
-typedef struct __attribute__((aligned(64))) block_lanes {
-    uint32_t words[CODEC_BLOCK_WORDS * CODEC_BLOCKS];
-    uint32_t modes[CODEC_BLOCKS];
-    uint32_t unary[2][CODEC_BLOCKS];
-    uint32_t planes[CODEC_MOST_MODE][CODEC_BLOCKS];
-} block_lanes;
+typedef struct __attribute__((aligned(64))) value_plane {
+    uint16_t values[TILE_PIXELS];
+} value_plane;
 
-/* Returns the greatest mode, and counts the blocks that have codes and the planes that they have. */
-static uint32_t read_modes(const uint32_t *restrict words, channel_header header, block_lanes *restrict lanes,
-                           uint32_t *coded_count, uint32_t *plane_count)
-{
-    for (int block = 0; block < CODEC_BLOCKS; block++)
-        lanes->modes[block] = header.least_mode;
-    for (uint32_t word = 0; word < 2 * header.mode_bits; word++)
-        for (uint32_t block = 0; block < 32; block++)
-            lanes->modes[(size_t)(word % 2 * 32) + block] += (words[word] >> block & 1) << word / 2;
-    int most = 0;
-    uint32_t coded = 0;
-    uint32_t planes = 0;
-    for (int block = 0; block < CODEC_BLOCKS; block++) {
-        most = max_int(most, (int)lanes->modes[block]);
-        coded += lanes->modes[block] != 0;
-        planes += mode_planes(lanes->modes[block]);
-    }
-    *coded_count = coded;
-    *plane_count = planes;
-    return (uint32_t)most;
-}
+/* Where each block's next channel starts, in bits and in planes from the tile's first word. */
+typedef struct __attribute__((aligned(64))) block_places {
+    uint32_t modes[CODEC_CHANNELS][CODEC_BLOCKS];
+    uint32_t bits[CODEC_BLOCKS];
+    uint32_t planes[CODEC_BLOCKS];
+} block_places;
 
-/* A block starts after each 16th one. Returns whether the ones are as many as the blocks need. */
-static bool find_blocks(const uint32_t *words, uint32_t first_bit, uint32_t word_count, uint32_t coded_count,
-                        uint32_t *starts)
+/* Returns false if the tile's parts don't add up. */
+static bool find_blocks(const uint32_t *restrict words, uint32_t word_count, tile_header header, plait_format format,
+                        block_places *restrict places)
 {
+    const uint32_t *stream = words + first_unary_word(header, format);
+    uint32_t fields[CODEC_BLOCKS];
+    uint32_t ones_before_runs[CODEC_BLOCKS];
     uint32_t ones = 0;
-    starts[0] = first_bit;
-    for (uint32_t index = first_bit / 32; index < word_count && ones <= 16 * coded_count; index++) {
-        uint32_t word = index == first_bit / 32 ? words[index] & ~0u << first_bit % 32 : words[index];
-        /* Both that could end in this word, with no branch: a later word writes over one that did not. */
-        for (uint32_t next = 1; next <= 2; next++)
-            starts[ones / 16 + next] = 32 * index + select_bit(word, 16 * next - 1 - ones % 16) + 1;
-        ones += (uint32_t)__builtin_popcount(word);
+    for (uint32_t block = 0; block < CODEC_BLOCKS; block++) {
+        fields[block] = bits_at(words + first_mode_word(format), block * field_bits(header));
+        ones_before_runs[block] = ones;
+        ones += run_ones(stream, header.unary_words, block);
     }
-    return ones == 16 * coded_count;
-}
-
-static void gather_blocks(const uint32_t *words, channel_header header, const uint32_t *starts, uint32_t most_mode,
-                          block_lanes *restrict lanes)
-{
-    const unsigned char *planes = (const unsigned char *)&words[2 * (size_t)header.mode_bits];
+    uint32_t sizes[CODEC_BLOCKS];
+    uint32_t total = 0;
     for (int block = 0; block < CODEC_BLOCKS; block++) {
-        uint32_t mode = lanes->modes[block];
-        uint64_t unary;
-        memcpy(&unary, (const unsigned char *)words + *starts / 8, sizeof unary);
-        unary >>= *starts % 8;
-        lanes->unary[0][block] = (uint32_t)unary;
-        lanes->unary[1][block] = (uint32_t)(unary >> 32);
-        starts += mode != 0;
-        for (size_t bit = 0; bit < 4 || bit + 1 < most_mode; bit += 2)
-            memcpy(&lanes->planes[bit][block], planes + 2 * bit, sizeof(uint32_t));
-        planes += sizeof(uint16_t) * mode_planes(mode);
+        channels modes = split_modes(header, fields[block]);
+        UNROLL
+        for (int channel = 0; channel < CODEC_CHANNELS; channel++)
+            places->modes[channel][block] = modes.values[channel];
+        sizes[block] = block_size(modes);
+        total += sizes[block];
     }
-}
-
-static void decode_blocks(block_lanes *restrict lanes, uint32_t most_mode, code_plane *restrict plane)
-{
-    for (int word = 0; word < CODEC_BLOCK_WORDS; word++)
-        for (int block = 0; block < CODEC_BLOCKS; block++) {
-            unary_window window = {lanes->unary[0][block], lanes->unary[1][block]};
-            lanes->words[word * CODEC_BLOCKS + block] = unary_take_word(&window, lanes->modes[block]);
-            lanes->unary[0][block] = window.low;
-            lanes->unary[1][block] = window.high;
-        }
-    for (int bit = 0; bit + 1 < (int)most_mode; bit++)
-        for (int block = 0; block < CODEC_BLOCKS; block++) {
-            uint32_t bits = lanes->planes[bit & ~1][block] >> 16 * (bit & 1) & 0xffffu;
-            bits = bit + 1 < (int)lanes->modes[block] ? bits : 0;
-            UNROLL
-            for (int word = 0; word < CODEC_BLOCK_WORDS; word++)
-                lanes->words[word * CODEC_BLOCKS + block] |= plane_share(bits, bit, word);
-        }
-    for (size_t row = 0; row < PLAIT_TILE; row++) {
-        const uint32_t *left = &lanes->words[row % CODEC_BLOCK * 2 * CODEC_BLOCKS + row / CODEC_BLOCK * BLOCK_ROWS];
-        SIMD_LOOP
-        for (size_t column = 0; column < BLOCK_ROWS; column++)
-            plane->block_rows[row * BLOCK_ROWS + column] = left[column] | (uint64_t)left[column + CODEC_BLOCKS] << 32;
-    }
-}
-
-static bool decode_channel(const uint32_t *words, channel_header header, code_plane *plane)
-{
-    block_lanes lanes;
-    uint32_t coded_count;
-    uint32_t plane_count;
-    uint32_t starts[CODEC_BLOCKS + 3] = {0};
-    uint32_t most_mode = read_modes(words, header, &lanes, &coded_count, &plane_count);
-    uint32_t first_bit = CODEC_BLOCKS * header.mode_bits + 16 * plane_count;
-    if (most_mode > CODEC_MOST_MODE || first_bit > 32 * header.word_count ||
-        !find_blocks(words, first_bit, header.word_count, coded_count, starts))
+    if (!sizes_agree(header, total, ones, word_count, format))
         return false;
-    if (most_mode == 0) {
-        memset(plane, 0, sizeof *plane);
-    } else {
-        gather_blocks(words, header, starts, most_mode, &lanes);
-        decode_blocks(&lanes, most_mode, plane);
+    uint32_t before = 0;
+    for (int block = 0; block < CODEC_BLOCKS; before += sizes[block++]) {
+        places->bits[block] = 32 * first_unary_word(header, format) +
+                              skip_codes(stream, header.unary_words, ones_before_runs, before & 0xffffu);
+        places->planes[block] = 2 * first_plane_word(header, format) + (before >> 16);
     }
-    plane->codes[0] = (uint16_t)header.first_code;
     return true;
 }
 
-static void undo_codes(code_plane *restrict planes)
+/* Two rows of each block. Returns false if they took more than a word. */
+static bool read_quotients(const uint32_t *restrict words, const uint32_t *restrict modes, uint32_t *restrict places,
+                           uint32_t (*restrict quotients)[CODEC_BLOCKS])
+{
+    uint32_t windows[CODEC_BLOCKS];
+    for (int block = 0; block < CODEC_BLOCKS; block++)
+        windows[block] = bits_at(words, places[block]);
+    int longest = 0;
+    for (int block = 0; block < CODEC_BLOCKS; block++) {
+        unary_rows rows = read_unary(windows[block]);
+        uint32_t is_coded = 0 - (uint32_t)(modes[block] != 0);
+        quotients[0][block] = rows.quotients[0] & is_coded;
+        quotients[1][block] = rows.quotients[1] & is_coded;
+        places[block] += rows.length & is_coded;
+        longest = max_int(longest, (int)(rows.length & is_coded));
+    }
+    return longest <= 32;
+}
+
+PLAIT_INLINE bool read_channel(const uint32_t *restrict words, block_places *restrict places, int channel, int bits,
+                               residual_plane *restrict plane)
+{
+    const uint32_t *modes = places->modes[channel];
+    int most = 0;
+    for (int block = 0; block < CODEC_BLOCKS; block++)
+        most = max_int(most, (int)modes[block]);
+    if (most == 0) {
+        memset(plane, 0, (size_t)bits / 8 * TILE_PIXELS);
+        return true;
+    }
+    block_lanes lanes;
+    if (!read_quotients(words, modes, places->bits, &lanes.rows[0][0]) ||
+        !read_quotients(words, modes, places->bits, &lanes.rows[0][2]))
+        return false;
+    for (int block = 0; block < CODEC_BLOCKS; block++)
+        set_lane_block(&lanes, block, bits, scale_quotients(lane_block(&lanes, block, 8), modes[block], bits));
+    UNROLL
+    for (int first = 0; first < bits; first += PLANE_GROUP) {
+        if (first + 1 >= most)
+            break;
+        plane_group groups[CODEC_BLOCKS];
+        for (int block = 0; block < CODEC_BLOCKS; block++)
+            memcpy(&groups[block], (const uint16_t *)words + places->planes[block] + first, sizeof *groups);
+        for (int block = 0; block < CODEC_BLOCKS; block++) {
+            plane_group group = {{groups[block].pairs[0], groups[block].pairs[1]}};
+            set_lane_block(&lanes, block, bits,
+                           add_planes(lane_block(&lanes, block, bits), group, first, modes[block]));
+        }
+    }
+    for (int block = 0; block < CODEC_BLOCKS; block++) {
+        set_lane_block(&lanes, block, bits, unfold_block(lane_block(&lanes, block, bits), bits));
+        places->planes[block] += mode_planes(modes[block]);
+    }
+    move_residuals(plane, &lanes, bits, false);
+    return true;
+}
+
+PLAIT_INLINE void find_errors(const residual_plane *restrict planes, wire_pixel first, plait_format format,
+                              value_plane *restrict errors)
 {
     for (int pixel = 0; pixel < TILE_PIXELS; pixel++) {
-        channels codes;
+        channels parts;
         UNROLL
         for (int channel = 0; channel < CODEC_CHANNELS; channel++)
-            codes.values[channel] = planes[channel].codes[pixel];
-        channels residuals = code_residuals(codes);
+            parts.values[channel] = planes[channel].bytes[0][pixel] |
+                                    (channel_bits(format, channel) > 8 ? planes[channel].bytes[1][pixel] << 8 : 0);
+        parts = correlate(parts, format);
         UNROLL
         for (int channel = 0; channel < CODEC_CHANNELS; channel++)
-            planes[channel].codes[pixel] = (uint16_t)residuals.values[channel];
+            errors[channel].values[pixel] = (uint16_t)parts.values[channel];
     }
+    for (int channel = 0; channel < CODEC_CHANNELS; channel++)
+        errors[channel].values[0] += (uint16_t)channel_value(first, format, channel);
 }
 
 /* Sums along the rows in five doubling steps, each over the whole plane, and then down the columns. */
-static void sum_plane(code_plane *restrict plane, uint16_t (*restrict steps)[PLAIT_TILE * GUARDED_PITCH])
+static void sum_plane(value_plane *restrict plane, uint16_t (*restrict steps)[PLAIT_TILE * GUARDED_PITCH])
 {
     for (size_t row = 0; row < PLAIT_TILE; row++)
-        memcpy(&steps[0][row * GUARDED_PITCH + GUARD], &plane->codes[row * PLAIT_TILE], PLAIT_TILE * sizeof(uint16_t));
+        memcpy(&steps[0][row * GUARDED_PITCH + GUARD], &plane->values[row * PLAIT_TILE], PLAIT_TILE * sizeof(uint16_t));
     UNROLL
     for (int step = 0; step < 4; step++)
         for (int row = 0; row < PLAIT_TILE; row++) {
@@ -149,11 +146,11 @@ static void sum_plane(code_plane *restrict plane, uint16_t (*restrict steps)[PLA
         const uint16_t *from = &steps[0][row * GUARDED_PITCH + GUARD];
         SIMD_LOOP
         for (int x = 0; x < PLAIT_TILE; x++)
-            plane->codes[row * PLAIT_TILE + x] = sums[x] = (uint16_t)(sums[x] + from[x] + from[x - GUARD]);
+            plane->values[row * PLAIT_TILE + x] = sums[x] = (uint16_t)(sums[x] + from[x] + from[x - GUARD]);
     }
 }
 
-PLAIT_INLINE void store_pixels(const code_plane *restrict planes, plait_format format, const plait_image *tile)
+PLAIT_INLINE void store_pixels(const value_plane *restrict planes, plait_format format, const plait_image *tile)
 {
     void *color = tile->color;
     void *depth = tile->depth;
@@ -163,41 +160,40 @@ PLAIT_INLINE void store_pixels(const code_plane *restrict planes, plait_format f
             channels parts;
             UNROLL
             for (int channel = 0; channel < CODEC_CHANNELS; channel++)
-                parts.values[channel] = planes[channel].codes[row * PLAIT_TILE + x];
+                parts.values[channel] = planes[channel].values[row * PLAIT_TILE + x];
             wire_store(color, depth, format, row * pitch + x, join_channels(parts, format));
         }
 }
 
-static bool decode(const uint32_t *words, uint32_t word_count, const plait_image *tile)
+PLAIT_INLINE bool decode(const uint32_t *words, uint32_t word_count, plait_format format, const plait_image *tile)
 {
-    code_plane planes[CODEC_CHANNELS];
-    uint32_t first = CODEC_CHANNELS;
+    tile_header header = read_tile_header(words, format);
+    block_places places;
+    if (!header_fits(header, word_count, format) || !find_blocks(words, word_count, header, format, &places))
+        return false;
+    residual_plane residuals[CODEC_CHANNELS];
     for (int channel = 0; channel < CODEC_CHANNELS; channel++) {
-        channel_header header = unpack_channel_header(words[channel]);
         image_prefetch_rect(tile, (plait_rect){tile->rect.x, tile->rect.y + 7 * channel, PLAIT_TILE, 7});
-        if (first + header.word_count > word_count || !decode_channel(words + first, header, &planes[channel]))
+        if (channel_bits(format, channel) == 8 ? !read_channel(words, &places, channel, 8, &residuals[channel])
+                                               : !read_channel(words, &places, channel, 16, &residuals[channel]))
             return false;
-        first += header.word_count;
     }
-    undo_codes(planes);
+    value_plane planes[CODEC_CHANNELS];
+    find_errors(residuals, header.first, format, planes);
     __attribute__((aligned(64))) uint16_t steps[2][PLAIT_TILE * GUARDED_PITCH] = {{0}};
     for (int channel = 0; channel < CODEC_CHANNELS; channel++)
         sum_plane(&planes[channel], steps);
-    if (tile->format == PLAIT_FORMAT_BYTE)
-        store_pixels(planes, PLAIT_FORMAT_BYTE, tile);
-    else
-        store_pixels(planes, PLAIT_FORMAT_HALF, tile);
+    store_pixels(planes, format, tile);
     return true;
 }
 
 tile_contents SIMD_NAME(tile_decode)(const layer_piece *piece, const plait_image *tile)
 {
     uint32_t index = piece_entry(piece, tile->rect);
-    if (parcel_table_words(index + 1) > piece->parcel_words)
-        return TILE_DAMAGED;
-    tile_entry entry = parcel_table(piece->parcel)[index];
-    if (!entry_fits(entry, piece->parcel_words, tile->format))
-        return TILE_DAMAGED;
+    tile_entry entry;
+    tile_contents contents = find_entry(piece, index, tile->format, &entry);
+    if (contents != TILE_FILLED)
+        return contents;
     /* A copy, with slack after it, so that no wide load leaves the parcel. */
     uint32_t words[MOST_TILE_WORDS + TILE_SLACK_WORDS];
     const uint32_t *source = piece->parcel + entry.first_word;
@@ -209,11 +205,12 @@ tile_contents SIMD_NAME(tile_decode)(const layer_piece *piece, const plait_image
     }
     if (seal_tile(entry.first_word, word_count, sum, index).seal != entry.seal)
         return TILE_DAMAGED;
-    if (word_count == 0)
-        return TILE_EMPTY;
     memset(&words[word_count], 0, TILE_SLACK_WORDS * sizeof(uint32_t));
-    if (word_count < (uint32_t)raw_tile_words(tile->format))
-        return decode(words, word_count, tile) ? TILE_FILLED : TILE_DAMAGED;
+    if (word_count < RAW_TILE_WORDS(tile->format)) {
+        bool sound = tile->format == PLAIT_FORMAT_BYTE ? decode(words, word_count, PLAIT_FORMAT_BYTE, tile)
+                                                       : decode(words, word_count, PLAIT_FORMAT_HALF, tile);
+        return sound ? TILE_FILLED : TILE_DAMAGED;
+    }
     plait_image raw = image_at(words, tile->rect, tile->format);
     image_copy_rect(tile, &raw, tile->rect);
     return TILE_FILLED;

@@ -11,13 +11,16 @@ typedef struct __attribute__((aligned(64))) guarded_tile {
     uint16_t values[CODEC_CHANNELS][(PLAIT_TILE + 1) * GUARDED_PITCH];
 } guarded_tile;
 
-typedef struct __attribute__((aligned(64))) block_lanes {
-    uint32_t words[CODEC_BLOCK_WORDS][CODEC_BLOCKS];
+typedef struct __attribute__((aligned(64))) coded_channel {
     uint32_t modes[CODEC_BLOCKS];
     uint32_t lengths[CODEC_BLOCKS];
     uint64_t unary[CODEC_BLOCKS];
-    uint16_t planes[CODEC_MOST_MODE][CODEC_BLOCKS];
-} block_lanes;
+    uint64_t planes[16 / PLANE_GROUP][CODEC_BLOCKS];
+    int least_mode;
+    int most_mode;
+    uint32_t unary_bits;
+    uint32_t plane_count;
+} coded_channel;
 
 PLAIT_INLINE bool is_empty(const plait_image *image, plait_rect area, plait_format format)
 {
@@ -74,125 +77,123 @@ PLAIT_INLINE void load_tile(const plait_image *image, plait_rect area, plait_for
     }
 }
 
-PLAIT_INLINE void make_codes(const guarded_tile *restrict tile, plait_format format, code_plane *restrict planes)
+PLAIT_INLINE void make_residuals(const guarded_tile *restrict tile, plait_format format,
+                                 residual_plane *restrict planes)
 {
     for (int row = 0; row < PLAIT_TILE; row++) {
         for (int x = 0; x < PLAIT_TILE; x++) {
             int place = (row + 1) * GUARDED_PITCH + GUARD + x;
-            channels codes;
+            channels errors;
             UNROLL
             for (int channel = 0; channel < CODEC_CHANNELS; channel++) {
                 const uint16_t *here = &tile->values[channel][place];
-                codes.values[channel] =
-                    (uint16_t)prediction_error(here[0], here[-1], here[-GUARDED_PITCH], here[-GUARDED_PITCH - 1]);
+                errors.values[channel] =
+                    (uint16_t)(here[0] - here[-1] - here[-GUARDED_PITCH] + here[-GUARDED_PITCH - 1]);
             }
-            codes = residual_codes(codes, format);
+            channels residuals = decorrelate(errors, format);
             UNROLL
-            for (int channel = 0; channel < CODEC_CHANNELS; channel++)
-                planes[channel].codes[row * PLAIT_TILE + x] = (uint16_t)codes.values[channel];
+            for (int channel = 0; channel < CODEC_CHANNELS; channel++) {
+                planes[channel].bytes[0][row * PLAIT_TILE + x] = (uint8_t)residuals.values[channel];
+                if (channel_bits(format, channel) > 8)
+                    planes[channel].bytes[1][row * PLAIT_TILE + x] = (uint8_t)(residuals.values[channel] >> 8);
+            }
         }
     }
+    for (int channel = 0; channel < CODEC_CHANNELS; channel++)
+        planes[channel].bytes[0][0] = planes[channel].bytes[1][0] = 0;
 }
 
-PLAIT_INLINE code_block lane_block(const block_lanes *lanes, int block)
+PLAIT_INLINE void code_channel(residual_plane *restrict plane, int bits, coded_channel *restrict coded)
 {
-    code_block codes;
-    UNROLL
-    for (int word = 0; word < CODEC_BLOCK_WORDS; word++)
-        codes.words[word] = lanes->words[word][block];
-    return codes;
-}
-
-/* Returns the greatest mode. */
-static uint32_t code_blocks(const code_plane *restrict plane, block_lanes *restrict lanes, uint32_t *least_mode)
-{
-    for (size_t row = 0; row < PLAIT_TILE; row++) {
-        SIMD_LOOP
-        for (size_t column = 0; column < BLOCK_ROWS; column++) {
-            size_t block = row / CODEC_BLOCK * BLOCK_ROWS + column;
-            uint64_t codes = plane->block_rows[row * BLOCK_ROWS + column];
-            lanes->words[row % CODEC_BLOCK * 2][block] = (uint32_t)codes;
-            lanes->words[row % CODEC_BLOCK * 2 + 1][block] = (uint32_t)(codes >> 32);
-        }
-    }
+    block_lanes lanes;
+    move_residuals(plane, &lanes, bits, true);
     int least = CODEC_MOST_MODE;
     int most = 0;
     for (int block = 0; block < CODEC_BLOCKS; block++) {
-        lanes->modes[block] = block_mode(lane_block(lanes, block));
-        least = min_int(least, (int)lanes->modes[block]);
-        most = max_int(most, (int)lanes->modes[block]);
+        code_block codes = fold_block(lane_block(&lanes, block, bits), bits);
+        set_lane_block(&lanes, block, bits, codes);
+        coded->modes[block] = block_mode(codes, bits);
+        least = min_int(least, (int)coded->modes[block]);
+        most = max_int(most, (int)coded->modes[block]);
     }
+    uint32_t unary_total = 0;
+    uint32_t plane_count = 0;
     for (int block = 0; most > 0 && block < CODEC_BLOCKS; block++) {
-        unary_bits unary = block_unary(lane_block(lanes, block), lanes->modes[block]);
-        lanes->unary[block] = unary.bits;
-        lanes->lengths[block] = unary.length;
+        unary_bits unary = block_unary(lane_block(&lanes, block, bits), coded->modes[block], bits);
+        coded->unary[block] = unary.bits;
+        coded->lengths[block] = unary.length;
+        unary_total += unary.length;
+        plane_count += mode_planes(coded->modes[block]);
     }
-    for (int bit = 0; bit < min_int(most, CODEC_MOST_MODE) - 1; bit++)
-        for (int block = 0; block < CODEC_BLOCKS; block++)
-            lanes->planes[bit][block] = (uint16_t)block_plane(lane_block(lanes, block), bit);
-    *least_mode = (uint32_t)least;
-    return (uint32_t)most;
-}
-
-static unsigned char *write_modes(const block_lanes *lanes, channel_header header, unsigned char *next)
-{
-    for (uint32_t bit = 0; bit < header.mode_bits; bit++)
-        for (int half = 0; half < CODEC_BLOCKS; half += 32, next += sizeof(uint32_t)) {
-            uint32_t word = 0;
-            for (int block = 0; block < 32; block++)
-                word |= ((lanes->modes[half + block] - header.least_mode) >> bit & 1) << block;
-            memcpy(next, &word, sizeof word);
+    UNROLL
+    for (int first = 0; first < bits; first += PLANE_GROUP)
+        for (int block = 0; first + 1 < most && block < CODEC_BLOCKS; block++) {
+            plane_group group = take_planes(lane_block(&lanes, block, bits), first);
+            coded->planes[first / PLANE_GROUP][block] = group.pairs[0] | (uint64_t)group.pairs[1] << 32;
         }
-    return next;
+    coded->least_mode = least;
+    coded->most_mode = most;
+    coded->unary_bits = unary_total;
+    coded->plane_count = plane_count;
 }
 
-/* Each block writes as many planes as the largest has, and the next writes over what was too much. */
-static unsigned char *write_planes(const block_lanes *lanes, uint32_t most_mode, unsigned char *next)
+/* It writes zeros over up to 8 bytes after its bits. */
+typedef struct bit_writer {
+    unsigned char *next;
+    uint64_t waiting;
+    uint32_t waiting_bits;
+} bit_writer;
+
+PLAIT_INLINE void append_bits(bit_writer *writer, uint64_t bits, uint32_t length)
 {
-    for (int block = 0; most_mode > 1 && block < CODEC_BLOCKS; block++) {
-        for (size_t bit = 0; bit + 1 < most_mode; bit++)
-            memcpy(next + 2 * bit, &lanes->planes[bit][block], sizeof(uint16_t));
-        next += sizeof(uint16_t) * mode_planes(lanes->modes[block]);
-    }
-    return next;
+    uint64_t joined = writer->waiting | bits << writer->waiting_bits;
+    uint32_t total = writer->waiting_bits + length;
+    memcpy(writer->next, &joined, sizeof joined);
+    writer->next += total / 8;
+    writer->waiting =
+        __builtin_expect(total < 64, 1) ? joined >> (total & ~7u) : bits >> 1 >> (63 - writer->waiting_bits);
+    writer->waiting_bits = total % 8;
 }
 
-static void write_unary(const block_lanes *lanes, unsigned char *next)
+static void write_modes_and_unary(const coded_channel *restrict coded, tile_header header, uint32_t *restrict words)
 {
-    uint64_t waiting = 0;
-    uint32_t waiting_bits = 0;
+    uint32_t fields[CODEC_BLOCKS];
     for (int block = 0; block < CODEC_BLOCKS; block++) {
-        waiting |= lanes->unary[block] << waiting_bits;
-        waiting_bits += lanes->lengths[block];
-        memcpy(next, &waiting, sizeof waiting);
-        next += waiting_bits / 8;
-        waiting >>= waiting_bits & ~7u;
-        waiting_bits %= 8;
+        channels modes;
+        UNROLL
+        for (int channel = 0; channel < CODEC_CHANNELS; channel++)
+            modes.values[channel] = coded[channel].modes[block];
+        fields[block] = join_modes(header, modes);
     }
-    memcpy(next, &waiting, sizeof waiting);
+    bit_writer writer = {(unsigned char *)words};
+    uint32_t bits = field_bits(header);
+    for (int block = 0; block < CODEC_BLOCKS; block += 2)
+        append_bits(&writer, fields[block] | (uint64_t)fields[block + 1] << bits, 2 * bits);
+    for (int block = 0; block < CODEC_BLOCKS; block++) {
+        UNROLL
+        for (int channel = 0; channel < CODEC_CHANNELS; channel++)
+            if (coded[channel].most_mode > 0)
+                append_bits(&writer, coded[channel].unary[block], coded[channel].lengths[block]);
+    }
+    append_bits(&writer, 0, 0);
 }
 
-/* Appends a channel and sets its header. Returns false if the tile is to go raw. */
-static bool encode_channel(code_plane *plane, int channel, uint32_t room, uint32_t *words, uint32_t *word_count)
+/* Each block writes as many planes as its channel's largest has, and the next writes over what was too much. */
+static void write_planes(const coded_channel *restrict coded, unsigned char *restrict next)
 {
-    block_lanes lanes;
-    channel_header header = {.first_code = plane->codes[0]};
-    plane->codes[0] = 0;
-    uint32_t most_mode = code_blocks(plane, &lanes, &header.least_mode);
-    header.mode_bits = bits_needed(most_mode - header.least_mode);
-    uint32_t bits = CODEC_BLOCKS * header.mode_bits;
-    for (int block = 0; most_mode > 0 && block < CODEC_BLOCKS; block++)
-        bits += 16 * mode_planes(lanes.modes[block]) + lanes.lengths[block];
-    header.word_count = (bits + 31) / 32;
-    if (most_mode > CODEC_MOST_MODE || header.word_count > CODEC_MOST_CHANNEL_WORDS ||
-        *word_count + header.word_count >= room)
-        return false;
-    if (most_mode > 0)
-        write_unary(&lanes,
-                    write_planes(&lanes, most_mode, write_modes(&lanes, header, (unsigned char *)&words[*word_count])));
-    words[channel] = pack_channel_header(header);
-    *word_count += header.word_count;
-    return true;
+    for (int block = 0; block < CODEC_BLOCKS; block++) {
+        UNROLL
+        for (int channel = 0; channel < CODEC_CHANNELS; channel++) {
+            UNROLL
+            for (int group = 0; group < COUNT_OF(coded->planes); group++) {
+                if (group * PLANE_GROUP + 1 >= coded[channel].most_mode)
+                    break;
+                memcpy(next + group * sizeof(uint64_t), &coded[channel].planes[group][block], sizeof(uint64_t));
+            }
+            next += sizeof(uint16_t) * mode_planes(coded[channel].modes[block]);
+        }
+    }
+    memset(next, 0, sizeof(uint16_t));
 }
 
 PLAIT_INLINE uint32_t encode(const plait_image *image, plait_rect area, plait_format format, uint32_t *words)
@@ -200,19 +201,34 @@ PLAIT_INLINE uint32_t encode(const plait_image *image, plait_rect area, plait_fo
     if (is_empty(image, area, format))
         return 0;
     guarded_tile tile;
-    code_plane planes[CODEC_CHANNELS];
+    residual_plane planes[CODEC_CHANNELS];
+    coded_channel coded[CODEC_CHANNELS];
     load_tile(image, area, format, &tile);
-    make_codes(&tile, format, planes);
-    uint32_t raw_words = (uint32_t)raw_tile_words(format);
-    uint32_t word_count = CODEC_CHANNELS;
-    bool packs = true;
-    for (int channel = 0; channel < CODEC_CHANNELS && packs; channel++) {
+    make_residuals(&tile, format, planes);
+    tile_header header = {.first = guarded_pixel(&tile, GUARDED_PITCH + GUARD, format)};
+    uint32_t unary_total = 0;
+    uint32_t plane_count = 0;
+    for (int channel = 0; channel < CODEC_CHANNELS; channel++) {
         /* The next tile, a few rows at a time: asking for all of it at once would stall. */
         image_prefetch_rect(image, (plait_rect){area.x + area.width, area.y + 7 * channel, PLAIT_TILE, 7});
-        packs = encode_channel(&planes[channel], channel, raw_words, words, &word_count);
+        if (channel_bits(format, channel) == 8)
+            code_channel(&planes[channel], 8, &coded[channel]);
+        else
+            code_channel(&planes[channel], 16, &coded[channel]);
+        tile_header share =
+            describe_modes(channel, (uint32_t)coded[channel].least_mode, (uint32_t)coded[channel].most_mode);
+        header.least_modes |= share.least_modes;
+        header.mode_bits |= share.mode_bits;
+        unary_total += coded[channel].unary_bits;
+        plane_count += coded[channel].plane_count;
     }
-    if (packs)
-        return word_count;
+    header.unary_words = (unary_total + 31) / 32;
+    if (coded_words(header, plane_count, format) < RAW_TILE_WORDS(format)) {
+        write_tile_header(words, header, format);
+        write_modes_and_unary(coded, header, words + first_mode_word(format));
+        write_planes(coded, (unsigned char *)&words[first_plane_word(header, format)]);
+        return coded_words(header, plane_count, format);
+    }
 
     uint16_t depths[TILE_PIXELS];
     for (int row = 0; row < PLAIT_TILE; row++)
@@ -220,7 +236,7 @@ PLAIT_INLINE uint32_t encode(const plait_image *image, plait_rect area, plait_fo
             wire_store(words, depths, format, (size_t)row * PLAIT_TILE + (size_t)x,
                        guarded_pixel(&tile, (row + 1) * GUARDED_PITCH + GUARD + x, format));
     memcpy(&words[(size_t)TILE_PIXELS << format], depths, sizeof depths);
-    return raw_words;
+    return RAW_TILE_WORDS(format);
 }
 
 uint32_t SIMD_NAME(tile_encode)(const plait_image *image, plait_rect area, uint32_t *words, uint32_t *sum)
