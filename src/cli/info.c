@@ -1,6 +1,8 @@
 #include "base/geometry.h"
 #include "cli/cli.h"
 
+#include <plait/crowd.h>
+
 static const char *const up_names[] = {"", "+y", "-y", "+z"};
 
 static json_t *box_json(const plait_box *box, bool known)
@@ -30,6 +32,23 @@ static void print_element(const plait_element_info *info)
     putchar('\n');
 }
 
+/* Into `object`, or without one, on a line. */
+static void list_names(json_t *object, const char *key, const char *const *names, int count)
+{
+    if (object)
+        json_object_set_new(object, key, json_array());
+    else
+        printf("  %s: ", key);
+    for (int index = 0; index < count; index++) {
+        if (object) {
+            json_array_append_new(json_object_get(object, key), json_text(names[index]));
+            continue;
+        }
+        print_text(stdout, names[index]);
+        fputs(index + 1 < count ? ", " : "\n", stdout);
+    }
+}
+
 static bool run(const options *given, plait_error *error)
 {
     plait_scene *scene = load_inputs(given, error);
@@ -49,6 +68,11 @@ static bool run(const options *given, plait_error *error)
             json_array_append_new(elements, element_json(&info));
         else
             print_element(&info);
+        plait_crowd_info crowd;
+        if (plait_crowd_describe(scene, index, &crowd, NULL)) {
+            list_names(json_array_get(elements, (size_t)index), "clips", crowd.clips, crowd.clip_count);
+            list_names(json_array_get(elements, (size_t)index), "names", crowd.names, crowd.name_count);
+        }
     }
     if (given->given & OPTION_JSON)
         print_json(is_asset ? json_incref(json_array_get(elements, 0))
