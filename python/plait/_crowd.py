@@ -9,6 +9,7 @@ from . import _native
 from ._native import ArgumentError, call, library, struct
 from ._scene import Element
 
+PROPERTIES = ("positions", "headings", "outfits", "clips", "phases", "speeds", "emotes")
 Names = POINTER(c_char_p)
 Outfit = struct(
     "plait_outfit",
@@ -23,7 +24,7 @@ Outfit = struct(
 Avatars = struct(
     "plait_avatars",
     count=c_int,
-    **dict.fromkeys(("positions", "headings", "outfits", "clips", "phases", "speeds", "emotes"), c_void_p),
+    **dict.fromkeys(PROPERTIES, c_void_p),
     fade_seconds=c_float,
 )
 Totals = struct(
@@ -56,6 +57,8 @@ def _array(name: str, values: Any, shape: tuple[int, ...], kind: type) -> Any:
     array = np.asarray(values.cpu() if hasattr(values, "cpu") else values)
     if kind is np.int32 and array.size and (array.dtype.kind not in "iu" or abs(array).max() >= 2**31):
         raise ArgumentError(f"{name} must be whole numbers below 2**31")
+    if array.size == 0 and shape[0] == 0:
+        array = array.reshape(shape)
     if array.shape not in (shape, shape[1:]):
         raise ArgumentError(f"{name} must have the shape {shape} or {shape[1:]}, not {array.shape}")
     return np.ascontiguousarray(np.broadcast_to(array, shape), kind)
@@ -69,6 +72,8 @@ class Crowd:
     """
 
     def __init__(self, element: Element) -> None:
+        if not isinstance(element, Element):
+            raise TypeError(f"a Crowd takes the element that scene.add returns, not {type(element).__name__}")
         self.element = element
         info = self._info()
         self.clips = [os.fsdecode(name) for name in info.clips[: info.clip_count]]
@@ -88,19 +93,26 @@ class Crowd:
         self._call(library.plait_crowd_describe, byref(info))
         return info
 
+    def _clip_number(self, clip: Any) -> Any:
+        if isinstance(clip, str) and clip not in self.clips:
+            raise ArgumentError(f"there is no clip {clip!r}, only {', '.join(self.clips)}")
+        return self.clips.index(clip) if isinstance(clip, str) else -1 if clip is None else clip
+
     def _clip_numbers(self, clips: Any) -> Any:
-        if np.asarray(clips).dtype.kind != "U":
+        """Names, numbers and None may be mixed."""
+        if hasattr(clips, "cpu") or np.asarray(clips).dtype.kind not in "UO":
             return clips
-        names, places = np.unique(clips, return_inverse=True)
-        for name in set(names.tolist()) - set(self.clips):
-            raise ArgumentError(f"there is no clip {name!r}, only {', '.join(self.clips)}")
-        return np.array([self.clips.index(name) for name in names])[places].reshape(np.shape(clips))
+        given = np.asarray(clips, object)
+        numbers = {clip: self._clip_number(clip) for clip in set(given.flat)}
+        return np.reshape([numbers[clip] for clip in given.flat], given.shape)
 
     def _change(self, function: Any, ids: Any, fade: float | None, properties: dict[str, Any]) -> None:
         arrays = {}
         for name, values in properties.items():
-            if name not in dict(Avatars._fields_[1:-1]):
-                raise TypeError(f"avatars have no property {name!r}")
+            if name not in PROPERTIES:
+                raise TypeError(f"avatars have no property {name!r}, only {', '.join(PROPERTIES)}")
+            if values is None:
+                continue
             numbers = self._clip_numbers(values) if name in ("clips", "emotes") else values
             shape = (len(ids), 3) if name == "positions" else (len(ids),)
             kind = np.int32 if name in ("outfits", "clips", "emotes") else np.float32
@@ -119,7 +131,7 @@ class Crowd:
 
     def add(self, positions: Any, **properties: Any) -> Any:
         """Returns an array of their ids."""
-        ids = np.empty(len(positions) if np.ndim(positions) == 2 else 1, np.int32)
+        ids = np.empty(len(positions) if np.ndim(positions) == 2 or np.shape(positions) == (0,) else 1, np.int32)
         self._change(library.plait_crowd_add, ids, None, {"positions": positions, **properties})
         return ids
 

@@ -20,7 +20,9 @@ def test_avatars_are_added_dressed_moved_and_removed():
     assert crowd.clips == ["idle", "walk", "dance", "wave"]
     assert {"body", "shirt", "hat"} <= set(crowd.names)
     assert not picture(scene).any()
-    ids = crowd.add([(-1, 0, 0), (0, 0, 0), (1, 0, 0)], clips=["walk", "idle", "walk"], speeds=2)
+    ids = crowd.add([(-1, 0, 0), (0, 0, 0), (1, 0, 0)], clips=["walk", 0, "walk"], speeds=2, headings=None)
+    crowd.set(ids, emotes=["wave", None, -1])
+    assert len(crowd.add([])) == 0
     first = picture(scene)
     red = crowd.add_outfit(wear=["hat"], hide="hair", tints={"shirt": (1, 0, 0)})
     crowd.set(ids[1], outfits=red, clips="dance", phases=0.4, headings=1.0, positions=(0.5, 0, 0), fade=0)
@@ -52,3 +54,5 @@ def test_bad_arrays_are_refused(change, message):
 def test_only_a_crowd_is_one():
     with pytest.raises(ValueError, match="not a crowd"):
         plait.Crowd(plait.Scene.demo().elements[0])
+    with pytest.raises(TypeError, match="takes the element"):
+        plait.Crowd(plait.Scene())
