@@ -391,6 +391,8 @@ static void errors_name_the_file_and_the_bone(void **state)
         {"'wearables':['long.glb']", "the bone \"Spine\" has another length"},
         {"'wearables':['baton']", "no bone \"RightHand\""},
         {"'wearables':['hta']", "hat"},
+        {"'wearables':['hat','hat']", "\"hat\" is taken"},
+        {"'outfits':[{'wear':['hat']}]", "\"wearables\" lists"},
         {"'wearables':'tail.glb'", "a list"},
         {"'clips':['fish.glb']", "fish.glb: the body has none of the bones that it moves, such as \"Fin\""},
         {"'clips':['absent.glb']", "absent.glb"},
@@ -409,6 +411,17 @@ static void errors_name_the_file_and_the_bone(void **state)
         assert_int_equal(try_crowd(scene, write_body().text, cases[index][0], &error), -1);
         assert_contains(error.message, cases[index][1]);
     }
+    plait_scene_destroy(scene);
+}
+
+static void a_wearable_can_replace_the_part_of_its_name(void **state)
+{
+    (void)state;
+    write_strip("body_mesh.glb", CHAIN("Hips", "Spine", "Head"), "{}", 0.3f);
+    plait_scene *scene = crowd_scene(
+        write_body().text, "'wearables':['body_mesh.glb'],'outfits':[{'wear':['body_mesh'],'hide':['body_mesh']}]");
+    const uint32_t *tints = crowd_tints(crowd_roster_of(&scene->elements.items[0].public));
+    assert_true(tints[0] == 0 && tints[1] == CROWD_WHITE);
     plait_scene_destroy(scene);
 }
 
@@ -437,6 +450,7 @@ int main(void)
         DEVICE_TESTS(clips_are_retargeted_by_name_through_the_rest_poses),
         DEVICE_TESTS(clips_fade_and_emotes_move_the_upper_body),
         cmocka_unit_test(errors_name_the_file_and_the_bone),
+        cmocka_unit_test(a_wearable_can_replace_the_part_of_its_name),
         cmocka_unit_test(a_written_scene_finds_its_clips_from_another_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -52,3 +52,21 @@ def test_a_body_takes_another_skeletons_clips(data):
     assert abs(rows.max() - 100) <= 2
     assert np.ptp(rows) > 35
     assert np.ptp(columns) < 0.65 * np.ptp(rows)
+
+
+def test_info_lists_what_outfits_and_avatars_can_name():
+    scene = write_scene({"options": {"wearables": ["hat"]}})
+    element = run_json("info", scene)["elements"][0]
+    assert element["clips"] == ["idle", "walk", "dance", "wave"]
+    assert {"body", "shirt", "hat"} <= set(element["names"])
+    assert "clips: idle, walk, dance, wave\n" in run("info", scene).stdout
+
+
+def test_a_body_that_would_stand_stiff_gets_a_note(data):
+    def notes(*clips):
+        options = {"clips": [str(data / "avatars" / clip) for clip in clips]}
+        return run("info", write_scene({"file": str(data / "avatars/valid_human.glb"), "options": options})).stderr
+
+    assert "no clips" in notes()
+    assert 'most of the bones that "RobotExpressive" moves' in notes("RobotExpressive.glb")
+    assert not notes("decentraland/walk.glb", "decentraland/dance.glb")

@@ -46,8 +46,9 @@ static bool add_file(crowd_asset *asset, const plait_load *load, const char *fil
     if (ending)
         *ending = '\0';
     mesh_model model = {0};
-    bool done = path && name && mesh_file_read(path, load->threads, &model, error) &&
-                (for_clips ? crowd_add_clips(asset, &model, name, error) : crowd_add_parts(asset, &model, name, error));
+    bool done =
+        path && name && mesh_file_read(path, load->threads, &model, error) &&
+        (for_clips ? crowd_add_clips(asset, &model, name, load, error) : crowd_add_parts(asset, &model, name, error));
     mesh_model_free(&model);
     free(name);
     free(path);
@@ -102,7 +103,7 @@ static bool build(crowd_asset *asset, const plait_load *load, const json_t *opti
                     : crowd_make_figure(&asset->body, error)) &&
         crowd_build_skeleton(asset, emote_bone, error) && crowd_add_parts(asset, &asset->body, "body", error) &&
         add_listed(asset, load, options, false, error) && array_push(&asset->names, NULL, error) &&
-        ((has_clip_files && asset->body.clips.count == 0) || crowd_add_clips(asset, &asset->body, NULL, error)) &&
+        ((has_clip_files && asset->body.clips.count == 0) || crowd_add_clips(asset, &asset->body, NULL, load, error)) &&
         add_listed(asset, load, options, true, error) && crowd_teach_bots(asset, error) &&
         crowd_build_levels(asset, load->threads, error) && mesh_build_textures(asset->pool, load->threads, error) &&
         crowd_measure_poses(asset, error) && crowd_load_outfits(asset, json_object_get(options, "outfits"), error);

@@ -115,8 +115,9 @@ static inline float crowd_level_error(int level)
 bool crowd_build_skeleton(crowd_asset *asset, const char *emote_bone, plait_error *error);
 /* For the body, or a wearable. Takes its images. */
 bool crowd_add_parts(crowd_asset *asset, mesh_model *model, const char *name, plait_error *error);
-/* `name` replaces that of a file's only clip, unless it is NULL. */
-bool crowd_add_clips(crowd_asset *asset, const mesh_model *model, const char *name, plait_error *error);
+/* `name` replaces that of a file's only clip. It is NULL for the body. */
+bool crowd_add_clips(crowd_asset *asset, const mesh_model *model, const char *name, const plait_load *load,
+                     plait_error *error);
 bool crowd_build_levels(crowd_asset *asset, const plait_threads *threads, plait_error *error);
 bool crowd_measure_poses(crowd_asset *asset, plait_error *error);
 

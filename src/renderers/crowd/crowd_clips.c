@@ -7,6 +7,7 @@
 #include "renderers/crowd/crowd_asset.h"
 #include "renderers/mesh/mesh_pose.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define STEPS_PER_SECOND 120.0f /* holds the keys of clips at 24, 30 and 60 a second */
@@ -117,7 +118,29 @@ static void align_bone(retargeting *self, int bone)
     }
 }
 
-static bool link_bones(retargeting *self, plait_error *error)
+/* Clips that fit no bone are an error. Those that fit only a few would leave the body stiff, with no sign of why. */
+static bool check_fit(const mesh_model *source, const int *bones, const char *name, const plait_load *load,
+                      plait_error *error)
+{
+    size_t lost = 0;
+    const char *example = NULL;
+    for (size_t index = source->channels.count; index-- > 0;)
+        if (bones[source->channels.items[index].node] == MESH_NONE) {
+            lost++;
+            example = crowd_node_name(source, source->channels.items[index].node);
+        }
+    if (lost > 0 && lost == source->channels.count)
+        return fail(error, "the body has none of the bones that it moves, such as \"%s\"", example);
+    if (2 * lost > source->channels.count) {
+        char text[300];
+        snprintf(text, sizeof text, "the body lacks most of the bones that \"%s\" moves, such as \"%s\"", name,
+                 example);
+        load->note(load, text);
+    }
+    return true;
+}
+
+static bool link_bones(retargeting *self, const char *name, const plait_load *load, plait_error *error)
 {
     const crowd_asset *asset = self->asset;
     int *bones = crowd_match_bones(asset, self->source, error);
@@ -128,13 +151,10 @@ static bool link_bones(retargeting *self, plait_error *error)
     for (int node = 0; node < (int)self->source->nodes.count; node++)
         if (bones[node] != MESH_NONE)
             self->links[bones[node]].node = node;
-    bool moves = self->source->channels.count == 0;
-    for (size_t index = 0; index < self->source->channels.count; index++)
-        moves |= bones[self->source->channels.items[index].node] != MESH_NONE;
+    bool fits = check_fit(self->source, bones, name, load, error);
     free(bones);
-    if (!moves)
-        return fail(error, "the body has none of the bones that it moves, such as \"%s\"",
-                    crowd_node_name(self->source, self->source->channels.items[0].node));
+    if (!fits)
+        return false;
     for (int bone = 0; bone < self->bone_count; bone++) {
         int parent = asset->parents.items[bone];
         if (parent != MESH_NONE)
@@ -241,7 +261,8 @@ static bool add_clip(retargeting *self, const mesh_clip *clip, const char *name,
     return copy != NULL;
 }
 
-bool crowd_add_clips(crowd_asset *asset, const mesh_model *model, const char *name, plait_error *error)
+bool crowd_add_clips(crowd_asset *asset, const mesh_model *model, const char *name, const plait_load *load,
+                     plait_error *error)
 {
     retargeting self = {asset, model, allocate(model->nodes.count + 1, sizeof *self.rests, error),
                         .links = allocate(asset->parents.count, sizeof *self.links, error),
@@ -251,12 +272,15 @@ bool crowd_add_clips(crowd_asset *asset, const mesh_model *model, const char *na
     if (done) {
         self.pose = mesh_pose_in(model, pose_bytes);
         mesh_place_nodes(model, NULL, self.rests);
-        done = model == &asset->body || link_bones(&self, error);
+        done = model == &asset->body || link_bones(&self, name, load, error);
     }
     for (size_t index = 0; done && index < model->clips.count; index++) {
         const mesh_clip *clip = &model->clips.items[index];
         done = add_clip(&self, clip, name && model->clips.count == 1 ? name : clip->name, error);
     }
+    if (done && model->clips.count == 0 && model == &asset->body)
+        load->note(load,
+                   "it has no clips, so the avatars stand still; the option \"clips\" takes files that have some");
     if (done && model->clips.count == 0)
         done = model == &asset->body ? add_clip(&self, &(mesh_clip){0}, "rest", error) : fail(error, "it has no clips");
     free(pose_bytes);

@@ -47,17 +47,25 @@ static int end_outfit(const crowd_asset *asset, crowd_roster *roster, const uint
     return roster->outfit_count++;
 }
 
-/* Parts that are hidden stay so, unless it `shows`. */
-static bool paint(const crowd_asset *asset, const char *name, uint32_t tint, bool shows, uint32_t *tints,
+/* Parts that are hidden stay so, unless it `shows`. With `spares`, a wearable of that name is left alone. */
+static bool paint(const crowd_asset *asset, const char *name, uint32_t tint, bool shows, bool spares, uint32_t *tints,
                   plait_error *error)
 {
     int found = find_word("part or wearable", name ? name : "", (const char *const *)asset->names.items, error);
     for (size_t index = 0; found >= 0 && index < asset->parts.count; index++) {
         const crowd_part *part = &asset->parts.items[index];
-        if ((part->node_name == found || part->owner_name == found) && (shows || tints[index]))
+        if ((part->owner_name == found ? !spares : part->node_name == found) && (shows || tints[index]))
             tints[index] = tint;
     }
     return found >= 0;
+}
+
+static bool wears(const plait_outfit *outfit, const char *name)
+{
+    for (int index = 0; name && index < outfit->wear_count; index++)
+        if (strcmp(outfit->wear[index], name) == 0)
+            return true;
+    return false;
 }
 
 int crowd_add_outfit(const crowd_asset *asset, crowd_roster **roster, const plait_outfit *outfit, plait_error *error)
@@ -65,15 +73,17 @@ int crowd_add_outfit(const crowd_asset *asset, crowd_roster **roster, const plai
     uint32_t *tints = begin_outfit(asset, roster, error);
     bool done = tints != NULL;
     for (int index = 0; done && index < outfit->wear_count; index++)
-        done = paint(asset, outfit->wear[index], CROWD_WHITE, true, tints, error);
+        done = paint(asset, outfit->wear[index], CROWD_WHITE, true, false, tints, error) ||
+               fail_in(error, "only what the option \"wearables\" lists can be worn");
+    /* A wearable may be named after the part that it replaces. */
     for (int index = 0; done && index < outfit->hide_count; index++)
-        done = paint(asset, outfit->hide[index], 0, false, tints, error);
+        done = paint(asset, outfit->hide[index], 0, false, wears(outfit, outfit->hide[index]), tints, error);
     for (int index = 0; done && index < outfit->tinted_count; index++) {
         const float *color = outfit->tints + 3 * index;
         for (int channel = 0; done && channel < 3; channel++)
             done = (color[channel] >= 0.0f && color[channel] <= 1.0f) ||
                    fail_argument(error, "a tint's red, green and blue must be from 0 to 1");
-        done = done && paint(asset, outfit->tinted[index], pack_tint(color), false, tints, error);
+        done = done && paint(asset, outfit->tinted[index], pack_tint(color), false, false, tints, error);
     }
     return done ? end_outfit(asset, *roster, tints) : -1;
 }

@@ -284,8 +284,9 @@ bool crowd_add_parts(crowd_asset *asset, mesh_model *model, const char *name, pl
                      (int)asset->pool->model.materials.count};
     bool done = self.bones && rests && self.owner_name >= 0 && (!is_body || measure_body(asset, error)) &&
                 pool_materials(&asset->pool->model, model, error);
-    if (done && !is_body && self.owner_name == 0)
-        done = fail(error, "a wearable can't be named \"%s\"; rename its file", name);
+    for (size_t index = 0; done && index < asset->parts.count; index++)
+        if (asset->parts.items[index].owner_name == self.owner_name)
+            done = fail(error, "the name \"%s\" is taken; list each wearable once, under a file name of its own", name);
     if (done)
         mesh_place_nodes(model, NULL, rests);
     for (size_t index = 0; done && index < model->parts.count; index++)
