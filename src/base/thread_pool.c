@@ -8,6 +8,7 @@
 
 /* Long enough to bridge the gaps between the loops of one frame. */
 #define SPIN_MS 0.1
+#define CLOSED (1u << 31)
 
 typedef struct thread_pool thread_pool;
 
@@ -25,7 +26,12 @@ struct thread_pool {
     counter helpers_done;
     unsigned helpers_expected;
 
-    plait_task *task; /* NULL tells the helpers to end */
+    /* How many helpers have joined the loop, or CLOSED. One that wakes after the last task was taken is not waited for.
+     */
+    atomic_uint joined;
+    atomic_bool ending;
+
+    plait_task *task;
     void *context;
     int task_count;
     atomic_int next_task;
@@ -57,10 +63,13 @@ static void *helper_main(void *argument)
 {
     const helper *self = argument;
     thread_pool *pool = self->pool;
-    for (unsigned loop = 1;; loop++) {
-        counter_wait(&pool->loops_started, loop, SPIN_MS, INFINITY);
-        if (!pool->task)
+    for (unsigned loop = 0;;) {
+        counter_wait(&pool->loops_started, loop + 1, SPIN_MS, INFINITY);
+        loop = atomic_load(&pool->loops_started.value);
+        if (atomic_load(&pool->ending))
             return NULL;
+        if (atomic_fetch_add(&pool->joined, 1) & CLOSED)
+            continue;
         take_tasks(pool, self->index);
         counter_increment(&pool->helpers_done);
     }
@@ -78,9 +87,10 @@ static void run(const plait_threads *threads, int task_count, plait_task *task, 
     pool->context = context;
     pool->task_count = task_count;
     atomic_store(&pool->next_task, 0);
-    pool->helpers_expected += (unsigned)pool->helper_count;
+    atomic_store(&pool->joined, 0);
     counter_increment(&pool->loops_started);
     take_tasks(pool, 0);
+    pool->helpers_expected += atomic_exchange(&pool->joined, CLOSED);
     counter_wait(&pool->helpers_done, pool->helpers_expected, SPIN_MS, INFINITY);
 }
 
@@ -114,7 +124,7 @@ void thread_pool_destroy(plait_threads *threads)
     thread_pool *pool = (thread_pool *)threads;
     if (!pool)
         return;
-    pool->task = NULL;
+    atomic_store(&pool->ending, true);
     counter_increment(&pool->loops_started);
     for (int index = 0; index < pool->helper_count; index++)
         pthread_join(pool->helpers[index].thread, NULL);
