@@ -162,6 +162,7 @@ static void measure_arrivals(const setup *given, int count)
     float *frame_ms = allocate((size_t)frames, sizeof *frame_ms, &error);
     require(frame_ms, &error);
     float least_quality = 1.0f;
+    float arrival_ms = 0.0f;
     for (int number = -given->frames; number < frames; number++) {
         double start_ms = clock_ms();
         if (number >= 0 && number % given->frames == 0) {
@@ -184,13 +185,14 @@ static void measure_arrivals(const setup *given, int count)
         if (number < 0)
             continue;
         frame_ms[number] = (float)(adding_ms + frame->frame_ms);
+        arrival_ms = fmaxf(arrival_ms, number % given->frames == 0 ? frame_ms[number] : 0.0f);
         least_quality = fminf(least_quality, frame->quality * frame->resolution);
     }
     summary times = summarise(frame_ms, frames);
     printf("%6d live, joined by %d, %d times: %d of %d frames late (%d of the %d before), median %.2f ms, the longest "
-           "%.2f, quality at least %.2f\n",
+           "%.2f, of arrivals %.2f, quality at least %.2f\n",
            count, ARRIVALS, ARRIVAL_WAVES, late[1], frames, late[0], given->frames, times.median, frame_ms[frames - 1],
-           least_quality);
+           arrival_ms, least_quality);
     free(frame_ms);
     plait_engine_destroy(run.engine);
     plait_scene_destroy(scene);

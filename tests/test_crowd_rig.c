@@ -300,6 +300,27 @@ static void public_models_are_skinned_right_and_look_as_meshes_do(void **state)
     }
 }
 
+static void a_heading_turns_an_avatar_as_a_rotation_does(void **state)
+{
+    const char *name = device_under_test(state);
+    plait_error error;
+    plait_view view;
+    test_picture pictures[2];
+    for (int turned = 0; turned < 2; turned++) {
+        plait_scene *scene = crowd_scene(NULL, "'count':0,'samples':1");
+        plait_placement placement = {
+            .position = {0.3f * (float)turned},
+            .rotation = {0, sinf(0.4f + 0.5f * (float)turned), 0, cosf(0.4f + 0.5f * (float)turned)}};
+        assert_ok(plait_scene_place(scene, 0, &placement, &error), error);
+        add_avatars(scene, (plait_avatars){1, turned ? NULL : (float[]){0.3f * cosf(0.8f), 0, 0.3f * sinf(0.8f)},
+                                           (float[]){turned ? 0.0f : 1.0f}});
+        aim(scene, (plait_camera_desc){{0, 1, 3}, {0, 1, 0}}, 160, 160, 1, &view);
+        pictures[turned] = draw_scene(scene, name, &view, 0.0);
+        plait_scene_destroy(scene);
+    }
+    assert_alike(pictures[0], pictures[1], 45.0);
+}
+
 /* The parts are drawn by the mesh renderer, each from its own file, with the tint in its material. */
 static void a_merged_avatar_looks_like_its_parts(void **state)
 {
@@ -446,6 +467,7 @@ int main(void)
         cmocka_unit_test(packed_vertices_keep_their_places_and_normals),
         cmocka_unit_test(fast_angles_agree_with_the_library),
         DEVICE_TESTS(public_models_are_skinned_right_and_look_as_meshes_do),
+        DEVICE_TESTS(a_heading_turns_an_avatar_as_a_rotation_does),
         DEVICE_TESTS(a_merged_avatar_looks_like_its_parts),
         DEVICE_TESTS(clips_are_retargeted_by_name_through_the_rest_poses),
         DEVICE_TESTS(clips_fade_and_emotes_move_the_upper_body),

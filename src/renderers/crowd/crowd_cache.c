@@ -170,7 +170,6 @@ bool crowd_claim_impostor(crowd_frame *frame, crowd_claim *claim, plait_error *e
 
 static crowd_bake bake_for(const crowd_frame *frame, const crowd_claim *claim, const crowd_task *task)
 {
-    static const float unmoved[3][4] = {{1.0f}, {0.0f, 1.0f}, {0.0f, 0.0f, 1.0f}};
     const crowd_device *own = frame->own;
     const crowd_picture picture = frame_picture(own->asset, claim);
     int samples = crowd_sizes[claim->size].samples;
@@ -184,7 +183,7 @@ static crowd_bake bake_for(const crowd_frame *frame, const crowd_claim *claim, c
     for (int axis = 0; axis < 3; axis++)
         vector_store(vector_scale(picture.axes[axis], axis == 2 ? -1.0f : 1.0f), camera.to_camera[axis]);
     return (crowd_bake){
-        crowd_draw_of(frame, task, unmoved),
+        crowd_draw_of(frame, task),
         mesh_make_lens(&camera, (float[2]){0.0f, 0.0f}),
         picture,
         distance,

@@ -173,8 +173,8 @@ bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error
 /* Without its place in memory. */
 crowd_task crowd_task_for(const crowd_frame *frame, int outfit, int level, crowd_play play);
 size_t crowd_mesh_bytes(crowd_mesh mesh);
-/* `to_world` is from the avatar's axes. */
-mesh_draw crowd_draw_of(const crowd_frame *frame, const crowd_task *task, const float to_world[3][4]);
+/* In the avatar's axes. */
+mesh_draw crowd_draw_of(const crowd_frame *frame, const crowd_task *task);
 /* Of the scratch that posing `tasks` takes, from its start. */
 size_t crowd_palette_bytes(const crowd_device *own);
 /* Poses and skins `tasks`, and marks the time of each unless they are for impostors. */

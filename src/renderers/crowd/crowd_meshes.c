@@ -48,22 +48,19 @@ crowd_task crowd_task_for(const crowd_frame *frame, int outfit, int level, crowd
                         level};
 }
 
-mesh_draw crowd_draw_of(const crowd_frame *frame, const crowd_task *task, const float to_world[3][4])
+mesh_draw crowd_draw_of(const crowd_frame *frame, const crowd_task *task)
 {
     const crowd_mesh mesh = task->mesh;
     const mesh_arrays *pool = frame->own->pool;
-    mesh_draw draw = {.merged = {frame->finishes + (task->level >= CROWD_SMOOTH_LEVEL) * frame->own->rig.part_count,
-                                 crowd_vertices(mesh)},
-                      .vertices = pool->vertices,
-                      .clusters = mesh.clusters,
-                      .cluster_triangles = pool->cluster_triangles,
-                      .flags = MESH_DEFORMED | (mesh.packing > 0.0f ? MESH_PACKED : 0)};
-    memcpy(draw.to_world, to_world, sizeof draw.to_world);
-    mesh_draw_derive(&draw);
     float step = mesh.packing > 0.0f ? 1.0f / (mesh.packing * MESH_PACKED_STEPS) : 1.0f;
-    for (int row = 0; row < 3; row++)
-        vector_store(vector_scale(vector_load(to_world[row]), step), draw.to_world[row]);
-    return draw;
+    return (mesh_draw){.to_world = {{step}, {0.0f, step}, {0.0f, 0.0f, step}},
+                       .to_normal = {{1.0f}, {0.0f, 1.0f}, {0.0f, 0.0f, 1.0f}},
+                       .merged = {frame->finishes + (task->level >= CROWD_SMOOTH_LEVEL) * frame->own->rig.part_count,
+                                  crowd_vertices(mesh)},
+                       .vertices = pool->vertices,
+                       .clusters = mesh.clusters,
+                       .cluster_triangles = pool->cluster_triangles,
+                       .flags = MESH_DEFORMED | (mesh.packing > 0.0f ? MESH_PACKED : 0)};
 }
 
 static int size_wanted(const crowd_frame *frame, const crowd_meshed *meshed)
@@ -154,21 +151,25 @@ static bool add_draw(mesh_draws *draws, mesh_draw draw, uint32_t cluster_count, 
     return cluster_count == 0 || array_push(&draws->list, draw, error);
 }
 
-static bool add_avatar(const crowd_frame *frame, const crowd_meshed *meshed, const crowd_task *task, mesh_draws *draws,
-                       plait_error *error)
+/* `element` has the element's matrices. A heading only turns them, so the normals' need not be derived again. */
+static bool add_avatar(const crowd_frame *frame, const mesh_draw *element, const crowd_meshed *meshed,
+                       const crowd_task *task, mesh_draws *draws, plait_error *error)
 {
     const crowd_asset *asset = frame->own->asset;
-    const crowd_place *place = &meshed->place;
-    const float placed[3][4] = {{place->cosine, 0.0f, place->sine, place->position.x},
-                                {0.0f, 1.0f, 0.0f, place->position.y},
-                                {-place->sine, 0.0f, place->cosine, place->position.z}};
-    float to_world[3][4];
-    affine_multiply(frame->job->elements->to_world, placed, to_world);
-    mesh_draw draw = crowd_draw_of(frame, task, to_world);
+    crowd_place back = meshed->place;
+    back.sine = -back.sine;
+    mesh_draw draw = crowd_draw_of(frame, task);
+    float step = draw.to_world[0][0];
+    for (int row = 0; row < 3; row++) {
+        vector3 along = vector_load(element->to_world[row]);
+        vector_store(vector_scale(crowd_turn_by_heading(&back, along), step), draw.to_world[row]);
+        vector_store(crowd_turn_by_heading(&back, vector_load(element->to_normal[row])), draw.to_normal[row]);
+        draw.to_world[row][3] = element->to_world[row][3] + vector_dot(along, back.position);
+    }
     uint32_t left = (uint32_t)ceilf(meshed->share * (float)task->mesh.cluster_count);
     if (asset->settings.merges)
         return add_draw(draws, draw, left, error);
-    const uint32_t *tints = tints_of(frame, crowd_tints(frame->roster), place->outfit);
+    const uint32_t *tints = tints_of(frame, crowd_tints(frame->roster), meshed->place.outfit);
     for (size_t part = 0; part < asset->parts.count; part++) {
         uint32_t count =
             tints[part] ? asset->spans.items[part * PLAIT_CROWD_LEVELS + (size_t)meshed->level].patch_count : 0;
@@ -188,6 +189,9 @@ bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error
     own->tasks.count = draws->list.count = draws->cluster_count = 0;
     if (!house_meshes(frame, error))
         return false;
+    mesh_draw element = {0};
+    memcpy(element.to_world, frame->job->elements->to_world, sizeof element.to_world);
+    mesh_draw_derive(&element);
     for (size_t index = 0; index < own->meshed.count; index++) {
         const crowd_meshed *meshed = &own->meshed.items[index];
         const crowd_outfit *outfit = &crowd_outfits(frame->roster)[meshed->place.outfit];
@@ -197,7 +201,7 @@ bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error
         uint64_t signature = crowd_hash(outfit->signature, (uint64_t)meshed->level) | 1;
         /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): equal bits are wanted. */
         bool due = slot->signature != signature || memcmp(&slot->play, &task.play, sizeof task.play) != 0;
-        if ((due && !array_push(&own->tasks, task, error)) || !add_avatar(frame, meshed, &task, draws, error))
+        if ((due && !array_push(&own->tasks, task, error)) || !add_avatar(frame, &element, meshed, &task, draws, error))
             return false;
         slot->signature = signature;
         slot->play = task.play;
