@@ -168,12 +168,13 @@ static void measure_arrivals(const setup *given, int count)
         if (number >= 0 && number % given->frames == 0) {
             float positions[ARRIVALS][3] = {{0}};
             int outfits[ARRIVALS];
+            int wave = number / given->frames;
             for (int index = 0; index < ARRIVALS; index++) {
                 const float tint[3] = {1.0f, (float)index / ARRIVALS, 1.0f};
                 plait_outfit outfit = {(const char *[]){"hat"}, 1, NULL, 0, (const char *[]){"body"}, 1, tint};
                 outfits[index] = plait_crowd_add_outfit(scene, 0, &outfit, &error);
                 positions[index][0] = 0.5f * (float)(index % 25 - 12);
-                positions[index][2] = (float)(12 - index % 20 - 20 * number / given->frames) - 0.002f * (float)index;
+                positions[index][2] = (float)(12 - index % 20 - 20 * wave) - 0.002f * (float)index;
             }
             require(
                 plait_crowd_add(scene, 0, &(plait_avatars){ARRIVALS, positions[0], .outfits = outfits}, NULL, &error),

@@ -124,11 +124,15 @@ static bool check_fit(const mesh_model *source, const int *bones, const char *na
 {
     size_t lost = 0;
     const char *example = NULL;
-    for (size_t index = source->channels.count; index-- > 0;)
-        if (bones[source->channels.items[index].node] == MESH_NONE) {
-            lost++;
-            example = crowd_node_name(source, source->channels.items[index].node);
-        }
+    for (size_t index = source->channels.count; index-- > 0;) {
+        const mesh_channel *channel = &source->channels.items[index];
+        if (bones[channel->node] != MESH_NONE)
+            continue;
+        lost++;
+        /* A mesh with morph targets often has the name of a bone that does fit. */
+        if (!example || channel->path != MESH_WEIGHTS)
+            example = crowd_node_name(source, channel->node);
+    }
     if (lost > 0 && lost == source->channels.count)
         return fail(error, "the body has none of the bones that it moves, such as \"%s\"", example);
     if (2 * lost > source->channels.count) {
@@ -244,7 +248,7 @@ static void store_key(retargeting *self, const mesh_clip *clip, double seconds, 
 static bool add_clip(retargeting *self, const mesh_clip *clip, const char *name, plait_error *error)
 {
     crowd_asset *asset = self->asset;
-    size_t key_floats = CROWD_KEY_ROWS * (size_t)crowd_pitch(self->bone_count);
+    size_t key_floats = CROWD_KEY_ROWS * (size_t)crowd_pitch(max_int(self->bone_count, 1));
     crowd_clip made = {clip->seconds > 0.0f ? clip->seconds : 1.0f, (uint32_t)(asset->keys.count / key_floats),
                        (int)plait_clamp(rintf(clip->seconds * STEPS_PER_SECOND), 1.0f, MOST_STEPS)};
     size_t end = asset->keys.count + (size_t)(made.step_count + 1) * key_floats;

@@ -69,10 +69,14 @@ static int size_wanted(const crowd_frame *frame, const crowd_meshed *meshed)
         crowd_mesh_bytes(crowd_task_for(frame, meshed->place.outfit, meshed->level, meshed->play).mesh));
 }
 
+static bool has_slot(const crowd_layer *layer, const crowd_meshed *meshed)
+{
+    return layer->residents.items[meshed->resident].slot > 0;
+}
+
 static crowd_slot *slot_of(const crowd_layer *layer, const crowd_meshed *meshed)
 {
-    int slot = layer->residents.items[meshed->resident].slot;
-    return slot ? &layer->slots.items[slot - 1] : NULL;
+    return &layer->slots.items[layer->residents.items[meshed->resident].slot - 1];
 }
 
 /* Frees the slots of those that have gone or need another size, or with `all`, every one. */
@@ -99,7 +103,7 @@ static bool give_slots(const crowd_frame *frame, plait_error *error)
     crowd_layer *layer = frame->layer;
     for (size_t index = 0; index < frame->own->meshed.count; index++) {
         const crowd_meshed *meshed = &frame->own->meshed.items[index];
-        if (slot_of(layer, meshed))
+        if (has_slot(layer, meshed))
             continue;
         int size = size_wanted(frame, meshed);
         bool reused = layer->free_offsets[size].count > 0;
@@ -120,9 +124,10 @@ static bool house_meshes(const crowd_frame *frame, plait_error *error)
     crowd_layer *layer = frame->layer;
     for (size_t index = 0; index < frame->own->meshed.count; index++) {
         const crowd_meshed *meshed = &frame->own->meshed.items[index];
+        if (!has_slot(layer, meshed))
+            continue;
         crowd_slot *slot = slot_of(layer, meshed);
-        if (slot)
-            slot->stamp = slot->size == size_wanted(frame, meshed) ? frame->job->frame + 1 : 0;
+        slot->stamp = slot->size == size_wanted(frame, meshed) ? frame->job->frame + 1 : 0;
     }
     if (!free_slots(frame, false, error) || !give_slots(frame, error))
         return false;
