@@ -4,7 +4,7 @@
  *     posing      a matrix for each joint of those
  *     skinning    their vertices, merged into one mesh that lasts until they are next due
  *     drawing     the mesh rasteriser, with a draw for each avatar
- *     impostors   building those that are new, and drawing all of them over the meshes */
+ *     impostors   building those that are new, and placing and drawing all of them over the meshes */
 #pragma once
 
 #include "base/radix_sort.h"

@@ -63,7 +63,7 @@ static bool paint(const crowd_asset *asset, const char *name, uint32_t tint, boo
 static bool wears(const plait_outfit *outfit, const char *name)
 {
     for (int index = 0; name && index < outfit->wear_count; index++)
-        if (strcmp(outfit->wear[index], name) == 0)
+        if (outfit->wear[index] && strcmp(outfit->wear[index], name) == 0)
             return true;
     return false;
 }
