@@ -163,10 +163,11 @@ static void an_impostor_fades_in(void **state)
 /* History would trail behind every limb. */
 static void live_frames_are_as_sharp_as_stills(void **state)
 {
+    const char *name = device_under_test(state);
     plait_view view;
     plait_scene *scene = crowd_scene(NULL, "'count':16");
     aim(scene, (plait_camera_desc){{0, 2, 5}, {0, 1, 0}}, 160, 160, 1, &view);
-    plait_engine_desc desc = {.scene = scene, .devices = device_under_test(state)};
+    plait_engine_desc desc = {.scene = scene, .devices = name};
     plait_engine *engine = start_engine(desc);
     for (int number = 0; number < 6; number++)
         free(draw_at(engine, (plait_frame_desc){&view, 1, number * FRAME_SECONDS, .budget_ms = PATIENT_MS}).pixels);
