@@ -46,7 +46,7 @@ include(cmake/cuda.cmake)
 include(cmake/simd.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cu)
-list(FILTER sources EXCLUDE REGEX "/src/(cli|output/(web|window|xr))/")
+list(FILTER sources EXCLUDE REGEX "/src/(cli|serve/program|remote/mpi|output/(web|window|xr))/")
 if(NOT CMAKE_CUDA_COMPILER)
   list(FILTER sources EXCLUDE REGEX "(\\.cu|_cuda\\.c)$")
 endif()
@@ -89,6 +89,7 @@ target_link_libraries(plait_program PRIVATE plait PkgConfig::LIBRARIES m)
 set_target_properties(plait_program PROPERTIES OUTPUT_NAME plait)
 
 include(cmake/viewers.cmake)
+include(cmake/processes.cmake)
 include(cmake/install.cmake)
 
 if(PLAIT_TESTS)

@@ -43,7 +43,7 @@ deb:
 	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/deb
 	mkdir -p dist && mv $(BUILD)/deb/*.deb dist
 
-# auditwheel copies in the libraries that plait links against, but for two that must match the system's graphics drivers.
+# auditwheel copies in the libraries that plait links against, but for those that must match the system's drivers and MPI.
 wheel:
 	@tools/packages install package
 	$(PYTHON) -m venv $(BUILD)/wheel
@@ -51,7 +51,7 @@ wheel:
 	rm -f $(BUILD)/wheel/*.whl
 	$(BUILD)/wheel/bin/pip wheel --no-deps --wheel-dir $(BUILD)/wheel .
 	PATH="$(abspath $(BUILD))/wheel/bin:$$PATH" auditwheel repair --exclude libSDL2-2.0.so.0 --exclude libvulkan.so.1 \
-		--wheel-dir dist $(BUILD)/wheel/*.whl
+		--exclude libmpi.so.40 --wheel-dir dist $(BUILD)/wheel/*.whl
 
 clean:
 	rm -rf $(BUILD) build-sanitize dist

@@ -1,3 +1,4 @@
+plait_link_processes_here()
 file(GLOB bench_sources CONFIGURE_DEPENDS *.c)
 foreach(source IN LISTS bench_sources)
   get_filename_component(name ${source} NAME_WE)

@@ -15,6 +15,7 @@ add_library(plait_test_support STATIC ${support_sources})
 target_include_directories(plait_test_support PUBLIC .)
 target_link_libraries(plait_test_support PUBLIC plait_synthetic PkgConfig::CMOCKA)
 
+plait_link_processes_here()
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS test_sources)
   get_filename_component(name ${source} NAME_WE)

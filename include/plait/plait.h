@@ -30,6 +30,7 @@ extern "C" {
 
 typedef struct plait_scene plait_scene;
 typedef struct plait_engine plait_engine;
+typedef struct plait_cluster plait_cluster;
 struct plait_renderer;
 
 /* Things worth telling the user that are no errors. */
@@ -45,7 +46,8 @@ typedef struct plait_scene_desc {
     /* It will be shown under a frame budget: spend time and memory at loading on levels of detail. Without this, splats
      * are drawn in full at any quality. */
     bool adaptive;
-    bool plugins; /* elements may name a shared library as their renderer, which runs its code */
+    bool plugins; /* elements may name a shared library or a Python script as their renderer, which runs its code */
+    const char *python; /* the interpreter for scripts that name none; $PLAIT_PYTHON, or else python3 */
 } plait_scene_desc;
 
 /* Applied to the upright file in this order: scale, rotation, position. */
@@ -57,7 +59,7 @@ typedef struct plait_placement {
 
 typedef struct plait_element_desc {
     const char *file;
-    const char *renderer; /* a name, or the path of a plug-in; by default the one that accepts the file */
+    const char *renderer; /* a name, a plug-in's path, or "avatar.py:make"; by default the one that accepts the file */
     const char *options;  /* a JSON object, for the renderer */
     const char *folder;   /* what `file` and paths among the options are relative to; by default the current one */
     const char *layer;    /* elements of a renderer that merges are drawn together, unless their layers differ */
@@ -66,6 +68,10 @@ typedef struct plait_element_desc {
     const plait_box *crop; /* in the upright file's space */
     float quality; /* above 0 and up to 1: locks its layer there, at full resolution, whatever the governor does */
     float fps;     /* at which numbered files, named as in "frame_%04d.ply", take turns; 30 */
+
+    bool process;       /* draws it in child processes, as a script always is, so that it can't take plait down */
+    const char *python; /* a script's interpreter, or the folder of its environment */
+    float timeout;      /* seconds without an answer after which such a process counts as hung; 60 */
 } plait_element_desc;
 
 typedef struct plait_camera_desc {
@@ -106,7 +112,8 @@ PLAIT_API int plait_scene_add(plait_scene *scene, const plait_element_desc *desc
 /* Lets elements name a renderer of your own (renderer.h). The struct is copied; what it points to is not. */
 PLAIT_API bool plait_scene_add_renderer(plait_scene *scene, const struct plait_renderer *renderer, plait_error *error);
 
-/* Whether a plug-in's file has changed. It is cheap enough to ask every frame. */
+/* Whether the file of a plug-in or a script has changed. It is cheap enough to ask every frame. For one that has its
+ * own process it starts the new version, and is true once that is ready. */
 PLAIT_API bool plait_scene_plugins_changed(const plait_scene *scene);
 /* Loads those again, and returns how many there were. Engines go on as they are, but after live or pipelined frames,
  * call plait_engine_finish first. A plug-in that fails stays as it was, until its file changes again. */
@@ -201,6 +208,8 @@ typedef enum plait_tuning {
     PLAIT_STAGE_COPIES_WHOLE = 1 << 6, /* a pipeline sends each image when all of it is drawn */
     PLAIT_STAGE_COPIES_BLOCK = 1 << 7, /* and draws nothing more until it has arrived */
     PLAIT_NEVER_POST = 1 << 8,         /* changes the picture */
+    PLAIT_ALWAYS_EXCHANGE = 1 << 9,    /* a cluster's ranks composite in parallel, wherever they can */
+    PLAIT_NEVER_EXCHANGE = 1 << 10,
 } plait_tuning;
 
 typedef struct plait_engine_desc {
@@ -216,6 +225,8 @@ typedef struct plait_engine_desc {
     /* Forces work onto the last CPU in the list, and keeps the rest off it: "layer" or "own-rate" for the last layer,
      * "post", "shadows" or "rows". By default, "auto", it gets what is measured to gain. */
     const char *onload;
+    plait_cluster *cluster; /* adds the other ranks' devices (cluster.h) */
+    double rank_timeout;    /* seconds of silence after which one of them is dropped; 5 */
 } plait_engine_desc;
 
 typedef struct plait_frame_desc {

@@ -89,6 +89,8 @@ struct plait_load {
 
     /* Jobs may ask for less than full quality, so what serves that, such as levels of detail, is worth building. */
     bool adaptive;
+    /* Another process has loaded it too, and calls `update` there: this one need not open ports or trackers. */
+    bool draws_only;
 };
 
 /* What `load` found. It arrives zeroed, and every member is optional. */

@@ -39,6 +39,12 @@ def place_flags(runs_on: str) -> int:
     return sum(_native.FLAGS[flag] for flag in _PLACES[runs_on])
 
 
+def report_exception(exception: BaseException, error: Any) -> None:
+    """Fills a plait_error with the end of the traceback, and leaves room for what the library puts before it."""
+    text = "".join(traceback.format_exception(exception)).encode(errors="replace").rstrip()
+    error[0].message = text[-_native.ErrorText.message.size * 3 // 4 :]
+
+
 class Foreign:
     """Runs a function with its device set up and its stream current. It must outlive the scene's engines."""
 
@@ -87,8 +93,7 @@ class Foreign:
             return True
         except BaseException as exception:  # noqa: BLE001 - it can't pass through C, so the caller raises it again
             self._calls.exceptions[:] = [exception]
-            text = "".join(traceback.format_exception(exception)).encode(errors="replace").rstrip()
-            error[0].message = text[-_native.ErrorText.message.size * 3 // 4 :]
+            report_exception(exception, error)
             return False
         finally:
             self._calls.threads.discard(thread)

@@ -1,4 +1,5 @@
 import ctypes
+import sys
 import threading
 from typing import Any
 
@@ -11,6 +12,7 @@ class SceneHandle:
 
     def __init__(self, plugins: bool, adaptive: bool) -> None:
         desc = _native.SceneDesc(notes=_native.LOGGED_NOTES, plugins=plugins, adaptive=adaptive)
+        desc.python = _native.encode(sys.executable)
         self.pointer = ctypes.c_void_p(_native.call(_native.library.plait_scene_create, ctypes.byref(desc)))
         self.calls = Calls()
         self.kept: list[Any] = []

@@ -62,7 +62,7 @@ View = struct(
     "plait_view", position=Vector, rotation=c_float * 4, tangents=c_float * 4, near=c_float, width=c_int, height=c_int
 )
 Placement = struct("plait_placement", position=Vector, rotation=c_float * 4, scale=Vector)
-SceneDesc = struct("plait_scene_desc", notes=Notes, adaptive=c_bool, plugins=c_bool, spare=SPARE)
+SceneDesc = struct("plait_scene_desc", notes=Notes, adaptive=c_bool, plugins=c_bool, python=c_char_p, spare=SPARE)
 ElementDesc = struct(
     "plait_element_desc",
     file=c_char_p,
@@ -75,6 +75,9 @@ ElementDesc = struct(
     crop=POINTER(Box),
     quality=c_float,
     fps=c_float,
+    process=c_bool,
+    python=c_char_p,
+    timeout=c_float,
     spare=SPARE,
 )
 ElementInfo = struct(
@@ -283,7 +286,7 @@ for _result, _names in {
     c_bool: "scene_add_file scene_add_demo scene_add_tensor_renderer scene_add_splats scene_element scene_place "
     "scene_show scene_set_code scene_set_camera render frame_read frame_write splats_update viewer_step "
     "viewer_close viewer_is_open crowd_describe crowd_add crowd_set crowd_remove "
-    "scene_set_post scene_add_decoder scene_call_report call_step call_send",
+    "scene_set_post scene_add_decoder scene_call_report call_step call_send serve_as_child",
 }.items():
     for _name in _names.split():
         getattr(library, f"plait_{_name}").restype = _result

@@ -121,8 +121,8 @@ class Element:
 class Scene:
     """Elements, a camera and a background.
 
-    With `plugins`, elements may name shared libraries, which runs them. With `adaptive`, splat files get the levels of
-    detail that a quality below 1 needs.
+    With `plugins`, elements may name shared libraries and scripts, which runs them. With `adaptive`, splat files get
+    the levels of detail that a quality below 1 needs.
     """
 
     def __init__(self, *, plugins: bool = False, adaptive: bool = False) -> None:
@@ -166,6 +166,9 @@ class Scene:
         quality: float | None = None,
         visible: bool = True,
         fps: float = 30.0,
+        process: bool = False,
+        python: Path | None = None,
+        timeout: float | None = None,
     ) -> Element:
         """Adds an asset file, a Renderer, a render function, Splats or a Decoder. The keywords are the scene file's."""
         desc = _native.ElementDesc(
@@ -177,6 +180,9 @@ class Scene:
             crop=None if crop is None else pointer(_native.box(crop, "crop")),
             quality=quality or 0.0,
             fps=fps,
+            process=process,
+            python=_native.encode(python),
+            timeout=timeout or 0.0,
         )
         with self._handle as scene:
             if source is None or isinstance(source, str | os.PathLike):

@@ -1,6 +1,6 @@
 #include "base/file.h"
 
-#include "base/memory.h"
+#include "base/file_log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +21,10 @@ bool file_open(const char *path, input_file *file, plait_error *error)
         return fail(error, S_ISDIR(status.st_mode) ? "it is a folder, not a file" : "it is not a regular file");
     }
     file->size = (size_t)status.st_size;
-    return true;
+    if (file_log_add(path, &status, error))
+        return true;
+    file_close(file);
+    return false;
 }
 
 void file_close(input_file *file)
@@ -92,6 +95,12 @@ char *path_folder(const char *path, plait_error *error)
     if (folder)
         folder[path_base_name(path) - path] = '\0';
     return folder;
+}
+
+char *working_folder(plait_error *error)
+{
+    char *folder = getcwd(NULL, 0);
+    return folder ? folder : copy_text(".", error);
 }
 
 /* The pattern is the user's text, so it never reaches printf as a format. */

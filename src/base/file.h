@@ -30,6 +30,8 @@ bool path_numbered(const char *pattern, int number, char path[PATH_MAX]);
 /* These two allocate. An absolute `name`, or an empty or NULL folder, gives `name`. */
 char *path_join(const char *folder, const char *name, plait_error *error);
 char *path_folder(const char *path, plait_error *error);
+/* Allocates. "." if it has been removed. */
+char *working_folder(plait_error *error);
 
 /* Ignores letter case. */
 static inline bool path_ends_with(const char *path, const char *ending)

@@ -1,7 +1,7 @@
 #include "base/thread_pool.h"
 
 #include "base/counter.h"
-#include "base/memory.h"
+#include "base/file_log.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -25,6 +25,7 @@ struct thread_pool {
     counter loops_started;
     counter helpers_done;
     unsigned helpers_expected;
+    file_log *log;
 
     /* How many helpers have joined the loop, or CLOSED. One that wakes after the last task was taken is not waited for.
      */
@@ -63,6 +64,7 @@ static void *helper_main(void *argument)
 {
     const helper *self = argument;
     thread_pool *pool = self->pool;
+    file_log_use(pool->log);
     for (unsigned loop = 0;;) {
         counter_wait(&pool->loops_started, loop + 1, SPIN_MS, INFINITY);
         loop = atomic_load(&pool->loops_started.value);
@@ -100,6 +102,7 @@ plait_threads *thread_pool_create(int thread_count, plait_error *error)
     if (!pool)
         return NULL;
     pool->threads = (plait_threads){.count = thread_count, .run = run};
+    pool->log = file_log_in_use();
     pool->helpers = allocate((size_t)thread_count, sizeof *pool->helpers, error);
     if (!pool->helpers) {
         free(pool);

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/json_text.h"
 
-#include <signal.h>
+#include <plait/cluster.h>
 
 /* Each is a bit, so that a command can list those that it takes. */
 typedef enum option_flag {
@@ -19,6 +19,8 @@ typedef enum option_flag {
     OPTION_PRECISION = 1 << 8,
     OPTION_STILL = 1 << 9,
     OPTION_JSON = 1 << 10,
+    OPTION_COMPOSITE = 1 << 11,
+    OPTION_RANK_TIMEOUT = 1 << 12,
     OPTION_ONLOAD = 1 << 15,
     OPTION_QUALITY = 1 << 16,
     OPTION_TRACE = 1 << 17,
@@ -36,7 +38,8 @@ typedef enum option_flag {
     OPTION_CAMERAS = 1 << 29,
     OPTION_SUPERSAMPLE = 1 << 30,
     OPTIONS_FOR_RENDERING = OPTION_SIZE | OPTION_STEREO | OPTION_TIME | OPTION_DEVICES | OPTION_SPLIT | OPTION_ONLOAD |
-                            OPTION_PRECISION | OPTION_TRACE | OPTION_LINK_SPEED | OPTION_FOVEATE | OPTION_PLUGINS,
+                            OPTION_PRECISION | OPTION_TRACE | OPTION_LINK_SPEED | OPTION_FOVEATE | OPTION_PLUGINS |
+                            OPTION_COMPOSITE | OPTION_RANK_TIMEOUT,
 } option_flag;
 
 #define MOST_OWN_OPTIONS 8

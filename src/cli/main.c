@@ -34,15 +34,29 @@ static bool is_help(const char *argument)
     return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
 }
 
-static bool run(int count, char **arguments, plait_error *error)
+static bool serves(const plait_cluster *cluster)
 {
+    return cluster && plait_cluster_rank(cluster) > 0;
+}
+
+static bool run(int count, char **arguments, plait_cluster *cluster, plait_error *error)
+{
+    if (count < 1 || is_help(arguments[0]) || strcmp(arguments[0], "help") == 0) {
+        print_usage(count < 1 && !serves(cluster) ? stderr : stdout);
+        error->bad_argument = true;
+        return count >= 1;
+    }
+    if (strcmp(arguments[0], "--version") == 0) {
+        printf("plait %s\n", PLAIT_VERSION);
+        return true;
+    }
     const char *names[COMMAND_COUNT + 1] = {0};
     for (int index = 0; index < COMMAND_COUNT; index++)
         names[index] = commands[index]->name;
     char name[64];
     int words = strcmp(arguments[0], "avatar") == 0 ? 2 : 1;
     if (words == 2 && (count < 2 || is_help(arguments[1]))) {
-        print_usage(count < 2 ? stderr : stdout);
+        print_usage(count < 2 && !serves(cluster) ? stderr : stdout);
         return count >= 2 || fail_argument(error, "avatar takes make, fit or send");
     }
     snprintf(name, sizeof name, "%s %s", arguments[0], arguments[words - 1]);
@@ -59,26 +73,30 @@ static bool run(int count, char **arguments, plait_error *error)
             return true;
         }
     options parsed;
-    return parse_options(chosen, count - words, arguments + words, &parsed, error) && chosen->run(&parsed, error);
+    if (!parse_options(chosen, count - words, arguments + words, &parsed, error))
+        return false;
+    parsed.engine.cluster = cluster;
+    return serves(cluster)
+               ? plait_cluster_serve(cluster, &(plait_serve_desc){parsed.engine.devices, catch_interrupts()}, error)
+               : chosen->run(&parsed, error);
 }
 
 int main(int count, char **arguments)
 {
-    if (count < 2 || is_help(arguments[1]) || strcmp(arguments[1], "help") == 0) {
-        print_usage(count < 2 ? stderr : stdout);
-        return count < 2 ? WRONG_USAGE : DONE;
-    }
-    if (strcmp(arguments[1], "--version") == 0) {
-        printf("plait %s\n", PLAIT_VERSION);
-        return DONE;
-    }
     /* With the default of 8 hardware queues, partitions of one GPU wait for each other. */
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
     /* A limit on file size is then an error like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     plait_error error = {""};
-    if (run(count - 1, arguments + 1, &error) && (fflush(stdout) == 0 || fail(&error, "can't write the output")))
-        return DONE;
-    printed_notes.receive(NULL, error.message);
-    return error.bad_argument ? WRONG_USAGE : FAILED;
+    bool is_rank = plait_cluster_is_launched();
+    plait_cluster *cluster = is_rank ? plait_cluster_join(&error) : NULL;
+    /* Rank 0 speaks for all, and its status is the job's. */
+    bool is_quiet = serves(cluster) && freopen("/dev/null", "w", stdout);
+    bool done = (cluster || !is_rank) && run(count - 1, arguments + 1, cluster, &error) &&
+                (fflush(stdout) == 0 || fail(&error, "can't write the output"));
+    if (!done && !is_quiet && error.message[0])
+        printed_notes.receive(NULL, error.message);
+    int status = done || is_quiet ? DONE : error.bad_argument ? WRONG_USAGE : FAILED;
+    plait_cluster_leave(cluster, status);
+    return status;
 }

@@ -20,6 +20,8 @@ static const option_spec specs[] = {
     {OPTION_QUALITY, "--quality", "Q", "hold every renderer at this quality, up to 1"},
     {OPTION_FOVEATE, "--foveate", "AMOUNT", "draw the periphery at a lower resolution, from 0 to 1"},
     {OPTION_LINK_SPEED, "--link-speed", "GB_PER_S", "send all layers over one modelled bus of this speed"},
+    {OPTION_COMPOSITE, "--composite", "WHERE", "under MPI: auto, display for on rank 0, or parallel for on the others"},
+    {OPTION_RANK_TIMEOUT, "--rank-timeout", "SECONDS", "under MPI: drop a rank that is silent for this long (5)"},
     {OPTION_TRACE, "--trace", "FILE", "write what each device did, for ui.perfetto.dev"},
     {OPTION_WINDOW, "--window", NULL, "show it in a window"},
     {OPTION_WEB, "--web", "[HOST:]PORT", "serve it to browsers; by default on loopback, at a free port from 8080"},
@@ -32,7 +34,7 @@ static const option_spec specs[] = {
     {OPTION_CAMERAS, "--cameras", "FILE", "follow a path from a viewer or from nerfstudio, or a transforms.json"},
     {OPTION_SUPERSAMPLE, "--supersample", "N", "average N x N samples in each pixel"},
     {OPTION_STILL, "--still", NULL, "hold the camera still"},
-    {OPTION_PLUGINS, "--plugins", NULL, "load the plug-ins that the inputs name, which runs their code"},
+    {OPTION_PLUGINS, "--plugins", NULL, "load the plug-ins and scripts that the inputs name, which runs them"},
     {OPTION_JSON, "--json", NULL, "print JSON"},
 };
 
@@ -55,7 +57,7 @@ void print_options(const command *chosen, FILE *stream)
 {
     const option_spec *taken[SPEC_COUNT + MOST_OWN_OPTIONS];
     for (int index = 0, count = list_specs(chosen, taken); index < count; index++)
-        fprintf(stream, "  %-13s %-11s %s\n", taken[index]->name, taken[index]->value ? taken[index]->value : "",
+        fprintf(stream, "  %-14s %-11s %s\n", taken[index]->name, taken[index]->value ? taken[index]->value : "",
                 taken[index]->help);
 }
 
@@ -104,6 +106,14 @@ static bool parse_precision(const char *text, options *parsed, plait_error *erro
     return found >= 0;
 }
 
+static bool parse_composite(const char *text, options *parsed, plait_error *error)
+{
+    static const char *const names[] = {"auto", "display", "parallel", NULL};
+    int found = find_word("place to composite", text, names, error);
+    parsed->engine.tuning = found == 1 ? PLAIT_NEVER_EXCHANGE : found == 2 ? PLAIT_ALWAYS_EXCHANGE : 0;
+    return found >= 0;
+}
+
 static bool parse_value(option_flag flag, const char *text, options *parsed, plait_error *error)
 {
     switch (flag) {
@@ -124,6 +134,10 @@ static bool parse_value(option_flag flag, const char *text, options *parsed, pla
         return parse_number(text, 0, 1, &parsed->foveation, error);
     case OPTION_LINK_SPEED:
         return parse_number(text, 0.001, 100000, &parsed->engine.link_gb_per_s, error);
+    case OPTION_COMPOSITE:
+        return parse_composite(text, parsed, error);
+    case OPTION_RANK_TIMEOUT:
+        return parse_number(text, 0.5, 1e6, &parsed->engine.rank_timeout, error);
     case OPTION_TRACE:
         parsed->trace = text;
         return true;

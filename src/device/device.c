@@ -83,6 +83,8 @@ bool buffer_reserve(device_buffer *buffer, size_t bytes, plait_error *error)
 {
     if (buffer->memory && bytes <= buffer->bytes)
         return true;
+    if (buffer->is_borrowed)
+        return fail(error, "the shared memory is too small for the layers");
     /* Something that has grown once, such as a band that moves, is likely to grow again. */
     size_t wanted = buffer->memory ? bytes + bytes / 2 : bytes;
     if (buffer->memory && !device_is_cpu(buffer->owner) && buffer->bytes <= MOST_KEPT_BYTES &&
@@ -101,7 +103,8 @@ bool buffer_reserve(device_buffer *buffer, size_t bytes, plait_error *error)
 
 void buffer_release(device_buffer *buffer)
 {
-    if ((buffer->memory || buffer->outgrown_count) && buffer->owner->backend->enter(buffer->owner, NULL)) {
+    if (!buffer->is_borrowed && (buffer->memory || buffer->outgrown_count) &&
+        buffer->owner->backend->enter(buffer->owner, NULL)) {
         const device_backend *backend = buffer->owner->backend;
         void (*release)(void *) = buffer->on_host ? backend->release_host : backend->release;
         backend->finish(buffer->owner, NULL);

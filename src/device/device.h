@@ -15,6 +15,8 @@
 #define ON_CUDA(statement) ((void)0)
 #endif
 
+#define DEVICE_HANDLE_BYTES 64
+
 typedef struct device device;
 
 /* A point in a device's queue. */
@@ -49,6 +51,13 @@ typedef struct device_backend {
     /* Host memory that every device can copy to and from, and that kernels can touch. */
     void *(*allocate_host)(size_t bytes, plait_error *error);
     void (*release_host)(void *memory);
+    /* Makes other host memory as good as that. */
+    bool (*pin)(void *memory, size_t bytes, plait_error *error);
+    void (*unpin)(void *memory);
+    /* Only a GPU has these: they let another process use what `allocate` gave. */
+    bool (*make_handle)(void *memory, char handle[DEVICE_HANDLE_BYTES], plait_error *error);
+    void *(*open_handle)(const char handle[DEVICE_HANDLE_BYTES], plait_error *error);
+    void (*close_handle)(void *memory);
     /* Lets this device write the other's memory, if the hardware claims that it can. */
     bool (*reach_peer)(const device *self, const device *other);
 
@@ -72,6 +81,7 @@ struct device {
     plait_threads *threads;
     size_t memory_bytes; /* its share of the hardware's */
     bool is_lane;
+    bool is_partition;
     void *context; /* the back end's own, shared with its lanes */
 };
 
@@ -91,6 +101,12 @@ static inline bool device_is_cpu(const device *self)
     return self->public.kind == PLAIT_DEVICE_CPU;
 }
 
+/* Threads or multiprocessors. */
+static inline int device_units(const device *self)
+{
+    return device_is_cpu(self) ? self->threads->count : self->public.multiprocessors;
+}
+
 void free_marks(const device_backend *backend, mark_pair *marks, size_t count);
 
 /* A block that only grows, and loses its contents when it does. */
@@ -99,6 +115,7 @@ typedef struct device_buffer {
     size_t bytes;
     const device *owner;
     bool on_host;
+    bool is_borrowed; /* it can't grow, and is not freed */
     /* Freeing waits for everything on a GPU, a slow renderer included, so small outgrown blocks are kept. */
     char *outgrown[12];
     int outgrown_count;

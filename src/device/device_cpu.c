@@ -30,6 +30,15 @@ static void *allocate_memory(size_t bytes, plait_error *error)
     return allocate_bulk(bytes, 1, error);
 }
 
+static bool pin(void *memory UNUSED, size_t bytes UNUSED, plait_error *error UNUSED)
+{
+    return true;
+}
+
+static void unpin(void *memory UNUSED)
+{
+}
+
 static bool reach_peer(const device *self UNUSED, const device *other UNUSED)
 {
     return false;
@@ -88,6 +97,8 @@ const device_backend cpu_backend = {
     .release = free,
     .allocate_host = allocate_memory,
     .release_host = free,
+    .pin = pin,
+    .unpin = unpin,
     .reach_peer = reach_peer,
     .copy = copy,
     .copy_rows = copy_rows,

@@ -94,6 +94,37 @@ static void release_host(void *memory)
     cudaFreeHost(memory);
 }
 
+static bool pin(void *memory, size_t bytes, plait_error *error)
+{
+    return cuda_check(cudaHostRegister(memory, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped),
+                      "pinning shared memory", error);
+}
+
+static void unpin(void *memory)
+{
+    cuda_check(cudaHostUnregister(memory), "", NULL);
+}
+
+_Static_assert(sizeof(cudaIpcMemHandle_t) == DEVICE_HANDLE_BYTES, "a handle travels as bytes");
+
+static bool make_handle(void *memory, char handle[DEVICE_HANDLE_BYTES], plait_error *error)
+{
+    return cuda_check(cudaIpcGetMemHandle((cudaIpcMemHandle_t *)handle, memory), "sharing memory", error);
+}
+
+static void *open_handle(const char handle[DEVICE_HANDLE_BYTES], plait_error *error)
+{
+    void *memory = NULL;
+    cudaError_t status =
+        cudaIpcOpenMemHandle(&memory, *(const cudaIpcMemHandle_t *)handle, cudaIpcMemLazyEnablePeerAccess);
+    return cuda_check(status, "opening shared memory", error) ? memory : NULL;
+}
+
+static void close_handle(void *memory)
+{
+    cuda_check(cudaIpcCloseMemHandle(memory), "", NULL);
+}
+
 /* Partitions of one GPU are not peers: they stand in for GPUs without peer access. */
 static bool reach_peer(const device *self, const device *other)
 {
@@ -184,6 +215,11 @@ const device_backend cuda_backend = {
     .release = release,
     .allocate_host = allocate_host,
     .release_host = release_host,
+    .pin = pin,
+    .unpin = unpin,
+    .make_handle = make_handle,
+    .open_handle = open_handle,
+    .close_handle = close_handle,
     .reach_peer = reach_peer,
     .copy = copy,
     .copy_rows = copy_rows,

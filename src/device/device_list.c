@@ -107,15 +107,18 @@ static size_t host_memory_bytes(void)
     return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
 }
 
-/* CPU devices share the cores, less one for feeding the GPUs if there are any. */
-static bool add_cpu(device_list *list, int index, int count, bool beside_gpus, plait_error *error)
+static void describe_cpu(plait_device_info *info)
 {
-    char name[32] = "cpu";
-    if (count > 1)
-        snprintf(name, sizeof name, "cpu.%d", index);
-    int cores = core_count() - beside_gpus;
-    device *cpu =
-        device_create(&cpu_backend, PLAIT_DEVICE_CPU, name, max_int(cores / count + (index < cores % count), 1), error);
+    *info = (plait_device_info){.name = "cpu", .units = core_count(), .memory_bytes = host_memory_bytes()};
+    snprintf(info->model, sizeof info->model, "CPU (%s)", simd_name(simd_detect()));
+}
+
+bool device_list_add_threads(device_list *list, const char *name, int thread_count, plait_error *error)
+{
+    if (list->count == PLAIT_MAX_DEVICES)
+        return fail(error, "the limit is %d devices, which counts each rank's and each child process",
+                    PLAIT_MAX_DEVICES);
+    device *cpu = device_create(&cpu_backend, PLAIT_DEVICE_CPU, name, thread_count, error);
     if (!cpu)
         return false;
     cpu->memory_bytes = host_memory_bytes();
@@ -123,9 +126,32 @@ static bool add_cpu(device_list *list, int index, int count, bool beside_gpus, p
     return true;
 }
 
+/* CPU devices share the cores, less one for feeding the GPUs if there are any. */
+static bool add_cpu(device_list *list, int index, int count, bool beside_gpus, plait_error *error)
+{
+    char name[32] = "cpu";
+    if (count > 1)
+        snprintf(name, sizeof name, "cpu.%d", index);
+    int cores = core_count() - beside_gpus;
+    return device_list_add_threads(list, name, max_int(cores / count + (index < cores % count), 1), error);
+}
+
 bool device_list_add_cpu(device_list *list, plait_error *error)
 {
     return add_cpu(list, 0, 1, list->count > 0, error);
+}
+
+plait_device_info device_describe(const device *self)
+{
+    plait_device_info info = {0};
+    if (device_is_cpu(self))
+        describe_cpu(&info);
+    else
+        gpu_describe(self->public.cuda_ordinal, &info, NULL);
+    snprintf(info.name, sizeof info.name, "%s", self->name);
+    info.units = device_units(self);
+    info.memory_bytes = self->memory_bytes;
+    return info;
 }
 
 static bool add_gpus(device_list *list, const request *wanted, plait_error *error)
@@ -191,11 +217,11 @@ static int usable_gpus(const plait_notes *notes, int *ordinals)
     return usable;
 }
 
-static bool open_automatic(const plait_notes *notes, device_list *list, plait_error *error)
+static bool open_automatic(machine_share share, const plait_notes *notes, device_list *list, plait_error *error)
 {
     int ordinals[PLAIT_MAX_DEVICES];
     int count = usable_gpus(notes, ordinals);
-    for (int index = 0; index < count; index++) {
+    for (int index = share.place % max_int(count, 1); index < count; index += share.count) {
         plait_error why;
         list->items[list->count] = gpu_open(ordinals[index], &why);
         if (list->items[list->count])
@@ -209,8 +235,15 @@ static bool open_automatic(const plait_notes *notes, device_list *list, plait_er
 
 bool device_list_open(const char *text, const plait_notes *notes, device_list *list, plait_error *error)
 {
+    return device_list_open_share(text, WHOLE_MACHINE, notes, list, error);
+}
+
+bool device_list_open_share(const char *text, machine_share share, const plait_notes *notes, device_list *list,
+                            plait_error *error)
+{
     *list = (device_list){0};
-    if (!text || strcasecmp(text, "auto") == 0 ? open_automatic(notes, list, error) : open_requested(text, list, error))
+    if (!text || strcasecmp(text, "auto") == 0 ? open_automatic(share, notes, list, error)
+                                               : open_requested(text, list, error))
         return true;
     device_list_close(list);
     return false;
@@ -224,10 +257,8 @@ void device_list_close(device_list *list)
 
 int plait_list_devices(plait_device_info *devices, int capacity, const plait_notes *notes)
 {
-    if (capacity > 0) {
-        devices[0] = (plait_device_info){.name = "cpu", .units = core_count(), .memory_bytes = host_memory_bytes()};
-        snprintf(devices[0].model, sizeof devices[0].model, "CPU (%s)", simd_name(simd_detect()));
-    }
+    if (capacity > 0)
+        describe_cpu(&devices[0]);
     int ordinals[PLAIT_MAX_DEVICES];
     int count = usable_gpus(notes, ordinals);
     for (int index = 0; index < count && index + 1 < capacity; index++)

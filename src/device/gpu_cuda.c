@@ -78,6 +78,7 @@ static device *open_device(const cuda_context *shared, int ordinal, const plait_
         *context = *shared;
         context->current = context->primary;
         self->context = context;
+        self->is_partition = groups != NULL;
         self->memory_bytes = info->memory_bytes;
         self->public.cuda_ordinal = ordinal;
         self->public.multiprocessors = info->units;

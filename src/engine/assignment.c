@@ -11,6 +11,9 @@ void assignment_begin(assignment *self, const view_sets *views)
     self->cut_depths.count = self->masks.count = self->areas.count = self->layer_counts.count = 0;
     self->pieces.count = self->shipments.count = 0;
     self->packs = self->wants_counts = self->copies_elements = self->failed = self->device_failed = self->cold = false;
+    self->keeps_layers = self->cancelled = false;
+    self->owners.count = 0;
+    self->merge_ms[0] = self->merge_ms[1] = 0.0;
     self->send_after = NULL;
     self->relay = NULL;
     self->sent_into_frame = -1;
@@ -148,10 +151,10 @@ plait_job layer_job_describe(const layer_job *next, const view_sets *views, cons
 
 void assignment_free(assignment *self)
 {
-    void *lists[] = {self->tasks.items,     self->elements.items,        self->sources.items,
-                     self->copies.items,    self->cut_depths.items,      self->masks.items,
-                     self->areas.items,     self->layer_counts.items,    self->pieces.items,
-                     self->shipments.items, self->unthinned_pieces.items};
+    void *lists[] = {self->tasks.items,     self->elements.items,         self->sources.items,
+                     self->copies.items,    self->cut_depths.items,       self->masks.items,
+                     self->areas.items,     self->layer_counts.items,     self->pieces.items,
+                     self->shipments.items, self->unthinned_pieces.items, self->owners.items};
     for (int index = 0; index < COUNT_OF(lists); index++)
         free(lists[index]);
     buffer_release(&self->images);

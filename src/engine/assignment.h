@@ -65,6 +65,18 @@ typedef struct element_source {
     size_t state_bytes;
 } element_source;
 
+/* A device that composites some of the frame's rows, for every device in the flight. */
+typedef struct row_owner {
+    int rank;
+    int port;
+} row_owner;
+
+typedef struct exchange_role {
+    uint64_t number; /* rises with each flight */
+    int sender_count;
+    int own_index; /* among the owners, or -1 */
+} exchange_role;
+
 typedef struct worker worker;
 
 typedef struct assignment {
@@ -86,12 +98,16 @@ typedef struct assignment {
     ARRAY(plait_rect) areas;
     size_t work_count;
     layer_count_list layer_counts; /* empty unless it is to thin its layers */
+    bool keeps_layers;             /* as they were before that */
+    ARRAY(row_owner) owners;       /* empty unless the flight is composited in parallel */
+    exchange_role exchange;
 
     unsigned turn; /* among its worker's */
 
     /* Set by the worker. The pieces are in the display device's memory. */
     bool failed;
     bool device_failed; /* as opposed to a renderer */
+    bool cancelled;     /* only because another's assignment failed */
     int failed_layer;   /* or -1 */
     plait_error error;
     piece_list pieces;
@@ -101,6 +117,7 @@ typedef struct assignment {
     link_buffers sent;
     bool cold;
     double end_ms;
+    double merge_ms[2]; /* the start and end of compositing its rows, if it owns some */
 
     /* A live frame's images and pieces as they were before thinning, and where they go if they are needed. */
     device_buffer unthinned;
@@ -120,6 +137,11 @@ void assignment_free(assignment *self);
 plait_job layer_job_describe(const layer_job *next, const view_sets *views, const plait_element *elements);
 /* What a renderer is asked for so that `kept` comes out right. */
 plait_rect drawn_rect(const plait_renderer *renderer, const plait_camera *camera, plait_rect kept);
+
+static inline size_t assignment_report_bytes(const assignment *self)
+{
+    return self->tasks.count * sizeof(uint64_t) + (self->wants_counts ? self->work_count * sizeof(float) : 0);
+}
 
 static inline float *assignment_counts(const assignment *self, const task_view *part)
 {

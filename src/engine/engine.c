@@ -5,31 +5,43 @@
 
 #include <stdlib.h>
 
-static worker *add_worker(plait_engine *engine, int device_index, bool on_own_lane, plait_error *error)
+static worker *add_worker(plait_engine *engine, int device_index, bool on_own_lane, remote *far, plait_error *error)
 {
     worker_desc desc = {engine->devices.items[device_index],
                         device_index,
                         on_own_lane,
                         engine->devices.items[0],
                         engine_bus(engine),
-                        &engine->notes};
-    worker *next =
-        array_reserve(&engine->workers, engine->workers.count + 1, error) ? worker_create(&desc, error) : NULL;
-    if (next)
-        engine->workers.items[engine->workers.count++] = next;
-    return next;
+                        &engine->notes,
+                        .always_sends = far != NULL,
+                        .remote = far,
+                        .cluster = engine->cluster};
+    worker *next = worker_create(&desc, error);
+    if (!next || array_push(&engine->workers, next, error))
+        return next;
+    worker_destroy(next);
+    return NULL;
+}
+
+bool engine_adopt_device(plait_engine *engine, remote *far, device_place place, plait_error *error)
+{
+    int index = engine->device_count;
+    worker *next = engine->main_workers[index] = add_worker(engine, index, false, far, error);
+    if (!next)
+        return false;
+    engine->places[index] = place;
+    engine->spare_cpu = !far && device_is_cpu(next->device) ? index : engine->spare_cpu;
+    const char *link = place.rank ? "mpi" : far ? "shared" : link_name(&next->link);
+    engine->device_reports[index] = (plait_device_report){.name = next->device->name, .link = link};
+    engine->device_count++;
+    return true;
 }
 
 static bool start_workers(plait_engine *engine, plait_error *error)
 {
-    for (int index = engine->device_count; index < engine->devices.count; index = ++engine->device_count) {
-        worker *next = engine->main_workers[index] = add_worker(engine, index, false, error);
-        if (!next)
+    while (engine->device_count < engine->devices.count)
+        if (!engine_adopt_device(engine, NULL, (device_place){.isolated_layer = -1}, error))
             return false;
-        engine->spare_cpu = device_is_cpu(next->device) ? index : engine->spare_cpu;
-        engine->device_reports[index] =
-            (plait_device_report){.name = next->device->name, .link = link_name(&next->link)};
-    }
     return true;
 }
 
@@ -54,7 +66,7 @@ bool engine_spare_worker(plait_engine *engine, worker **spare, plait_error *erro
             return true;
     }
     bool has_room = engine->workers.count < (size_t)engine->device_count + MOST_SPARE_WORKERS;
-    *spare = has_room ? add_worker(engine, 0, true, error) : NULL;
+    *spare = has_room ? add_worker(engine, 0, true, NULL, error) : NULL;
     return *spare || !has_room;
 }
 
@@ -81,7 +93,10 @@ static bool check_settings(plait_engine *engine, const plait_engine_desc *desc, 
         return fail_argument(error, "`format` is not a plait_format");
     if (!(desc->link_gb_per_s >= 0.0 && desc->feedback_gain >= 0.0f && desc->feedback_gain <= 1.0f))
         return fail_argument(error, "a link's speed can't be negative, and a gain is from 0 to 1");
+    if (!(desc->rank_timeout == 0.0 || desc->rank_timeout >= 0.5))
+        return fail_argument(error, "a rank must be given at least 0.5 s to answer");
     engine->scene = desc->scene;
+    engine->cluster = desc->cluster;
     engine->notes = desc->notes;
     engine->tuning = desc->tuning;
     engine->bus.bytes_per_ms = desc->link_gb_per_s * 1e6;
@@ -96,16 +111,22 @@ static bool check_settings(plait_engine *engine, const plait_engine_desc *desc, 
 
 static bool start(plait_engine *engine, const plait_engine_desc *desc, plait_error *error)
 {
-    if (!check_settings(engine, desc, error) || !device_list_open(desc->devices, &desc->notes, &engine->devices, error))
+    transport *post = desc->cluster ? desc->cluster->post : NULL;
+    machine_share share = post ? (machine_share){post->place_on_machine, post->count_on_machine} : WHOLE_MACHINE;
+    if (!check_settings(engine, desc, error) ||
+        !device_list_open_share(desc->devices, share, &desc->notes, &engine->devices, error))
         return false;
-    engine->strip_count = engine->planner.split == SPLIT_AUTO ? strips_for_devices(engine->devices.count) : 1;
+    if (post && desc->rank_timeout > 0.0)
+        post->silence_ms = 1e3 * desc->rank_timeout;
     /* The other devices are idle while a frame is composited, so a CPU takes every core for it. */
     const device *first = engine->devices.items[0];
     engine->painter.display = engine->display =
         device_open_lane(first, device_is_cpu(first) ? core_count() : 1, true, error);
-    return engine->display && start_workers(engine, error) &&
-           (engine->onload == ONLOAD_AUTO || engine->spare_cpu ||
-            fail_argument(error, "onloading needs a CPU beside the display device, as in cuda:0,cpu"));
+    if (!engine->display || !start_workers(engine, error) || (post && !engine_add_ranks(engine, error)))
+        return false;
+    engine->strip_count = engine->planner.split == SPLIT_AUTO ? strips_for_devices(engine->device_count) : 1;
+    return engine->onload == ONLOAD_AUTO || engine->spare_cpu ||
+           fail_argument(error, "onloading needs a CPU beside the display device, as in cuda:0,cpu");
 }
 
 plait_engine *plait_engine_create(const plait_engine_desc *desc, plait_error *error)
@@ -139,9 +160,14 @@ void plait_engine_destroy(plait_engine *engine)
 {
     if (!engine)
         return;
+    /* A child that hangs is not waited for. */
+    for (int index = 0; index < engine->device_count; index++)
+        if (engine->main_workers[index]->remote)
+            engine->main_workers[index]->remote->give_up = true;
     plait_engine_finish(engine);
     for (size_t index = 0; index < engine->workers.count; index++)
         worker_destroy(engine->workers.items[index]);
+    engine_end_shared_scene(engine);
     for (size_t index = 0; index < engine->flights.count; index++)
         free_flight(engine->flights.items[index]);
     for (size_t index = 0; index < engine->layers.count; index++) {

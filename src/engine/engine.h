@@ -15,6 +15,25 @@
 
 /* Extra workers on the display device, for slow layers and in place of one that is stuck. */
 #define MOST_SPARE_WORKERS 4
+/* A live frame does not count on a rank that has been quiet for this long. */
+#define QUIET_RANK_MS 350.0
+
+/* Which parts a device takes. Each isolated layer has a group of its own, from the last of these. */
+enum {
+    GROUP_ORDINARY,
+    GROUP_SPARE_CPU,
+    GROUP_FIRST_ISOLATED,
+};
+
+/* Where a device is. A child's is on the same hardware as another device, its host. */
+typedef struct device_place {
+    int rank;
+    int index_on_rank;
+    int port;
+    int isolated_layer; /* -1 unless it is a child's */
+    int host;
+    double next_warming_ms;
+} device_place;
 
 typedef struct flight {
     bool active;
@@ -23,6 +42,8 @@ typedef struct flight {
     double end_ms;
     bool cold;
     bool refines;
+    bool exchanges; /* the ranks composite it */
+    bool is_merged; /* its layers can't be had one by one */
     view_sets views;
     ARRAY(plan_device) devices;
     ARRAY(plan_part) parts;
@@ -89,13 +110,16 @@ typedef struct layer_state {
     double next_trial_ms;
     double trial_wait_ms;
     char *failure;
+    double retry_wait_ms;
+    const scene_renderer *failed_renderer;
+    const scene_renderer *hosted_renderer; /* for which its children's devices were made */
 } layer_state;
 
 /* A worker with a job outside the flights. */
 typedef struct errand {
     worker *runner;
-    int layer;
-    bool wanted; /* or else it is the rest of a flight that was given up */
+    int layer;   /* -1 if none is to blame for it */
+    bool wanted; /* or else it starts a child, or is the rest of a flight that was given up */
     double start_ms;
     bool is_trial; /* at the least quality, only to be timed */
 } errand;
@@ -111,7 +135,15 @@ struct plait_engine {
     device_list devices;
     ARRAY(worker *) workers;
     worker *main_workers[PLAIT_MAX_DEVICES];
+    device_place places[PLAIT_MAX_DEVICES];
     int device_count; /* that have one */
+
+    plait_cluster *cluster; /* NULL if there is none */
+    int scene_number;       /* by which the ranks know the scene */
+    size_t shared_file_count;
+    size_t shared_asset_count;
+    uint64_t exchange_count;
+    float merged_share; /* of the layers' packed bytes that were left when the ranks last composited them, or 0 */
 
     device *display; /* a lane of the first device, used from the caller's thread */
     painter painter;
@@ -169,12 +201,34 @@ static inline bool is_onloaded(const plait_engine *engine, int layer)
 }
 
 /* engine.c */
+/* Gives the last of the devices its worker. `far` is NULL for one in this process. */
+bool engine_adopt_device(plait_engine *engine, remote *far, device_place place, plait_error *error);
 bool engine_add_cpu(plait_engine *engine, plait_error *error);
 /* An idle worker on the display device other than its main one. NULL, with no error, if there are too many. */
 bool engine_spare_worker(plait_engine *engine, worker **spare, plait_error *error);
 /* The flight at that index, made if it is new. */
 flight *engine_flight(plait_engine *engine, int index, plait_error *error);
 bool engine_has_errand(const plait_engine *engine, const worker *runner);
+
+/* remote_devices.c */
+bool engine_add_ranks(plait_engine *engine, plait_error *error);
+/* Gives each isolated layer a device for every one that could draw it. */
+bool engine_add_children(plait_engine *engine, plait_error *error);
+/* How long it is since the device's rank was heard; 0 for rank 0. */
+double engine_quiet_ms(const plait_engine *engine, int device_index);
+
+/* rank_scenes.c */
+/* Has every rank load what is new in the scene. */
+bool engine_share_scene(plait_engine *engine, plait_error *error);
+/* Once their devices' workers have ended. */
+void engine_end_shared_scene(plait_engine *engine);
+
+/* exchange_plan.c */
+/* Before planning: sets `exchanges`, and then the links' speeds as they will be. */
+bool flight_choose_exchange(plait_engine *engine, flight *next, plait_error *error);
+/* Once the crew has its jobs. */
+bool flight_assign_rows(plait_engine *engine, flight *next, plait_error *error);
+void flight_learn_exchange(plait_engine *engine, const flight *ended);
 
 /* flight_start.c */
 /* Updates the elements, once for each frame. */
@@ -197,6 +251,8 @@ bool pipeline_add_jobs(const flight *next, plan *made, plait_error *error);
 bool pipeline_land(plait_engine *engine, flight *ended, plait_error *error);
 
 /* thinning.c */
+/* For good. A live frame may not, if it has a renderer whose layer might be needed alone. */
+bool engine_may_merge_layers(const plait_engine *engine);
 bool flight_prepare_thinning(plait_engine *engine, flight *next, plait_error *error);
 /* Lists the pieces of a live flight afresh, so that none holds another layer's pixels or lacks its own. */
 bool flight_separate_layers(const plait_engine *engine, flight *landed, plait_error *error);
@@ -210,6 +266,7 @@ bool flight_land(plait_engine *engine, flight *ended, plait_error *error);
 bool engine_record(plait_engine *engine, const worker *runner, const assignment *work, plait_error *error);
 /* Returns whether the device has failed and the engine can go on without it. */
 bool engine_drop_device(plait_engine *engine, const worker *runner, const assignment *work);
+void engine_drop(plait_engine *engine, int device_index, const char *why);
 
 /* slow_layers.c */
 /* The quality that the layer is held at, or 0 if the governor may turn it. */
@@ -218,7 +275,7 @@ float layer_held_quality(const plait_engine *engine, int layer);
 bool slow_layer_begin(plait_engine *engine, int layer, plait_error *error);
 /* Removes their pieces, so that they aren't shown twice. */
 bool slow_layers_leave_flight(const plait_engine *engine, flight *landed, plait_error *error);
-bool slow_layer_fail(plait_engine *engine, int layer, const char *message, plait_error *error);
+bool slow_layer_fail(plait_engine *engine, int layer, const char *cause, plait_error *error);
 /* Takes in what has ended. Sets *fresh if that is a new picture. */
 bool slow_layers_collect(plait_engine *engine, double budget_ms, bool *fresh, plait_error *error);
 /* Lets those that have become quick rejoin the flights, and when a view is refined, all but the slowest. */

@@ -10,28 +10,35 @@ bool flight_wait(const flight *running, double deadline_ms)
     return true;
 }
 
+void engine_drop(plait_engine *engine, int device_index, const char *why)
+{
+    plait_device_report *report = &engine->device_reports[device_index];
+    if (!report->dropped && engine->places[device_index].isolated_layer < 0)
+        note(&engine->notes, "%s has failed, and its work moves to the other devices: %s", report->name, why);
+    report->dropped = true;
+}
+
 bool engine_drop_device(plait_engine *engine, const worker *runner, const assignment *work)
 {
     if (!work->device_failed || runner->device_index == 0)
         return false;
-    engine->device_reports[runner->device_index].dropped = true;
-    note(&engine->notes, "%s has failed, and its work moves to the other devices: %s", runner->device->name,
-         work->error.message);
+    engine_drop(engine, runner->device_index, work->error.message);
     return true;
 }
 
 const assignment *flight_failure(plait_engine *engine, const flight *ended, plait_error *error)
 {
     const assignment *first = NULL;
-    bool first_was_dropped = false;
+    int first_weight = 0;
     for (size_t index = 0; index < ended->crew.count; index++) {
         const worker *runner = ended->crew.items[index];
         const assignment *work = &runner->slots[ended->slot];
         bool dropped = engine_drop_device(engine, runner, work);
         /* One that can't be got around matters more. */
-        if (work->failed && (!first || (first_was_dropped && !dropped))) {
+        int weight = !work->failed ? 0 : work->cancelled ? 1 : dropped ? 2 : 3;
+        if (weight > first_weight) {
             first = work;
-            first_was_dropped = dropped;
+            first_weight = weight;
             error_set(error, false, "%s (on %s)", work->error.message, runner->device->name);
         }
     }
@@ -59,7 +66,8 @@ bool engine_record(plait_engine *engine, const worker *runner, const assignment 
         if ((work->packs && !array_push(&engine->spans, packing, error)) || !array_push(&engine->spans, copying, error))
             return false;
     }
-    return true;
+    plait_time_span merging = {PLAIT_SPAN_COMPOSITE, device_index, work->merge_ms[0], work->merge_ms[1]};
+    return merging.start_ms == merging.end_ms || array_push(&engine->spans, merging, error);
 }
 
 static const float *counts_if_given(const assignment *work, const layer_job *done, int view)
@@ -120,6 +128,7 @@ bool flight_land(plait_engine *engine, flight *ended, plait_error *error)
         if (index == 0 || ended->parts.items[index - 1].owner / SET_COUNT != layer)
             engine->layer_reports.items[layer].update_count++;
     }
+    flight_learn_exchange(engine, ended);
     return pipeline_land(engine, ended, error) &&
            planner_learn(&engine->planner, &ended->request, engine->timings.items, engine->timings.count, error);
 }

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "engine/cuts.h"
+#include "scene/asset_message.h"
 #include "scene/sequence.h"
 
 static bool update_layer(plait_engine *engine, size_t index, plait_error *error)
@@ -30,6 +31,8 @@ bool engine_update_layers(plait_engine *engine, plait_error *error)
     size_t count = engine->scene->layers.count;
     if (!array_extend(&engine->layers, count, error) || !array_extend(&engine->layer_sets, count, error) ||
         !array_extend(&engine->layer_reports, count, error))
+        return false;
+    if (!engine_add_children(engine, error))
         return false;
     for (size_t index = 0; index < count; index++) {
         plait_error cause;
@@ -81,7 +84,9 @@ plan_part engine_part(const plait_engine *engine, const view_sets *views, int la
                       .end_column = strip + 1 < strip_count ? tile_columns * (strip + 1) / strip_count * PLAIT_TILE
                                                             : PLAIT_MAX_VIEW_SIZE};
     unsigned display_kind = device_is_cpu(engine->display) ? PLAIT_RUNS_ON_CPU : PLAIT_RUNS_ON_CUDA;
-    part.is_set_apart = sets_cpu_apart(engine) && (is_onloaded(engine, layer) || !(part.flags & display_kind));
+    bool is_set_apart = sets_cpu_apart(engine) && (is_onloaded(engine, layer) || !(part.flags & display_kind));
+    part.group = source->is_isolated ? GROUP_FIRST_ISOLATED + layer : is_set_apart ? GROUP_SPARE_CPU : GROUP_ORDINARY;
+    part.stays_here = !renderer_travels(source->renderer);
     plait_rect columns = rect_from_edges(part.first_column, 0, part.end_column, PLAIT_MAX_VIEW_SIZE);
     plait_rect rows = {0};
     for (int view = 0; engine->layer_sets.items[layer] >> set & 1 && view < views->setups[set].view_count; view++) {
@@ -110,16 +115,34 @@ plan_part engine_part(const plait_engine *engine, const view_sets *views, int la
 
 plan_device engine_plan_device(const plait_engine *engine, int index)
 {
-    const worker *runner = engine->main_workers[index];
-    const device *own = runner->device;
-    return (plan_device){.kind = own->public.kind,
-                         .units = device_is_cpu(own) ? own->threads->count : own->public.multiprocessors,
-                         .memory_bytes = (double)own->memory_bytes,
-                         .link_bytes_per_ms = worker_sends(runner) && !(engine->tuning & PLAIT_IGNORE_LINKS)
-                                                  ? runner->link.bytes_per_ms
-                                                  : 0.0,
-                         .unavailable = engine->device_reports[index].dropped || engine_has_errand(engine, runner),
-                         .is_set_apart = sets_cpu_apart(engine) && index == engine->spare_cpu};
+    const device_place *place = &engine->places[index];
+    bool is_child = place->isolated_layer >= 0;
+    const worker *hardware = engine->main_workers[is_child ? place->host : index];
+    const rank_facts *rank = place->rank ? &engine->cluster->ranks[place->rank] : NULL;
+    const device *own = hardware->device;
+    const plait_device_info *info = rank ? &rank->devices.items[place->index_on_rank] : NULL;
+    double bytes_per_ms = fmin(hardware->link.bytes_per_ms, rank ? rank->bytes_per_ms : INFINITY);
+    return (plan_device){.kind = info ? info->kind : own->public.kind,
+                         .units = info ? info->units : device_units(own),
+                         .memory_bytes = (double)(info ? info->memory_bytes : own->memory_bytes),
+                         .link_bytes_per_ms =
+                             worker_sends(hardware) && !(engine->tuning & PLAIT_IGNORE_LINKS) ? bytes_per_ms : 0.0,
+                         .unavailable = engine->device_reports[index].dropped ||
+                                        engine_has_errand(engine, engine->main_workers[index]) ||
+                                        (rank && engine->setup.live && engine_quiet_ms(engine, index) > QUIET_RANK_MS),
+                         .group = is_child ? GROUP_FIRST_ISOLATED + place->isolated_layer
+                                  : sets_cpu_apart(engine) && index == engine->spare_cpu ? GROUP_SPARE_CPU
+                                                                                         : GROUP_ORDINARY,
+                         .is_remote = rank != NULL};
+}
+
+/* A child takes seconds to start, so a live frame leaves that to an errand. */
+static bool is_kept_from_flights(const plait_engine *engine, int index)
+{
+    int layer = engine->places[index].isolated_layer;
+    return layer < 0 ? index >= engine->first_reserved
+                     : engine->setup.live &&
+                           engine->main_workers[index]->warm_renderer != engine->scene->layers.items[layer]->renderer;
 }
 
 static bool list_devices(const plait_engine *engine, flight *next, plait_error *error)
@@ -128,7 +151,7 @@ static bool list_devices(const plait_engine *engine, flight *next, plait_error *
         return false;
     for (int index = 0; index < engine->device_count; index++) {
         next->devices.items[index] = engine_plan_device(engine, index);
-        next->devices.items[index].unavailable |= index >= engine->first_reserved;
+        next->devices.items[index].unavailable |= is_kept_from_flights(engine, index);
     }
     return true;
 }
@@ -147,7 +170,7 @@ static bool find_device_for(plait_engine *engine, flight *next, const plan_part 
     bool needs_cpu = part->flags & PLAIT_RUNS_ON_CPU;
     if (exists)
         return true;
-    if (!needs_cpu || !engine->devices.automatic)
+    if (!needs_cpu || !engine->devices.automatic || part->group >= GROUP_FIRST_ISOLATED)
         return fail(error, "%s: its renderer runs only on %s, and none is among the devices",
                     engine->scene->layers.items[part->owner / SET_COUNT]->label, needs_cpu ? "the CPU" : "a CUDA GPU");
     *found = true;
@@ -253,7 +276,7 @@ static bool assign_helper(plait_engine *engine, flight *next, bool *enlisted, bo
 static bool assign_jobs(plait_engine *engine, flight *next, bool into_frame, plait_error *error)
 {
     bool enlisted[PLAIT_MAX_DEVICES] = {0};
-    int in_frame = into_frame ? largest_owner(next) : -1;
+    int in_frame = into_frame && !next->exchanges ? largest_owner(next) : -1;
     for (const plan_job *job = engine->plan.jobs.items; job < engine->plan.jobs.items + engine->plan.jobs.count;
          job++) {
         assignment *work = enlist(engine, next, job->device, enlisted, error);
@@ -270,12 +293,12 @@ static bool assign_jobs(plait_engine *engine, flight *next, bool into_frame, pla
             return false;
     }
     return (!next->helper || assign_helper(engine, next, enlisted, into_frame, error)) &&
-           flight_prepare_thinning(engine, next, error);
+           flight_assign_rows(engine, next, error) && flight_prepare_thinning(engine, next, error);
 }
 
 static bool plan_jobs(plait_engine *engine, flight *next, plait_error *error)
 {
-    if (!pipeline_plan(engine, next, error))
+    if (!pipeline_plan(engine, next, error) || !flight_choose_exchange(engine, next, error))
         return false;
     plan_request others = next->request;
     others.part_count -= next->helper > 0;
@@ -287,6 +310,7 @@ bool flight_start(plait_engine *engine, flight *next, bool into_frame, plait_err
 {
     next->start_ms = clock_ms();
     next->crew.count = next->pieces.count = 0;
+    next->is_merged = false;
     if (!list_devices(engine, next, error) || !list_parts(engine, next, error) || !plan_jobs(engine, next, error) ||
         !assign_jobs(engine, next, into_frame, error))
         return false;

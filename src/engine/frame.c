@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/profiler_range.h"
+#include "scene/asset_message.h"
 
 #include <stdlib.h>
 
@@ -39,6 +40,7 @@ static void settle(plait_engine *engine)
         state->failure = NULL;
         state->slow = state->rejoining = false;
         state->running_count = 0;
+        state->retry_wait_ms = 0.0;
     }
     engine->errands.count = 0;
     engine->landed = -1;
@@ -88,11 +90,13 @@ static bool can_overlap_frames(const plait_engine *engine)
     bool has_stages = false;
     bool runs_anywhere = true;
     for (size_t layer = 0; layer < engine->scene->layers.count; layer++) {
-        const plait_renderer *renderer = &engine->scene->layers.items[layer]->renderer->callbacks;
+        const scene_renderer *source = engine->scene->layers.items[layer]->renderer;
+        const plait_renderer *renderer = &source->callbacks;
         has_stages |= renderer->list_stages != NULL;
         for (int index = 0; index < engine->device_count; index++) {
             plan_device where = engine_plan_device(engine, index);
-            runs_anywhere &= part_runs_on(&(plan_part){.flags = renderer->flags}, &where);
+            runs_anywhere &=
+                part_runs_on(&(plan_part){.flags = renderer->flags, .stays_here = !renderer_travels(source)}, &where);
         }
     }
     return engine->device_count > 1 && (engine->planner.split == SPLIT_FRAMES ? runs_anywhere : has_stages);
@@ -202,7 +206,8 @@ bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_fram
 {
     *frame = (plait_frame){.engine = engine, .start_ms = clock_ms()};
     frame_setup setup = engine->setup;
-    if (!frame_setup_views(&setup, desc->views, desc->view_count, error) || !engine_take_probes(engine, desc, error))
+    if (!frame_setup_views(&setup, desc->views, desc->view_count, error) || !engine_share_scene(engine, error) ||
+        !engine_take_probes(engine, desc, error))
         return false;
     setup.format = finishing_layer_format(engine);
     setup.time = desc->time;

@@ -84,34 +84,47 @@ static int stuck_layer(const flight *running, const worker *runner, double budge
     return layer >= 0 && clock_ms() - running->start_ms > limit_ms && has_other_layers(running, layer) ? layer : -1;
 }
 
-/* Gives a flight up if a renderer is stuck in it. What its workers are still doing becomes errands. */
+static bool waits_for_quiet_rank(const plait_engine *engine, const flight *running)
+{
+    for (size_t index = 0; index < running->crew.count; index++)
+        if (engine_quiet_ms(engine, running->crew.items[index]->device_index) > QUIET_RANK_MS)
+            return true;
+    return false;
+}
+
+/* Gives a flight up if a renderer or a rank is stuck in it. What its workers are still doing becomes errands. */
 static bool give_up_if_stuck(plait_engine *engine, flight *running, double budget_ms, plait_error *error)
 {
     int layer = -1;
-    for (size_t index = 0; index < running->crew.count && layer < 0; index++)
+    bool rank_is_quiet = waits_for_quiet_rank(engine, running);
+    for (size_t index = 0; index < running->crew.count && layer < 0 && !rank_is_quiet; index++)
         layer = stuck_layer(running, running->crew.items[index], budget_ms);
     worker *spare = NULL;
-    if (layer < 0)
+    if (layer < 0 && !rank_is_quiet)
         return true;
     bool display_is_held = !worker_wait(engine->main_workers[0], 0.0);
     if (display_is_held && !engine_spare_worker(engine, &spare, error))
         return false;
     if (display_is_held && !spare)
         return true;
-    note(&engine->notes, "%s is late, so its last picture is shown until it catches up",
-         engine->scene->layers.items[layer]->label);
+    if (layer >= 0)
+        note(&engine->notes, "%s is late, so its last picture is shown until it catches up",
+             engine->scene->layers.items[layer]->label);
     running->active = false;
     engine->governor = engine->settled_governor;
     for (size_t index = 0; index < running->crew.count; index++) {
         errand rest = {running->crew.items[index], layer};
         if (!array_push(&engine->errands, rest, error))
             return false;
-        engine->layers.items[layer].running_count++;
+        if (layer >= 0)
+            engine->layers.items[layer].running_count++;
     }
+    exchange_cancel(engine->cluster, &running->crew.items[0]->slots[running->slot]);
     if (spare)
         engine->main_workers[0] = spare;
     bool ignored;
-    return slow_layer_begin(engine, layer, error) && engine->display->backend->finish(engine->display, error) &&
+    return (layer < 0 || slow_layer_begin(engine, layer, error)) &&
+           engine->display->backend->finish(engine->display, error) &&
            slow_layers_collect(engine, budget_ms, &ignored, error);
 }
 

@@ -45,7 +45,7 @@ static int find_helper(const plait_engine *engine, const flight *next, const pla
                    : 0;
     int best = 0;
     for (int index = 1; index < (int)next->devices.count; index++)
-        if (part_runs_on(part, &next->devices.items[index]) &&
+        if (!engine->main_workers[index]->remote && part_runs_on(part, &next->devices.items[index]) &&
             (best == 0 || costs[index].speed > 1.5f * costs[best].speed))
             best = index;
     return best;

@@ -8,7 +8,9 @@
 
 #include <stdlib.h>
 
-#define RETRY_MS 1000.0
+#define SHORTEST_RETRY_MS 50.0
+#define LONGEST_RETRY_MS 8000.0
+#define FIRST_TRIAL_WAIT_MS 1000.0
 #define LONGEST_TRIAL_WAIT_MS 30000.0
 #define REFINED_MS 1000.0f
 /* Shares of the budget: what the flights may need of the devices left to them, and what lets a layer rejoin them. */
@@ -44,6 +46,8 @@ static bool is_slow_piece(const plait_engine *engine, const layer_piece *piece)
 bool slow_layers_leave_flight(const plait_engine *engine, flight *landed, plait_error *error)
 {
     bool any = false;
+    if (landed->is_merged)
+        return true;
     for (size_t index = 0; index < landed->pieces.count; index++)
         any |= is_slow_piece(engine, &landed->pieces.items[index]);
     if (any && !flight_separate_layers(engine, landed, error))
@@ -66,25 +70,28 @@ bool slow_layer_begin(plait_engine *engine, int layer, plait_error *error)
     state->time_ms = 0.0f;
     state->quick_count = 0;
     state->next_trial_ms = 0.0;
-    state->trial_wait_ms = RETRY_MS;
-    if (engine->landed < 0)
+    state->trial_wait_ms = FIRST_TRIAL_WAIT_MS;
+    flight *last = engine->landed < 0 ? NULL : engine->flights.items[engine->landed];
+    if (!last || last->is_merged)
         return true;
-    flight *last = engine->flights.items[engine->landed];
     engine->last_flight.valid = false;
     return flight_separate_layers(engine, last, error) &&
            painter_hold(&engine->painter, &(painting){&last->views, &last->pieces, layer}, &state->held, error) &&
            slow_layers_leave_flight(engine, last, error);
 }
 
-bool slow_layer_fail(plait_engine *engine, int layer, const char *message, plait_error *error)
+bool slow_layer_fail(plait_engine *engine, int layer, const char *cause, plait_error *error)
 {
     layer_state *state = &engine->layers.items[layer];
-    state->next_start_ms = clock_ms() + RETRY_MS;
+    if (clock_ms() >= state->next_start_ms)
+        state->retry_wait_ms = fmin(fmax(2.0 * state->retry_wait_ms, SHORTEST_RETRY_MS), LONGEST_RETRY_MS);
+    state->next_start_ms = clock_ms() + fmax(state->retry_wait_ms, SHORTEST_RETRY_MS);
+    state->failed_renderer = engine->scene->layers.items[layer]->renderer;
     state->quick_count = 0;
-    if (!state->failure || strcmp(state->failure, message) != 0) {
-        note(&engine->notes, "%s; the rest of the scene goes on", message);
+    if (!state->failure || strcmp(state->failure, cause) != 0) {
+        note(&engine->notes, "%s; the rest of the scene goes on", cause);
         free(state->failure);
-        state->failure = copy_text(message, error);
+        state->failure = copy_text(cause, error);
     }
     return state->failure && slow_layer_begin(engine, layer, error);
 }
@@ -92,18 +99,24 @@ bool slow_layer_fail(plait_engine *engine, int layer, const char *message, plait
 static bool take_result(plait_engine *engine, const errand *ended, double budget_ms, bool *fresh, plait_error *error)
 {
     const assignment *work = ended->runner->work;
-    layer_state *state = &engine->layers.items[ended->layer];
-    state->running_count--;
-    if (engine_drop_device(engine, ended->runner, work) || !ended->wanted || !state->slow)
+    layer_state *state = ended->layer < 0 ? NULL : &engine->layers.items[ended->layer];
+    if (state)
+        state->running_count--;
+    if (engine_drop_device(engine, ended->runner, work) || !state)
         return true;
-    if (work->failed)
+    if (work->failed && (ended->wanted || work->failed_layer == ended->layer) && state->slow)
         return slow_layer_fail(engine, ended->layer, work->error.message, error);
+    if (work->failed && work->failed_layer == ended->layer)
+        note(&engine->notes, "%s (on %s)", work->error.message, ended->runner->device->name);
+    if (!ended->wanted || !state->slow)
+        return true;
     if (ended->is_trial) {
         state->quick_at_least_quality = work->end_ms - ended->start_ms < QUICK_SHARE * budget_ms;
         return engine_record(engine, ended->runner, work, error);
     }
     free(state->failure);
     state->failure = NULL;
+    state->retry_wait_ms *= 0.5;
     state->time_ms = (float)(work->end_ms - ended->start_ms);
     state->quick_count = state->time_ms < QUICK_SHARE * budget_ms ? state->quick_count + 1 : 0;
     if (!engine_record(engine, ended->runner, work, error))
@@ -196,6 +209,28 @@ static bool find_runner(plait_engine *engine, const plan_part *part, worker **id
     return engine->layers.items[part->owner / SET_COUNT].running_count > 0 || engine_spare_worker(engine, idle, error);
 }
 
+static bool send_on_errand(plait_engine *engine, const view_sets *views, const plan_part *part, errand started,
+                           float quality, plait_error *error)
+{
+    worker *runner = started.runner;
+    assignment *work = &runner->slots[SLOT_FOR_SLOW_LAYERS];
+    assignment_begin(work, views);
+    work->views.governed = 1u << SET_FULL;
+    work->copies_elements = true;
+    work->packs = engine->plan.packs[runner->device_index] && worker_sends(runner);
+    layer_job item = {{0, runner->device_index, part->views, part->first_group, part->end_group},
+                      started.layer,
+                      SET_FULL,
+                      quality > 0.0f ? quality : 1.0f};
+    item.end_column = part->end_column;
+    if (!assignment_add(work, engine->scene, &engine->layouts[SET_FULL], item, error) ||
+        !array_push(&engine->errands, started, error))
+        return false;
+    worker_start(runner, work);
+    engine->layers.items[started.layer].running_count++;
+    return true;
+}
+
 static bool start_errand(plait_engine *engine, const view_sets *views, int layer, plait_error *error)
 {
     layer_state *state = &engine->layers.items[layer];
@@ -209,11 +244,6 @@ static bool start_errand(plait_engine *engine, const view_sets *views, int layer
         return false;
     if (!runner)
         return true;
-    assignment *work = &runner->slots[SLOT_FOR_SLOW_LAYERS];
-    assignment_begin(work, views);
-    work->views.governed = 1u << SET_FULL;
-    work->copies_elements = true;
-    work->packs = engine->plan.packs[runner->device_index] && worker_sends(runner);
     errand started = {runner, layer, true, clock_ms()};
     float quality = layer_held_quality(engine, layer);
     /* Now and then, see whether the governor could bring it back to the full rate. */
@@ -224,18 +254,39 @@ static bool start_errand(plait_engine *engine, const view_sets *views, int layer
         state->trial_wait_ms = fmin(4.0 * state->trial_wait_ms, LONGEST_TRIAL_WAIT_MS);
         quality = LEAST_QUALITY;
     }
-    layer_job item = {{0, runner->device_index, part.views, part.first_group, part.end_group},
-                      layer,
-                      SET_FULL,
-                      quality > 0.0f ? quality : 1.0f};
-    item.end_column = part.end_column;
-    if (!assignment_add(work, engine->scene, &engine->layouts[SET_FULL], item, error) ||
-        !array_push(&engine->errands, started, error))
-        return false;
-    worker_start(runner, work);
-    state->running_count++;
     /* Spaced out, so that its pictures arrive evenly and not in bursts. */
     state->next_start_ms = started.start_ms + (runner_count > 1 ? 0.7 * state->time_ms / runner_count : 0.0);
+    return send_on_errand(engine, views, &part, started, quality, error);
+}
+
+static bool has_warm_child(const plait_engine *engine, int layer)
+{
+    for (int index = 0; index < engine->device_count; index++)
+        if (engine->places[index].isolated_layer == layer &&
+            engine->main_workers[index]->warm_renderer == engine->scene->layers.items[layer]->renderer)
+            return true;
+    return false;
+}
+
+/* Once one child keeps up with the flights, the layer's others are started, so that they can share its work. */
+static bool warm_children(plait_engine *engine, const view_sets *views, plait_error *error)
+{
+    for (int index = 0; index < engine->device_count; index++) {
+        device_place *place = &engine->places[index];
+        worker *runner = engine->main_workers[index];
+        int layer = place->isolated_layer;
+        if (layer < 0 || runner->warm_renderer == engine->scene->layers.items[layer]->renderer ||
+            engine->layers.items[layer].slow || !has_warm_child(engine, layer) || clock_ms() < place->next_warming_ms ||
+            is_in_flight(engine, runner))
+            continue;
+        plan_part part = engine_part(engine, views, layer, SET_FULL, 0, 1);
+        plan_device where = engine_plan_device(engine, index);
+        if (!part.views || !part_runs_on(&part, &where))
+            continue;
+        place->next_warming_ms = clock_ms() + LONGEST_RETRY_MS;
+        if (!send_on_errand(engine, views, &part, (errand){runner, layer}, layer_held_quality(engine, layer), error))
+            return false;
+    }
     return true;
 }
 
@@ -245,6 +296,8 @@ bool slow_layers_start(plait_engine *engine, const view_sets *views, double budg
     engine->first_reserved = PLAIT_MAX_DEVICES;
     if (last >= 0 && is_held_slow(engine, last) && !slow_layer_begin(engine, last, error))
         return false;
+    if (!warm_children(engine, views, error))
+        return false;
     if (count_slow_layers(engine) == 0)
         return true;
     reserve_devices(engine, budget_ms);
@@ -253,7 +306,8 @@ bool slow_layers_start(plait_engine *engine, const view_sets *views, double budg
     for (size_t step = 0; step < count; step++) {
         int layer = (int)((step + engine->setup.number) % count);
         const layer_state *state = &engine->layers.items[layer];
-        if (state->slow && !is_quick(engine, state) && clock_ms() >= state->next_start_ms &&
+        bool is_mended = state->failure && state->failed_renderer != engine->scene->layers.items[layer]->renderer;
+        if (state->slow && !is_quick(engine, state) && (is_mended || clock_ms() >= state->next_start_ms) &&
             !start_errand(engine, views, layer, error))
             return false;
     }

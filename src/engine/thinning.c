@@ -1,8 +1,18 @@
 /* A sender composites the tiles whose layers it all holds, and drops what its own opaque samples hide.
  *
  * A live frame may later need one layer alone, if its renderer hangs or fails. So the sender keeps the layers as they
- * were drawn, and they cross the link only then. */
+ * were drawn, and they cross the link only then. One in another process keeps nothing. */
 #include "engine/engine.h"
+
+bool engine_may_merge_layers(const plait_engine *engine)
+{
+    for (size_t index = 0; engine->setup.live && index < engine->layers.count; index++) {
+        const scene_layer *layer = engine->scene->layers.items[index];
+        if (engine->layers.items[index].shown && (layer->is_isolated || !layer->renderer->is_built_in))
+            return false;
+    }
+    return true;
+}
 
 bool flight_prepare_thinning(plait_engine *engine, flight *next, plait_error *error)
 {
@@ -15,8 +25,11 @@ bool flight_prepare_thinning(plait_engine *engine, flight *next, plait_error *er
         bool has_two_layers = work->cut_depths.count > 0;
         for (size_t task = 1; task < work->tasks.count; task++)
             has_two_layers |= work->tasks.items[task].layer != work->tasks.items[0].layer;
-        if (!work->packs || !has_two_layers)
+        bool is_apart = next->crew.items[index]->remote || work->owners.count > 0;
+        if (!work->packs || !has_two_layers || (is_apart && !engine_may_merge_layers(engine)))
             continue;
+        work->keeps_layers = engine->setup.live && !is_apart;
+        next->is_merged |= is_apart;
         if ((!engine->layer_counts.count && !count_layers(layout, &engine->setup, &engine->layer_counts, error)) ||
             !array_append(&work->layer_counts, engine->layer_counts.items, engine->layer_counts.count, error))
             return false;
@@ -41,7 +54,7 @@ bool worker_thin(worker *self, const device *sender, const shipment *next, plait
     size_t count = next->end_piece - next->first_piece;
     if (!work->layer_counts.count)
         return true;
-    if (setup->live && !keep_layers(work, sender, next, error))
+    if (work->keeps_layers && !keep_layers(work, sender, next, error))
         return false;
     plait_image extents[PLAIT_MAX_VIEWS];
     for (int view = 0; view < setup->view_count; view++)

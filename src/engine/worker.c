@@ -114,6 +114,8 @@ static bool run_assignment(worker *self, plait_error *error)
     residency_drop_retired(&self->eye_residents);
     residency_drop_retired(&self->residents);
     assignment_point_to_copies(self->work);
+    if (self->remote)
+        return self->remote->run(self->remote, self, error);
     if (self->work->relay && self->device_index > 0 && !worker_help(self, error))
         return blame(self, &self->work->helped, error);
     bool grew = self->work->tasks.count > 0;
@@ -123,7 +125,7 @@ static bool run_assignment(worker *self, plait_error *error)
         if (!run_tasks(self, error) || !grow_overflowed(self, &grew, error))
             return false;
     }
-    return true;
+    return self->work->owners.count == 0 || worker_exchange(self, error);
 }
 
 /* What was enqueued must not outlive the assignment. Returns whether the device still works. */
@@ -167,7 +169,10 @@ static void *worker_main(void *argument)
             work->error = entry_error;
         work->failed_layer = -1;
         work->failed = !entered || !run_assignment(self, &work->error);
-        work->device_failed = work->failed && !(entered && drain(self));
+        work->device_failed |= work->failed && !(entered && drain(self));
+        if (work->failed && !work->cancelled)
+            exchange_cancel(self->exchanging.cluster, work);
+        self->warm_renderer = work->failed || !work->tasks.count ? NULL : work->tasks.items[0].source->renderer;
         if (work->relay)
             relay_leave(work->relay, self->device_index > 0 ? SIDE_HELPER : SIDE_DISPLAY);
         work->end_ms = clock_ms();
@@ -186,6 +191,9 @@ static void free_worker(worker *self)
 {
     for (int slot = 0; slot < SLOT_COUNT; slot++)
         assignment_free(&self->slots[slot]);
+    if (self->remote)
+        self->remote->destroy(self->remote);
+    exchanger_free(&self->exchanging);
     buffer_release(&self->unconverted);
     list_upload_free(&self->lists);
     compositor_free(&self->thinner);
@@ -202,14 +210,23 @@ static void free_worker(worker *self)
 worker *worker_create(const worker_desc *desc, plait_error *error)
 {
     worker *self = allocate(1, sizeof *self, error);
+    if (!self && desc->remote)
+        desc->remote->destroy(desc->remote);
     if (!self)
         return NULL;
+    self->remote = desc->remote;
+    self->outlet = desc->outlet;
+    self->exchanging.cluster = desc->cluster;
     self->own_lane =
         desc->on_own_lane ? device_open_lane(desc->device, desc->device->threads->count, false, error) : NULL;
     self->device = self->unconverted.owner = desc->on_own_lane ? self->own_lane : desc->device;
     self->device_index = desc->device_index;
     self->current_layer = -1;
     if (self->device && link_open(&self->link, desc->device, desc->display, desc->bus, desc->notes, error)) {
+        if (desc->always_sends && !worker_sends(self)) {
+            self->link.kind = LINK_HOST;
+            self->link.bytes_per_ms = INFINITY;
+        }
         self->residents.device = &self->device->public;
         if (thread_start(&self->thread, worker_main, self, desc->device->name, error))
             return self;
@@ -220,6 +237,8 @@ worker *worker_create(const worker_desc *desc, plait_error *error)
 
 void worker_destroy(worker *self)
 {
+    if (self->remote)
+        self->remote->give_up = true;
     worker_wait(self, INFINITY);
     self->stopping = true;
     counter_increment(&self->started);

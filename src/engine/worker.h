@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/counter.h"
-#include "engine/assignment.h"
+#include "engine/exchange.h"
 #include "engine/residency.h"
 #include "layer/composite.h"
 #include "layer/parcel.h"
@@ -21,11 +21,28 @@ typedef struct stream_trial {
     float ms_per_pixel[2];
 } stream_trial;
 
+/* A device in another process. */
+typedef struct remote remote;
+struct remote {
+    /* On the worker's thread: has the assignment drawn there, and brings its pieces to the display device. */
+    bool (*run)(remote *self, worker *runner, plait_error *error);
+    void (*destroy)(remote *self);
+    atomic_bool give_up; /* ends a wait for it, for good */
+};
+
+/* Takes what a worker has sent, as soon as each part of the mailbox is complete. */
+typedef struct worker_outlet {
+    bool (*take)(void *user, const link_buffers *sent, size_t offset, size_t bytes, plait_error *error);
+    void *user;
+} worker_outlet;
+
 struct worker {
     const device *device;
     device *own_lane; /* if `device` is one that it opened */
     int device_index;
     device_link link; /* LINK_NONE on the display device */
+    remote *remote;   /* if it has one, `device` only lends its name and host memory */
+    worker_outlet outlet;
     assignment slots[SLOT_COUNT];
     assignment *work;
 
@@ -36,6 +53,7 @@ struct worker {
     bool stopping;
     atomic_int current_layer; /* what it is drawing or waiting for, or -1 */
     atomic_bool loading;
+    _Atomic(const scene_renderer *) warm_renderer; /* of its last assignment's first task, if that went well */
 
     /* The thread's own. */
     residency residents;
@@ -49,6 +67,7 @@ struct worker {
     ARRAY(mark_pair) shipment_marks;
     compositor thinner;
     packer packing;
+    exchanger exchanging;
 
     device *eye_lane;
     residency eye_residents;
@@ -63,6 +82,10 @@ typedef struct worker_desc {
     const device *display;
     modelled_bus *bus;
     const plait_notes *notes;
+    bool always_sends; /* though it shares the display's memory */
+    remote *remote;    /* the worker takes it, even on failure */
+    worker_outlet outlet;
+    const plait_cluster *cluster;
 } worker_desc;
 
 worker *worker_create(const worker_desc *desc, plait_error *error);
@@ -89,6 +112,8 @@ bool worker_help(worker *self, plait_error *error);
 bool worker_provide_stages(worker *self, const layer_job *next, plait_job *job, plait_error *error);
 bool worker_time_stages(worker *self, stage_side side, plait_error *error);
 
+/* The most that the assignment's layers can take in a mailbox. */
+size_t assignment_sent_bytes(const assignment *work);
 /* Groups the tasks into shipments and makes room for those in the link. */
 bool worker_plan_shipments(worker *self, plait_error *error);
 /* Enqueues on `sender`, if the assignment has layer counts. */
@@ -97,6 +122,9 @@ bool worker_thin(worker *self, const device *sender, const shipment *next, plait
 bool worker_ship(worker *self, size_t index, plait_error *error);
 /* Waits until every shipment has arrived. */
 bool worker_deliver(worker *self, plait_error *error);
+
+/* In place of shipments, once the tasks are drawn: sends each owner its rows, and composites and sends on its own. */
+bool worker_exchange(worker *self, plait_error *error);
 
 static inline bool worker_sends(const worker *self)
 {
@@ -107,6 +135,12 @@ static inline bool worker_sends(const worker *self)
 static inline bool worker_draws_in_mailbox(const worker *self)
 {
     return worker_sends(self) && device_is_cpu(self->device) && !self->work->packs;
+}
+
+static inline bool worker_let_out(const worker *self, const shipment *sent, plait_error *error)
+{
+    return !self->outlet.take ||
+           self->outlet.take(self->outlet.user, &self->work->sent, sent->mailbox_offset, sent->bytes, error);
 }
 
 static inline char *worker_images(const worker *self)

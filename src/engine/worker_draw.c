@@ -35,8 +35,7 @@ bool worker_reserve(worker *self, plait_error *error)
         if (is_converted(next) && task_image_bytes(next, PLAIT_FORMAT_FLOAT) > unconverted_bytes)
             unconverted_bytes = task_image_bytes(next, PLAIT_FORMAT_FLOAT);
     }
-    size_t report_bytes =
-        work->tasks.count * sizeof(uint64_t) + (work->wants_counts ? work->work_count * sizeof(float) : 0);
+    size_t report_bytes = assignment_report_bytes(work);
     host_list lists[] = {{work->cut_depths.items, work->cut_depths.count * sizeof(float)},
                          {work->masks.items, work->masks.count}};
     work->images.owner = work->reports.owner = self->device;

@@ -40,11 +40,24 @@ static size_t packed_room(const assignment *work, const layer_job *next)
     return bytes;
 }
 
+static size_t task_sent_bytes(const assignment *work, const layer_job *next)
+{
+    return work->packs ? packed_room(work, next) : task_image_bytes(next, format_of(work));
+}
+
+size_t assignment_sent_bytes(const assignment *work)
+{
+    size_t bytes = 0;
+    for (size_t index = 0; index < work->tasks.count; index++)
+        bytes += task_sent_bytes(work, &work->tasks.items[index]);
+    return bytes;
+}
+
 bool worker_plan_shipments(worker *self, plait_error *error)
 {
     assignment *work = self->work;
     work->shipments.count = 0;
-    if (!worker_sends(self))
+    if (!worker_sends(self) || work->owners.count > 0)
         return true;
     size_t least_tasks =
         work->send_after ? work->tasks.count : (work->tasks.count + MOST_SHIPMENTS - 1) / MOST_SHIPMENTS;
@@ -58,7 +71,7 @@ bool worker_plan_shipments(worker *self, plait_error *error)
             if (next.end_task < work->tasks.count && last_overlapping(work, first) >= next.end_task)
                 next.end_task = last_overlapping(work, first) + 1;
             image_offset += task_image_bytes(member, format_of(work));
-            mailbox_offset += work->packs ? packed_room(work, member) : task_image_bytes(member, format_of(work));
+            mailbox_offset += task_sent_bytes(work, member);
         }
         next.bytes = image_offset - next.image_offset;
         if (!array_push(&work->shipments, next, error))
@@ -125,7 +138,7 @@ static bool forward(worker *self, size_t index, plait_error *error)
                     ? parcel_fetch(&self->link, &work->sent, next->mailbox_offset, pieces, count, &next->bytes, error)
                     : fetch_images(self, pieces, count, error);
     next->arrival_ms = self->link.arrival_ms;
-    return done;
+    return done && worker_let_out(self, next, error);
 }
 
 bool worker_ship(worker *self, size_t index, plait_error *error)

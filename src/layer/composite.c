@@ -63,7 +63,7 @@ static bool list_cells(compositor *self, const composite_desc *desc, plait_error
         for (int row = 0; row * CELL_PIXELS < extents[view].height; row++)
             for (int column = 0; column < self->grid.columns[view]; column++, starts++) {
                 composite_cell cell = {starts[0], starts[1], (uint16_t)view, (uint16_t)column, (uint16_t)row};
-                if (!list_cell(self, desc, cell, error))
+                if (!(desc->only_covered && starts[0] == starts[1]) && !list_cell(self, desc, cell, error))
                     return false;
             }
     return true;

@@ -19,6 +19,7 @@ typedef struct composite_desc {
     const plait_image *outputs;
     int view_count;
     float background[4]; /* premultiplied */
+    bool only_covered;   /* cells that no piece touches are left as they are */
 
     /* With these, the pieces are thinned in place for sending, and the outputs give only the views' sizes. Where they
      * are all the layers that a tile has, the first takes their composite and the rest are cleared. Elsewhere, what an

@@ -95,7 +95,9 @@ static void end_loading(loading *load)
 bool asset_check(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
 {
     loading load;
+    file_log *before = file_log_use(&scene->files);
     bool done = begin_loading(scene, desc, NULL, &load, error);
+    file_log_use(before);
     end_loading(&load);
     return done;
 }
@@ -125,7 +127,8 @@ static bool call_load(loading *load, const char *folder, plait_asset *loaded, pl
                                     .text = option_text,
                                     .choice = option_choice,
                                     .note = pass_note,
-                                    .adaptive = load->scene->adaptive};
+                                    .adaptive = load->scene->adaptive,
+                                    .draws_only = load->scene->draws_only};
         plait_error cause = {"the renderer gave no reason"};
         bool done = renderer->load(renderer->user, &load->public, loaded, &cause);
         thread_pool_destroy(threads);
@@ -141,13 +144,35 @@ static bool call_load(loading *load, const char *folder, plait_asset *loaded, pl
     return true;
 }
 
+static bool log_if_file(void *folder, json_t *name, plait_error *error)
+{
+    char *path = path_join(folder, json_string_value(name), error);
+    struct stat status;
+    bool done = path && (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || file_log_add(path, &status, error));
+    free(path);
+    return done;
+}
+
+/* plait does not see what a plug-in opens, so whatever its element names is taken to be needed. */
+static bool log_named_files(const loading *load, const char *folder, plait_error *error)
+{
+    json_t *name = load->path ? json_string_nocheck(load->path) : NULL;
+    bool done =
+        visit_texts(name, log_if_file, NULL, error) && visit_texts(load->options, log_if_file, (void *)folder, error);
+    json_decref(name);
+    return done;
+}
+
 static scene_asset *load_asset(plait_scene *scene, loading *load, const char *folder, plait_error *error)
 {
     scene_asset *asset = allocate(1, sizeof *asset, error);
     char *kept_folder = asset ? copy_text(folder, error) : NULL;
-    if (!kept_folder || !array_reserve(&scene->assets, scene->assets.count + 1, error) ||
+    char *here = kept_folder ? working_folder(error) : NULL;
+    if (!here || !array_reserve(&scene->assets, scene->assets.count + 1, error) ||
+        (load->renderer->plugin && !log_named_files(load, folder, error)) ||
         !call_load(load, folder, &asset->loaded, error)) {
         free(kept_folder);
+        free(here);
         free(asset);
         return NULL;
     }
@@ -155,6 +180,8 @@ static scene_asset *load_asset(plait_scene *scene, loading *load, const char *fo
     asset->index = (int)scene->assets.count;
     asset->path = load->path;
     asset->folder = kept_folder;
+    asset->working_folder = here;
+    asset->adaptive = scene->adaptive;
     asset->options = load->options_text;
     load->path = load->options_text = NULL;
     scene->assets.items[scene->assets.count++] = asset;
@@ -166,6 +193,7 @@ static const scene_asset *acquire(plait_scene *scene, const plait_element_desc *
 {
     loading load;
     char *key = NULL;
+    file_log *before = file_log_use(&scene->files);
     if (begin_loading(scene, desc, renderer, &load, error)) {
         load.options_text = json_dumps(load.options, JSON_COMPACT | JSON_SORT_KEYS);
         /* Options may hold paths, so the same ones from another folder are different. */
@@ -179,6 +207,7 @@ static const scene_asset *acquire(plait_scene *scene, const plait_element_desc *
         if (!known && asset)
             json_object_set_new_nocheck(scene->asset_indices, key, json_integer(asset->index));
     }
+    file_log_use(before);
     free(key);
     end_loading(&load);
     return asset;
@@ -187,6 +216,13 @@ static const scene_asset *acquire(plait_scene *scene, const plait_element_desc *
 const scene_asset *asset_acquire(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
 {
     return acquire(scene, desc, NULL, desc->folder ? desc->folder : "", error);
+}
+
+const scene_asset *asset_acquire_found(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
+{
+    plait_element_desc found = *desc;
+    found.folder = desc->file && desc->file[0] != '/' ? NULL : desc->folder;
+    return acquire(scene, &found, NULL, desc->folder ? desc->folder : "", error);
 }
 
 const scene_asset *asset_acquire_again(plait_scene *scene, const scene_asset *earlier, const scene_renderer *renderer,
@@ -202,6 +238,7 @@ void asset_free(scene_asset *asset)
         asset->renderer->callbacks.unload(asset->loaded.data);
     free(asset->path);
     free(asset->folder);
+    free(asset->working_folder);
     free(asset->options);
     free(asset);
 }

@@ -21,7 +21,11 @@ bool registry_add_built_in(plait_scene *scene, plait_error *error)
         if (!plait_scene_add_renderer(scene, &renderers[index], error))
             return false;
     plait_renderer avatars;
-    return avatar_renderer_create(&scene->notes, &avatars, error) && registry_adopt(scene, &avatars, error);
+    if (!avatar_renderer_create(&scene->notes, &avatars, error) || !registry_adopt(scene, &avatars, error))
+        return false;
+    for (size_t index = 0; index < scene->renderers.count; index++)
+        scene->renderers.items[index]->is_built_in = true;
+    return true;
 }
 
 bool plait_scene_add_decoder(plait_scene *scene, const plait_decoder *decoder, plait_error *error)

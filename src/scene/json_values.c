@@ -129,3 +129,13 @@ bool write_json_file(json_t *value, int digits, const char *path, plait_error *e
     json_decref(value);
     return done || fail_in(error, "%s", path);
 }
+
+bool visit_texts(json_t *value, text_visitor *visit, void *context, plait_error *error)
+{
+    bool done = json_string_length(value) == 0 || visit(context, value, error);
+    for (size_t index = 0; done && index < json_array_size(value); index++)
+        done = visit_texts(json_array_get(value, index), visit, context, error);
+    for (void *next = json_object_iter(value); done && next; next = json_object_iter_next(value, next))
+        done = visit_texts(json_object_iter_value(next), visit, context, error);
+    return done;
+}

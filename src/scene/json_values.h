@@ -26,3 +26,7 @@ json_t *pack_box(const plait_box *box);
 json_t *parse_json(const char *text, size_t length, plait_error *error);
 /* Takes the value. The error names the file. */
 bool write_json_file(json_t *value, int digits, const char *path, plait_error *error);
+
+/* Calls `visit` for each text in the value that is not empty, however deep, until it fails. Takes NULL. */
+typedef bool text_visitor(void *context, json_t *text, plait_error *error);
+bool visit_texts(json_t *value, text_visitor *visit, void *context, plait_error *error);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "scene/asset.h"
+#include "scene/guest.h"
 #include "scene/registry.h"
 
 #include <dlfcn.h>
@@ -65,18 +66,29 @@ static void *open_library(const char *path, plait_error *error)
     return library;
 }
 
-static scene_renderer *load(plait_scene *scene, const char *path, const struct stat *status, plait_error *error)
+static const plait_renderer *open_renderer(plugin *self, plait_error *error)
 {
-    plugin *self = allocate(1, sizeof *self, error);
-    if (!self)
-        return NULL;
-    self->seen = *status;
-    self->path = copy_text(path, error);
-    self->library = self->path ? open_library(path, error) : NULL;
+    if (self->guest)
+        return file_log_add(self->path, &self->seen, error) ? &self->guest->stand_in : NULL;
+    self->library = open_library(self->path, error);
     __typeof__(plait_plugin) *entry = self->library ? dlsym(self->library, "plait_plugin") : NULL;
     const plait_renderer *renderer = entry ? entry() : NULL;
     if (self->library && !renderer)
         error_set(error, false, "it is no plug-in: it must include <plait/renderer.h> and define plait_plugin()");
+    return renderer;
+}
+
+/* Takes `started`, which is NULL for a library that is to be loaded here. */
+static scene_renderer *load(plait_scene *scene, const char *path, const struct stat *status, guest *started,
+                            plait_error *error)
+{
+    plugin *self = allocate(1, sizeof *self, error);
+    if (!self) {
+        guest_destroy(started);
+        return NULL;
+    }
+    *self = (plugin){.guest = started, .path = copy_text(path, error), .seen = *status};
+    const plait_renderer *renderer = self->path ? open_renderer(self, error) : NULL;
     scene_renderer *kept = renderer ? registry_keep(scene, renderer, error) : NULL;
     if (!kept) {
         plugin_close(self);
@@ -95,39 +107,77 @@ void plugin_close(plugin *self)
         return;
     if (self->library)
         dlclose(self->library);
+    guest_destroy(self->guest);
     free(self->path);
     free(self);
 }
 
-static const scene_renderer *find_or_load(plait_scene *scene, const char *path, plait_error *error)
+static const scene_renderer *find_or_load(plait_scene *scene, const char *path, const asset_request *request,
+                                          plait_error *error)
 {
     for (size_t index = 0; index < scene->renderers.count; index++) {
         const scene_renderer *renderer = scene->renderers.items[index];
-        if (renderer->plugin && !renderer->retired && strcmp(renderer->plugin->path, path) == 0)
+        const plugin *known = renderer->retired ? NULL : renderer->plugin;
+        if (known && (known->guest ? request->is_guest && guest_serves(known->guest, request)
+                                   : !request->is_guest && strcmp(known->path, path) == 0))
             return renderer;
     }
     struct stat status;
+    guest *started = NULL;
     if (!scene->plugins)
         error_set(error, false,
-                  "a plug-in runs code, so it is loaded only with --plugins (from a program: the scene's `plugins`)");
+                  "%s runs code, so it is loaded only with --plugins (from a program: the scene's `plugins`)",
+                  request->element.python ? "a script" : "a plug-in");
     else if (stat(path, &status) != 0)
         error_set(error, false, "can't open it: %s", strerror(errno));
-    else
-        return load(scene, path, &status, error);
+    else if (!request->is_guest || (started = guest_create(request, error)))
+        return load(scene, path, &status, started, error);
     return NULL;
 }
 
-const scene_renderer *plugin_find(plait_scene *scene, const char *folder, const char *name, plait_error *error)
+static char *absolute_path(const char *here, const char *folder, const char *name, plait_error *error)
 {
-    char *here = getcwd(NULL, 0);
     char *given = path_join(folder, name, error);
-    char *path = given ? path_join(here ? here : ".", given, error) : NULL;
-    const scene_renderer *renderer = path ? find_or_load(scene, path, error) : NULL;
-    if (!renderer)
-        error_prefix(error, "%s", given ? given : name);
-    free(here);
+    char *path = given ? path_join(here, given, error) : NULL;
     free(given);
+    return path;
+}
+
+/* A bare name is looked for on the PATH, unless it is an environment's folder. */
+static char *find_python(const plait_scene *scene, const char *here, const plait_element_desc *desc, plait_error *error)
+{
+    char *path = desc->python ? absolute_path(here, desc->folder, desc->python, error) : NULL;
+    char *python = !desc->python          ? copy_text(scene->python, error)
+                   : !path                ? NULL
+                   : path_is_folder(path) ? path_join(path, "bin/python", error)
+                                          : copy_text(strchr(desc->python, '/') ? path : desc->python, error);
     free(path);
+    return python;
+}
+
+const scene_renderer *plugin_find(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
+{
+    char *here = working_folder(error);
+    char *given = path_join(desc->folder, desc->renderer, error);
+    char *whole = here && given ? path_join(here, given, error) : NULL;
+    char *path = whole ? copy_text(whole, error) : NULL;
+    char *file = desc->file ? path_join(desc->folder, desc->file, error) : NULL;
+    size_t script_length = path ? script_path_length(path) : 0;
+    char *python = script_length ? find_python(scene, here, desc, error) : NULL;
+    if (script_length)
+        path[script_length] = '\0';
+    asset_request request = {-1,
+                             scene->adaptive,
+                             python || desc->process,
+                             here,
+                             {file, whole, desc->options, desc->folder, .python = python, .timeout = desc->timeout}};
+    const scene_renderer *renderer =
+        path && (file || !desc->file) && (python || !script_length) ? find_or_load(scene, path, &request, error) : NULL;
+    if (!renderer)
+        error_prefix(error, "%s", given ? given : desc->renderer);
+    char *texts[] = {here, given, whole, path, file, python};
+    for (int index = 0; index < COUNT_OF(texts); index++)
+        free(texts[index]);
     return renderer;
 }
 
@@ -167,12 +217,23 @@ static bool move_elements(plait_scene *scene, const scene_renderer *old, const s
 
 static bool reload(plait_scene *scene, scene_renderer *old, plait_error *error)
 {
-    scene_renderer *new = load(scene, old->plugin->path, &old->plugin->seen, error);
+    plugin *source = old->plugin;
+    guest *started = NULL;
+    if (source->guest) {
+        guest_prepare(source->guest, &source->seen);
+        started = guest_take_successor(source->guest, &source->seen, error);
+    }
+    file_log *before = file_log_use(&scene->files);
+    scene_renderer *new = started || !source->guest ? load(scene, source->path, &source->seen, started, error) : NULL;
+    file_log_use(before);
     if (!new)
         return false;
     new->plugin->first_index = old->plugin->first_index;
     bool done = move_elements(scene, old, new, error);
-    (done ? old : new)->retired = true;
+    scene_renderer *retired = done ? old : new;
+    retired->retired = true;
+    if (retired->plugin->guest)
+        child_end(atomic_exchange(&retired->plugin->guest->spare, NULL));
     return done;
 }
 
@@ -189,10 +250,16 @@ static bool has_changed(const scene_renderer *renderer, struct stat *now)
 bool plait_scene_plugins_changed(const plait_scene *scene)
 {
     struct stat now;
-    for (size_t index = 0; index < scene->renderers.count; index++)
-        if (has_changed(scene->renderers.items[index], &now))
-            return true;
-    return false;
+    bool changed = false;
+    bool is_preparing = false;
+    for (size_t index = 0; index < scene->renderers.count; index++) {
+        const scene_renderer *renderer = scene->renderers.items[index];
+        if (!has_changed(renderer, &now))
+            continue;
+        changed = true;
+        is_preparing |= renderer->plugin->guest && !guest_prepare(renderer->plugin->guest, &now);
+    }
+    return changed && !is_preparing;
 }
 
 int plait_scene_reload_plugins(plait_scene *scene, plait_error *error)

@@ -1,4 +1,4 @@
-/* Renderers in shared libraries. */
+/* Renderers in shared libraries and scripts. */
 #pragma once
 
 #include "scene/scene.h"
@@ -8,12 +8,13 @@
 /* One version of one file. Earlier versions stay loaded, because engines still hold what they made. */
 typedef struct plugin {
     void *library;
-    char *path;       /* absolute, but with its links unresolved: a build may point them elsewhere */
-    struct stat seen; /* the file when it was last tried */
-    int first_index;  /* of the renderer that its first version had */
+    struct guest *guest; /* in its place, if the code runs only in child processes */
+    char *path;          /* absolute, but with its links unresolved: a build may point them elsewhere */
+    struct stat seen;    /* the file when it was last tried */
+    int first_index;     /* of the renderer that its first version had */
 } plugin;
 
 /* Loads it unless the scene has it. */
-const scene_renderer *plugin_find(plait_scene *scene, const char *folder, const char *name, plait_error *error);
+const scene_renderer *plugin_find(plait_scene *scene, const plait_element_desc *desc, plait_error *error);
 /* Takes NULL. */
 void plugin_close(plugin *self);

@@ -2,6 +2,7 @@
 
 #include "adapt/adapt.h"
 #include "base/file.h"
+#include "scene/guest.h"
 #include "scene/plugin.h"
 
 #include <stdlib.h>
@@ -128,11 +129,17 @@ const scene_renderer *registry_find(plait_scene *scene, const plait_element_desc
 {
     const char *name = desc->renderer;
     const scene_renderer *found = name ? named(scene, name) : path ? registry_accepting(scene, path) : NULL;
-    if (found)
+    if (desc->python && !(name && script_path_length(name)))
+        error_set(error, true, "\"python\" is for a renderer that is a script, as in \"avatar.py:make\"");
+    else if (found && desc->process && !found->is_built_in)
+        error_set(error, true,
+                  "\"%s\" is part of this program, so no other process can run it; name a plug-in or a script",
+                  found->callbacks.name);
+    else if (found)
         return found;
-    if (name && (strchr(name, '/') || path_ends_with(name, ".so")))
-        return plugin_find(scene, desc->folder, name, error);
-    if (name)
+    else if (name && (strchr(name, '/') || path_ends_with(name, ".so") || script_path_length(name)))
+        return plugin_find(scene, desc, error);
+    else if (name)
         report_unknown(scene, name, error);
     else if (path)
         error_set(error, false, "%s: no renderer opens this kind of file; docs/formats.md lists those that open", path);

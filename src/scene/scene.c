@@ -27,7 +27,10 @@ plait_scene *plait_scene_create(const plait_scene_desc *desc, plait_error *error
     scene->plugins = desc && desc->plugins;
     scene->asset_indices = json_object();
     scene->layer_indices = json_object();
-    if (registry_add_built_in(scene, error))
+    file_log_init(&scene->files);
+    const char *python = desc && desc->python ? desc->python : getenv("PLAIT_PYTHON");
+    scene->python = copy_text(python && python[0] ? python : "python3", error);
+    if (scene->python && registry_add_built_in(scene, error))
         return scene;
     plait_scene_destroy(scene);
     return NULL;
@@ -68,6 +71,8 @@ void plait_scene_destroy(plait_scene *scene)
         free(scene->environments.items[index]);
     free(scene->environments.items);
     free(scene->environment_path);
+    free(scene->python);
+    file_log_free(&scene->files);
     free(scene->renderers.items);
     free(scene->assets.items);
     free(scene->elements.items);
@@ -164,12 +169,14 @@ static bool check_crop(const plait_box *crop, plait_error *error)
     return true;
 }
 
-static int new_layer(plait_scene *scene, const scene_asset *asset, const char *name, plait_error *error)
+static int new_layer(plait_scene *scene, const scene_asset *asset, const char *name, bool is_isolated,
+                     plait_error *error)
 {
     scene_layer *layer = allocate(1, sizeof *layer, error);
     if (!layer)
         return -1;
     layer->renderer = asset->renderer;
+    layer->is_isolated = is_isolated;
     layer->name = copy_text(name, error);
     const char *file = asset->path ? path_base_name(asset->path) : "";
     layer->label = copy_text(name[0] ? name : file[0] ? file : asset->renderer->callbacks.name, error);
@@ -179,17 +186,20 @@ static int new_layer(plait_scene *scene, const scene_asset *asset, const char *n
     return -1;
 }
 
-static int find_layer(plait_scene *scene, const scene_asset *asset, const char *name, plait_error *error)
+static int find_layer(plait_scene *scene, const scene_asset *asset, const plait_element_desc *desc, plait_error *error)
 {
-    if (!(asset->renderer->callbacks.flags & PLAIT_MERGES))
-        return new_layer(scene, asset, name, error);
+    const char *name = desc->layer ? desc->layer : "";
     const struct plugin *source = asset->renderer->plugin;
+    bool is_isolated = desc->process || (source && source->guest);
+    if (!(asset->renderer->callbacks.flags & PLAIT_MERGES))
+        return new_layer(scene, asset, name, is_isolated, error);
     /* A plug-in keeps its layers when it is loaded again. */
-    char *key = format_text(error, "%d %s", source ? source->first_index : asset->renderer->index, name);
+    char *key =
+        format_text(error, "%d %d %s", source ? source->first_index : asset->renderer->index, is_isolated, name);
     if (!key)
         return -1;
     const json_t *known = json_object_get(scene->layer_indices, key);
-    int layer = known ? (int)json_integer_value(known) : new_layer(scene, asset, name, error);
+    int layer = known ? (int)json_integer_value(known) : new_layer(scene, asset, name, is_isolated, error);
     if (!known && layer >= 0)
         json_object_set_new_nocheck(scene->layer_indices, key, json_integer(layer));
     free(key);
@@ -202,6 +212,8 @@ static bool check_element(const plait_scene *scene, const plait_element_desc *de
         return fail(error, "a scene holds at most %d elements", PLAIT_MAX_ELEMENTS);
     if ((unsigned)desc->up > PLAIT_UP_PLUS_Z)
         return fail_argument(error, "`up` is not a plait_up");
+    if (!(desc->timeout >= 0.0f && desc->timeout <= 1e9f))
+        return fail_argument(error, "a timeout must be from 0 to 1e9 seconds");
     return check_crop(desc->crop, error) && scene_check_placement(&desc->placement, error);
 }
 
@@ -223,7 +235,7 @@ int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_er
     plait_element_desc first = *desc;
     int number = sequence_find(&first, name);
     const scene_asset *asset = check_element(scene, desc, error) ? asset_acquire(scene, &first, error) : NULL;
-    int layer = asset ? find_layer(scene, asset, desc->layer ? desc->layer : "", error) : -1;
+    int layer = asset ? find_layer(scene, asset, desc, error) : -1;
     int index = (int)scene->elements.count;
     if (layer < 0 || !array_reserve(&scene->elements, (size_t)index + 1, error))
         return -1;
@@ -243,6 +255,7 @@ int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_er
         return -1;
     }
     scene->elements.items[scene->elements.count++] = element;
+    scene->layers.items[layer]->timeout = fmaxf(scene->layers.items[layer]->timeout, desc->timeout);
     if (number < 0 || sequence_load(scene, &scene->elements.items[index], desc, number, error))
         return index;
     scene_truncate(scene, (size_t)index);

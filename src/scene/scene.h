@@ -1,7 +1,7 @@
 /* The scene as the engine sees it. Assets, renderers and layers are only ever added, and never move in memory. */
 #pragma once
 
-#include "base/memory.h"
+#include "base/file_log.h"
 
 #include <plait/renderer.h>
 
@@ -13,6 +13,7 @@ typedef struct scene_renderer {
     void *adapter;         /* callbacks.user, if the scene owns that */
     struct plugin *plugin; /* NULL unless it came from one */
     bool retired;          /* its plug-in was loaded again, so what it keeps on devices may be released */
+    bool is_built_in;
 } scene_renderer;
 
 typedef struct scene_asset {
@@ -21,6 +22,8 @@ typedef struct scene_asset {
     char *path; /* NULL if it has no file */
     char *folder;
     char *options;
+    char *working_folder; /* these two are as they were when it was loaded */
+    bool adaptive;
     plait_asset loaded;
 } scene_asset;
 
@@ -45,12 +48,17 @@ typedef struct scene_layer {
     char *name;  /* as the scene gave it, or empty */
     char *label; /* for messages */
     ARRAY(int) elements;
+    bool is_isolated; /* it is drawn in child processes */
+    float timeout;    /* seconds, as an element gave it, or 0 */
 } scene_layer;
 
 struct plait_scene {
     plait_notes notes;
     bool adaptive;
     bool plugins;
+    bool draws_only; /* it is another process's replica */
+    char *python;
+    file_log files; /* that it was loaded from */
     ARRAY(scene_renderer *) renderers;
     ARRAY(scene_asset *) assets;
     ARRAY(scene_element) elements;

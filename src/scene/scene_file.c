@@ -5,6 +5,7 @@
 #include "scene/asset.h"
 #include "scene/camera.h"
 #include "scene/environment.h"
+#include "scene/guest.h"
 #include "scene/json_values.h"
 #include "scene/post_settings.h"
 #include "scene/registry.h"
@@ -153,8 +154,9 @@ static bool read_crop(const json_t *list, plait_box *crop, plait_error *error)
 
 static bool read_element(plait_scene *scene, const json_t *object, const char *folder, bool load, plait_error *error)
 {
-    static const char *const keys[] = {"file",  "renderer", "options", "layer",   "up",  "position", "rotation",
-                                       "scale", "crop",     "quality", "visible", "fps", NULL};
+    static const char *const keys[] = {"file",     "renderer", "options", "layer",   "up",      "position",
+                                       "rotation", "scale",    "crop",    "quality", "visible", "fps",
+                                       "process",  "python",   "timeout", NULL};
     static const char *const ups[] = {"+y", "-y", "+z", NULL};
     plait_element_desc desc = {.folder = folder};
     plait_box crop;
@@ -165,6 +167,8 @@ static bool read_element(plait_scene *scene, const json_t *object, const char *f
         !read_choice(object, "up", ups, &up, error) ||
         !read_float(object, "quality", 0.001, 1.0, &desc.quality, error) ||
         !read_float(object, "fps", 0.001, 100000.0, &desc.fps, error) ||
+        !read_flag(object, "process", &desc.process, error) || !read_text(object, "python", &desc.python, error) ||
+        !read_float(object, "timeout", 0.001, 1e9, &desc.timeout, error) ||
         !read_flag(object, "visible", &visible, error) || !read_placement(object, &desc.placement, error))
         return false;
     desc.up = (plait_up)(up + PLAIT_UP_PLUS_Y);
@@ -221,12 +225,14 @@ bool scene_add_text(plait_scene *scene, const char *text, size_t length, const c
 
 bool plait_scene_add_file(plait_scene *scene, const char *path, plait_error *error)
 {
-    if (path_ends_with(path, ".so"))
+    if (path_ends_with(path, ".so") || script_path_length(path))
         return plait_scene_add(scene, &(plait_element_desc){.renderer = path}, error) >= 0;
     if (!path_ends_with(path, ".json") || registry_accepting(scene, path))
         return plait_scene_add(scene, &(plait_element_desc){.file = path}, error) >= 0;
     size_t length;
+    file_log *before = file_log_use(&scene->files);
     char *text = file_read_all(path, MOST_BYTES, &length, error);
+    file_log_use(before);
     char *folder = text ? path_folder(path, error) : NULL;
     bool done = folder && scene_add_text(scene, text, length, folder, error);
     free(folder);

@@ -1,8 +1,8 @@
 /* A scene back to a scene file. */
 #include "base/file.h"
 #include "base/json_text.h"
+#include "scene/asset_message.h"
 #include "scene/json_values.h"
-#include "scene/plugin.h"
 #include "scene/post_settings.h"
 #include "scene/scene.h"
 
@@ -35,25 +35,29 @@ static json_t *relative_path(const char *home, const char *path)
     return json_text(relative);
 }
 
+typedef struct folders {
+    const char *from;
+    const char *to;
+} folders;
+
 /* Only a renderer knows which of its options are paths, so those that name a file are taken for them. */
-static void move_paths(json_t *value, const char *folder, const char *home)
+static bool move_path(void *context, json_t *value, plait_error *error)
 {
-    for (size_t index = 0; index < json_array_size(value); index++)
-        move_paths(json_array_get(value, index), folder, home);
-    char *path = json_string_length(value) ? path_join(folder, json_string_value(value), NULL) : NULL;
+    const folders *move = context;
+    char *path = path_join(move->from, json_string_value(value), error);
     struct stat file;
-    json_t *moved = path && stat(path, &file) == 0 && S_ISREG(file.st_mode) ? relative_path(home, path) : NULL;
+    json_t *moved = path && stat(path, &file) == 0 && S_ISREG(file.st_mode) ? relative_path(move->to, path) : NULL;
     if (moved)
         json_string_set(value, json_string_value(moved));
     json_decref(moved);
     free(path);
+    return true;
 }
 
 static json_t *moved_options(const scene_asset *asset, const char *home)
 {
     json_t *options = json_loads(asset->options, 0, NULL);
-    for (void *next = json_object_iter(options); next; next = json_object_iter_next(options, next))
-        move_paths(json_object_iter_value(next), asset->folder, home);
+    visit_texts(options, move_path, &(folders){asset->folder, home}, NULL);
     if (json_object_size(options) > 0)
         return options;
     json_decref(options);
@@ -65,20 +69,28 @@ static json_t *element_json(const plait_scene *scene, const scene_element *eleme
     static const char *const ups[] = {"", "+y", "-y", "+z"};
     const scene_asset *asset = element->asset;
     const scene_renderer *renderer = asset->renderer;
-    const char *layer = scene->layers.items[element->layer]->name;
+    const scene_layer *layer = scene->layers.items[element->layer];
+    plait_element_desc named = asset_request_for(asset).element;
+    const char *python = named.python && strcmp(named.python, scene->python) != 0 ? named.python : NULL;
     const char *file = element->pattern ? element->pattern : asset->path;
     const float *scale = element->placement.scale;
     plait_box crop = scene_upright_box(element, &element->public.crop);
     json_t *box = pack_box(&crop);
-    return json_pack(
-        "{so* so so* so* ss so so so so* so* so* so*}", "file", file ? relative_path(home, file) : NULL, "renderer",
-        renderer->plugin ? relative_path(home, renderer->plugin->path) : json_text(renderer->callbacks.name), "options",
-        moved_options(asset, home), "layer", layer[0] ? json_text(layer) : NULL, "up", ups[element->up], "position",
-        pack_floats(element->placement.position, 3), "rotation", pack_floats(element->placement.rotation, 4), "scale",
-        scale[0] == scale[1] && scale[1] == scale[2] ? json_real(scale[0]) : pack_floats(scale, 3), "crop",
-        json_is_null(box) ? NULL : box, "visible", element->visible ? NULL : json_false(), "quality",
-        element->locked_quality > 0.0f ? json_real(element->locked_quality) : NULL, "fps",
-        element->pattern ? json_real(element->fps) : NULL);
+    return json_pack("{so* so so* so* ss so so so so* so* so* so* so* so* so*}", "file",
+                     file ? relative_path(home, file) : NULL, "renderer",
+                     renderer->plugin ? relative_path(home, named.renderer) : json_text(named.renderer), "options",
+                     moved_options(asset, home), "layer", layer->name[0] ? json_text(layer->name) : NULL, "up",
+                     ups[element->up], "position", pack_floats(element->placement.position, 3), "rotation",
+                     pack_floats(element->placement.rotation, 4), "scale",
+                     scale[0] == scale[1] && scale[1] == scale[2] ? json_real(scale[0]) : pack_floats(scale, 3), "crop",
+                     json_is_null(box) ? NULL : box, "visible", element->visible ? NULL : json_false(), "quality",
+                     element->locked_quality > 0.0f ? json_real(element->locked_quality) : NULL, "fps",
+                     element->pattern ? json_real(element->fps) : NULL, "process",
+                     layer->is_isolated && !named.python ? json_true() : NULL, "python",
+                     !python               ? NULL
+                     : strchr(python, '/') ? relative_path(home, python)
+                                           : json_text(python),
+                     "timeout", layer->timeout > 0.0f ? json_real(layer->timeout) : NULL);
 }
 
 static json_t *camera_json(const plait_camera_desc *camera)

@@ -7,7 +7,7 @@
 #define PIXEL_COST 1e-5f
 #define FIXED_MS 0.05f
 #define PACKED_SHARE 0.25f
-#define MULTIPROCESSOR_PACK_BYTES_PER_MS 4e6f
+#define MULTIPROCESSOR_PACK_BYTES_PER_MS 9e6f
 #define THREAD_PACK_BYTES_PER_MS 1.8e6f
 
 /* How far one frame moves each estimate. Rows follow quickly, because the head moves; speeds are steadier. */

@@ -14,7 +14,8 @@ typedef struct plan_device {
     double memory_bytes;
     double link_bytes_per_ms; /* 0 if its layers need no sending */
     bool unavailable;
-    bool is_set_apart; /* it takes only parts that are */
+    int group;      /* it takes only the parts of that group; most are in 0 */
+    bool is_remote; /* on another machine */
 } plan_device;
 
 /* One layer, to be drawn in some views. Rows are counted in groups of PLAIT_ROW_GROUP. */
@@ -31,7 +32,8 @@ typedef struct plan_part {
     int owner;        /* the same for all the strips of one layer, which are listed together */
     int first_column; /* these two are only passed on */
     int end_column;
-    bool is_set_apart;
+    int group;
+    bool stays_here; /* no other machine can draw it */
 } plan_part;
 
 #define MOST_STRIPS 16
@@ -90,7 +92,7 @@ typedef struct job_timing {
 
 static inline bool part_runs_on(const plan_part *part, const plan_device *where)
 {
-    return !where->unavailable && part->is_set_apart == where->is_set_apart &&
+    return !where->unavailable && part->group == where->group && !(part->stays_here && where->is_remote) &&
            part->flags & (where->kind == PLAIT_DEVICE_CPU ? PLAIT_RUNS_ON_CPU : PLAIT_RUNS_ON_CUDA);
 }
 

@@ -1,7 +1,7 @@
 /* Loading the modules that show a viewer. Each needs libraries that the rest of plait can do without. */
 #include "viewer/viewer.h"
 
-#include "base/file.h"
+#include "base/own_library.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -19,9 +19,7 @@ static const struct {
 /* A module stays loaded: the libraries under it leave threads and handlers behind. */
 static const viewer_front *load_module(front_kind kind, plait_error *error)
 {
-    Dl_info library;
-    char *folder = path_folder(dladdr(modules, &library) ? library.dli_fname : "", error);
-    char *path = folder ? path_join(folder[0] ? folder : ".", modules[kind].file, error) : NULL;
+    char *path = path_beside_library(modules[kind].file, error);
     void *module = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     const viewer_front *found = module ? dlsym(module, "plait_front") : NULL;
     if (path && !found)
@@ -32,7 +30,6 @@ static const viewer_front *load_module(front_kind kind, plait_error *error)
         found = NULL;
     }
     free(path);
-    free(folder);
     return found;
 }
 

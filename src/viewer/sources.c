@@ -2,7 +2,7 @@
 #include "viewer/viewer.h"
 
 #include "base/file.h"
-#include "scene/scene.h"
+#include "scene/guest.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -47,7 +47,8 @@ static void take_digests(const sources *self, const plait_scene *scene, uint64_t
 {
     digests[0] = digests[1] = 0;
     for (size_t index = 0; index < self->inputs.count; index++)
-        if (!is_asset(scene, self->inputs.items[index]) && !path_ends_with(self->inputs.items[index], ".so"))
+        if (!is_asset(scene, self->inputs.items[index]) && !path_ends_with(self->inputs.items[index], ".so") &&
+            !script_path_length(self->inputs.items[index]))
             digests[0] = add_file(digests[0], self->inputs.items[index]);
     for (size_t index = 0; index < scene->assets.count; index++)
         if (scene->assets.items[index]->path)

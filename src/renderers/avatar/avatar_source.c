@@ -1,6 +1,7 @@
 #include "renderers/avatar/avatar_source.h"
 
 #include "base/file.h"
+#include "base/file_log.h"
 #include "renderers/avatar/avatar_readers.h"
 
 #include <inttypes.h>
@@ -52,9 +53,12 @@ static bool start_listener(avatar_source *self, const avatar_drivers *drivers, p
         return fail(error,
                     "a call brings the whole code, so \"listen\" goes without \"drive\", \"animation\" and \"input\"");
     char *key = drivers->key ? path_join(drivers->folder, drivers->key, error) : NULL;
+    /* A secret is not among the files that other machines are sent. */
+    file_log *log = file_log_use(NULL);
     if (avatar_check_sendable(self->code_length, error) && (key || !drivers->key))
         self->listener = call_listener_create(drivers->listen, key, self->model ? avatar_identity(self->model) : 0,
                                               self->code_length, error);
+    file_log_use(log);
     free(key);
     return self->listener != NULL;
 }
@@ -85,8 +89,10 @@ bool avatar_source_open(avatar_source *self, const avatar_drivers *drivers, avat
     if (!self->signals || (clip && !choose_clip(self, clip, error)))
         return false;
     char *token = drivers->token ? path_join(drivers->folder, drivers->token, error) : NULL;
+    file_log *log = file_log_use(NULL);
     if (drivers->input && (token || !drivers->token))
         self->input = avatar_input_create(drivers->input, token, rig, error);
+    file_log_use(log);
     free(token);
     return self->input || !drivers->input;
 }
@@ -115,7 +121,7 @@ bool avatar_source_load(avatar_source *self, const plait_load *load, avatar_take
            read_address(load, "listen", digits[1], &drivers.listen, error) &&
            load->number(load, "start", -1e9, 1e9, &drivers.start, error) &&
            load->number(load, "fps", 0.001, 100000, &drivers.fps, error) &&
-           avatar_source_open(self, &drivers, takes, error);
+           avatar_source_open(self, load->draws_only ? &(avatar_drivers){0} : &drivers, takes, error);
 }
 
 void avatar_source_close(avatar_source *self)

@@ -1,0 +1,59 @@
+#include "base/file_log.h"
+
+#include <stdlib.h>
+
+static _Thread_local file_log *in_use;
+
+void file_log_init(file_log *log)
+{
+    *log = (file_log){.seen = json_object()};
+    pthread_mutex_init(&log->lock, NULL);
+}
+
+void file_log_free(file_log *log)
+{
+    for (size_t index = 0; index < log->paths.count; index++)
+        free(log->paths.items[index]);
+    free(log->paths.items);
+    json_decref(log->seen);
+    pthread_mutex_destroy(&log->lock);
+}
+
+file_log *file_log_use(file_log *log)
+{
+    file_log *before = in_use;
+    in_use = log;
+    return before;
+}
+
+file_log *file_log_in_use(void)
+{
+    return in_use;
+}
+
+static bool add_path(file_log *log, const char *path, plait_error *error)
+{
+    char *copy = copy_text(path, error);
+    if (copy && array_push(&log->paths, copy, error))
+        return true;
+    free(copy);
+    return false;
+}
+
+bool file_log_add(const char *path, const struct stat *status, plait_error *error)
+{
+    file_log *log = in_use;
+    if (!log)
+        return true;
+    char *key = format_text(error, "%ld %ld.%ld %s", (long)status->st_size, (long)status->st_mtim.tv_sec,
+                            status->st_mtim.tv_nsec, path);
+    if (!key)
+        return false;
+    pthread_mutex_lock(&log->lock);
+    bool done = json_object_get(log->seen, key) || add_path(log, path, error);
+    if (done)
+        json_object_set_new_nocheck(log->seen, key, json_true());
+    pthread_mutex_unlock(&log->lock);
+    free(key);
+    return done;
+}

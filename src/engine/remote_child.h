@@ -1,0 +1,18 @@
+/* A device in a child process, which draws one isolated layer straight into this process's memory. The child is started
+ * when it is first needed, and again after it has crashed, hung, or had its code changed. */
+#pragma once
+
+#include "device/shared_block.h"
+#include "engine/worker.h"
+
+/* What a child is told before it draws. */
+typedef struct child_device {
+    plait_device_kind kind;
+    int units;
+    bool is_partition;
+    bool shares_gpu; /* with the display, so its layers need no sending */
+} child_device;
+
+/* `host` is the hardware that it is to use. `timeout` is in seconds, or 0 for the default. */
+remote *remote_child_create(const device *host, const device *display, bool is_linked, float timeout,
+                            plait_error *error);

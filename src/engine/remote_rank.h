@@ -1,0 +1,21 @@
+/* A device on another rank, and what that rank is told of it. */
+#pragma once
+
+#include "engine/worker.h"
+
+typedef struct rank_device {
+    int scene_number;
+    int port;
+    int index; /* among the rank's devices */
+    bool is_child;
+    float timeout;
+} rank_device;
+
+/* A rank that is lost makes no error here: its device fails when it is used. */
+remote *remote_rank_create(const plait_cluster *cluster, int rank, rank_device wanted, plait_error *error);
+
+/* A part of the mailbox, in MESSAGE_PIXELS. */
+typedef struct pixels_header {
+    size_t room;
+    size_t offset;
+} pixels_header;

@@ -1,0 +1,113 @@
+#include "engine/result_message.h"
+
+static void pass_time(message *both, double *time_ms, const result_frame *frame)
+{
+    double since_ms = *time_ms - frame->start_ms;
+    PASS(both, since_ms);
+    if (both->reading)
+        *time_ms = frame->start_ms + fmin(fmax(since_ms, 0.0), 1e12);
+}
+
+static void pass_flag(message *both, bool *flag)
+{
+    int number = *flag;
+    PASS(both, number);
+    *flag = number != 0;
+}
+
+static void pass_failure(message *both, assignment *work)
+{
+    pass_flag(both, &work->device_failed);
+    pass_flag(both, &work->cancelled);
+    PASS(both, work->failed_layer);
+}
+
+static void pass_times(message *both, assignment *work, const result_frame *frame)
+{
+    pass_flag(both, &work->cold);
+    for (layer_job *done = work->tasks.items; done < work->tasks.items + work->tasks.count; done++) {
+        pass_flag(both, &done->cold);
+        pass_time(both, &done->start_ms, frame);
+        pass_time(both, &done->end_ms, frame);
+    }
+    PASS_ARRAY(both, &work->shipments);
+    for (shipment *sent = work->shipments.items; sent < work->shipments.items + work->shipments.count; sent++) {
+        pass_time(both, &sent->pack_start_ms, frame);
+        pass_time(both, &sent->pack_end_ms, frame);
+        both->broken |= sent->first_task > sent->end_task || sent->end_task > work->tasks.count;
+        both->broken |= sent->end_piece > sent->first_piece &&
+                        (sent->mailbox_offset > frame->bytes || sent->bytes > frame->bytes - sent->mailbox_offset);
+    }
+    pass_time(both, &work->merge_ms[0], frame);
+    pass_time(both, &work->merge_ms[1], frame);
+    message_pass(both, work->reports.memory, assignment_report_bytes(work));
+}
+
+void result_write(message *answer, assignment *work, result_frame frame)
+{
+    message_begin_outcome(answer, work->failed ? &work->error : NULL);
+    pass_failure(answer, work);
+    if (work->failed)
+        return;
+    pass_times(answer, work, &frame);
+    PASS_ARRAY(answer, &work->pieces);
+    for (const layer_piece *piece = work->pieces.items; piece < work->pieces.items + work->pieces.count; piece++) {
+        size_t offset = (size_t)((const char *)(piece->parcel ? piece->parcel : piece->image.color) - frame.memory);
+        PASS(answer, offset);
+    }
+}
+
+static bool is_inside(plait_rect inner, plait_rect outer)
+{
+    const int most = PLAIT_MAX_VIEW_SIZE;
+    return inner.x >= 0 && inner.y >= 0 && inner.x <= most && inner.y <= most && inner.width > 0 && inner.height > 0 &&
+           inner.width <= most && inner.height <= most && rect_equals(rect_intersect(inner, outer), inner);
+}
+
+static bool has_layer(const assignment *work, int layer)
+{
+    for (size_t index = 0; index < work->tasks.count; index++)
+        if (work->tasks.items[index].layer == layer)
+            return true;
+    return false;
+}
+
+/* A renderer that is about to crash may first have written anywhere in its process. */
+static bool place_piece(const assignment *work, layer_piece *piece, size_t offset, const result_frame *frame)
+{
+    if ((unsigned)piece->view_set >= SET_COUNT || offset > frame->bytes || offset % 256 != 0 || piece->order < 0 ||
+        (work->tasks.items[0].source->is_isolated && !has_layer(work, piece->order / 2)))
+        return false;
+    const frame_setup *setup = &work->views.setups[piece->view_set];
+    if ((unsigned)piece->place.view >= (unsigned)setup->view_count || piece->image.format != setup->format)
+        return false;
+    plait_rect extent = view_extent(&setup->cameras[piece->place.view]);
+    if (piece->parcel) {
+        pieces_point_to_parcel(piece, 1, frame->memory + offset, piece->parcel_words);
+        return is_inside(piece->place.rect, extent) && piece->parcel_words <= (frame->bytes - offset) / 4;
+    }
+    if (!is_inside(piece->image.rect, extent) || !is_inside(piece->place.rect, piece->image.rect))
+        return false;
+    piece->image = image_at(frame->memory + offset, piece->image.rect, setup->format);
+    return image_bytes(piece->image.rect, setup->format) <= frame->bytes - offset;
+}
+
+bool result_read(message *answer, worker *runner, result_frame frame, plait_error *error)
+{
+    assignment *work = runner->work;
+    bool done = message_read_outcome(answer, error);
+    pass_failure(answer, work);
+    work->failed_layer = has_layer(work, work->failed_layer) ? work->failed_layer : -1;
+    work->reports.owner = runner->device;
+    work->reports.on_host = true;
+    if (!done || !buffer_reserve(&work->reports, assignment_report_bytes(work), error))
+        return false;
+    pass_times(answer, work, &frame);
+    PASS_ARRAY(answer, &work->pieces);
+    for (layer_piece *piece = work->pieces.items; piece < work->pieces.items + work->pieces.count; piece++) {
+        size_t offset;
+        PASS(answer, offset);
+        answer->broken = answer->broken || !place_piece(work, piece, offset, &frame);
+    }
+    return message_check(answer, error);
+}

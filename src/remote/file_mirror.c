@@ -1,0 +1,211 @@
+#include "remote/file_mirror.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <libdeflate.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define PART_BYTES ((size_t)8 << 20)
+
+enum {
+    OPEN_FOLDERS = 16
+};
+
+static bool stamp_file(const char *path, file_stamp *stamp, plait_error *error)
+{
+    input_file file;
+    if (!file_open(path, &file, error))
+        return false;
+    stamp->size = file.size;
+    stamp->checksum = 0;
+    char *part = allocate_bulk(file.size < PART_BYTES ? file.size : PART_BYTES, 1, error);
+    bool done = part != NULL;
+    for (size_t offset = 0; done && offset < file.size; offset += PART_BYTES) {
+        size_t bytes = file.size - offset < PART_BYTES ? file.size - offset : PART_BYTES;
+        done = file_read(&file, offset, part, bytes, error);
+        stamp->checksum = done ? libdeflate_crc32(stamp->checksum, part, bytes) : 0;
+    }
+    free(part);
+    file_close(&file);
+    return done;
+}
+
+void file_list_write(message *list, char *const *paths, size_t count)
+{
+    char *home = working_folder(NULL);
+    const char *text = home;
+    list->broken |= !home;
+    message_pass_text(list, &text);
+    free(home);
+    for (size_t index = 0; index < count; index++) {
+        file_stamp stamp = {.path_index = (uint32_t)index};
+        text = paths[index];
+        if (!stamp_file(text, &stamp, NULL))
+            continue;
+        message_pass_text(list, &text);
+        PASS(list, stamp);
+    }
+    text = NULL;
+    message_pass_text(list, &text);
+}
+
+bool file_part_write(message *part, const char *path, size_t *offset, bool *is_last, plait_error *error)
+{
+    input_file file;
+    if (!file_open(path, &file, error))
+        return fail_in(error, "%s", path);
+    size_t rest = file.size > *offset ? file.size - *offset : 0;
+    size_t bytes = rest < PART_BYTES ? rest : PART_BYTES;
+    message_pass_text(part, &path);
+    PASS(part, *offset);
+    PASS(part, bytes);
+    void *room = message_span(part, bytes);
+    bool done = message_check(part, error) && file_read(&file, *offset, room, bytes, error);
+    file_close(&file);
+    *offset += bytes;
+    *is_last = bytes == rest;
+    return done || fail_in(error, "%s", path);
+}
+
+char *mirror_path(const file_mirror *self, const char *path, plait_error *error)
+{
+    char *here = self->root ? NULL : working_folder(error);
+    char *whole = self->root || here ? path_join(self->root ? self->home : here, path, error) : NULL;
+    char *mirrored = whole ? format_text(error, "%s%s", self->root ? self->root : "", whole) : NULL;
+    free(here);
+    free(whole);
+    return mirrored;
+}
+
+/* Each folder on the way, even one that a later ".." leaves again. Nothing is made above the root. */
+static bool make_folders(const file_mirror *self, char *path, plait_error *error)
+{
+    int depth = 0;
+    char *name = path + strlen(self->root) + 1;
+    for (char *slash; (slash = strchr(name, '/')); name = slash + 1) {
+        *slash = '\0';
+        depth += strcmp(name, "..") == 0 ? -1 : name[0] && strcmp(name, ".") != 0;
+        bool done = depth >= 0 && (mkdir(path, 0700) == 0 || errno == EEXIST);
+        *slash = '/';
+        if (!done)
+            return fail(error, "%s: can't make its folder: %s", path, depth < 0 ? "it is above /" : strerror(errno));
+    }
+    return true;
+}
+
+/* With nothing there, so that no write goes through a link to one of the user's files. */
+static char *clear_place(const file_mirror *self, const char *path, plait_error *error)
+{
+    char *place = mirror_path(self, path, error);
+    if (place && make_folders(self, place, error)) {
+        unlink(place);
+        return place;
+    }
+    free(place);
+    return NULL;
+}
+
+static bool make_root(file_mirror *self, plait_error *error)
+{
+    const char *folder = getenv("TMPDIR");
+    self->root = format_text(error, "%s/plait-scene-XXXXXX", folder && folder[0] == '/' ? folder : "/tmp");
+    if (!self->root || mkdtemp(self->root))
+        return self->root != NULL;
+    error_set(error, false, "can't make %s: %s", self->root, strerror(errno));
+    free(self->root);
+    self->root = NULL;
+    return false;
+}
+
+static bool link_present(file_mirror *self, plait_error *error)
+{
+    bool done = true;
+    while (done && self->present.count > 0) {
+        char *path = self->present.items[--self->present.count];
+        char *real = realpath(path, NULL);
+        char *place = real ? clear_place(self, path, error) : NULL;
+        done = !real || (place && (symlink(real, place) == 0 || fail(error, "%s: %s", place, strerror(errno))));
+        free(path);
+        free(real);
+        free(place);
+    }
+    return done;
+}
+
+static bool compare_file(file_mirror *self, const char *path, file_stamp wanted, index_list *lacking,
+                         plait_error *error)
+{
+    file_stamp found;
+    if (!stamp_file(path, &found, NULL))
+        return array_push(lacking, wanted.path_index, error);
+    if (found.size != wanted.size || found.checksum != wanted.checksum)
+        return fail(error, "%s: it differs from rank 0's; copy that over it, or remove it and it will be sent", path);
+    char *copy = copy_text(path, error);
+    if (copy && array_push(&self->present, copy, error))
+        return true;
+    free(copy);
+    return false;
+}
+
+bool mirror_compare(file_mirror *self, message *list, index_list *lacking, plait_error *error)
+{
+    const char *path = NULL;
+    message_pass_text(list, &path);
+    if (!message_check(list, error) || (!self->home && !(self->home = copy_text(path, error))))
+        return false;
+    lacking->count = 0;
+    for (message_pass_text(list, &path); path; message_pass_text(list, &path)) {
+        file_stamp wanted;
+        PASS(list, wanted);
+        if (!compare_file(self, path, wanted, lacking, error))
+            return false;
+    }
+    if (lacking->count > 0 && !self->root && !make_root(self, error))
+        return false;
+    return message_check(list, error) && (!self->root || link_present(self, error));
+}
+
+bool mirror_store_part(file_mirror *self, message *part, plait_error *error)
+{
+    const char *path = NULL;
+    size_t offset;
+    const void *bytes;
+    size_t count;
+    message_pass_text(part, &path);
+    PASS(part, offset);
+    message_pass_block(part, &bytes, &count);
+    part->broken |= !path || !self->root;
+    char *place = message_check(part, error) ? (offset ? mirror_path : clear_place)(self, path, error) : NULL;
+    if (!place)
+        return false;
+    FILE *file = fopen(place, "abe");
+    bool done = file && fwrite(bytes, 1, count, file) == count;
+    done = file && fclose(file) == 0 && done;
+    if (!done)
+        error_set(error, false, "%s: can't write it: %s; TMPDIR chooses the folder", place, strerror(errno));
+    free(place);
+    return done;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+void mirror_free(file_mirror *self)
+{
+    if (self->root)
+        nftw(self->root, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    for (size_t index = 0; index < self->present.count; index++)
+        free(self->present.items[index]);
+    free(self->present.items);
+    free(self->root);
+    free(self->home);
+}

@@ -1,0 +1,173 @@
+#include "scene/guest.h"
+
+#include "base/file.h"
+#include "base/thread_pool.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+size_t script_path_length(const char *renderer)
+{
+    const char *colon = strrchr(renderer, ':');
+    if (path_ends_with(renderer, ".py"))
+        return strlen(renderer);
+    return colon && colon - renderer >= 3 && strncasecmp(colon - 3, ".py", 3) == 0 ? (size_t)(colon - renderer) : 0;
+}
+
+static bool keep_text(guest *self, const char **text, plait_error *error)
+{
+    if (!*text)
+        return true;
+    char *copy = array_reserve(&self->texts, self->texts.count + 1, error) ? copy_text(*text, error) : NULL;
+    if (copy)
+        *text = self->texts.items[self->texts.count++] = copy;
+    return copy != NULL;
+}
+
+child *guest_take_child(guest *self, int ordinal, plait_error *error)
+{
+    child *spare = self && ordinal == 0 ? atomic_exchange(&self->spare, NULL) : NULL;
+    if (spare && spare->process)
+        return spare;
+    child_end(spare);
+    return child_start(self ? self->first.element.python : NULL, ordinal, error);
+}
+
+bool child_load(child *process, asset_request request, message *both, const atomic_bool *give_up, asset_facts *facts,
+                plait_error *error)
+{
+    double timeout_ms = fmax(1e3 * request.element.timeout, CHILD_LEAST_LOADING_MS);
+    message_begin(both, MESSAGE_LOAD);
+    if (!asset_request_pass(both, &request, error) || !child_ask(process, both, timeout_ms, give_up, error))
+        return false;
+    message_open(both);
+    if (!message_read_outcome(both, error))
+        return false;
+    *facts = (asset_facts){0};
+    asset_facts_pass(both, facts);
+    return message_check(both, error);
+}
+
+static bool ask_spare(guest *self, asset_request request, asset_facts *facts, plait_error *error)
+{
+    message both = {0};
+    child *process = guest_take_child(self, 0, error);
+    bool done = process && child_load(process, request, &both, NULL, facts, error) &&
+                keep_text(self, &facts->name, error) && keep_text(self, &facts->loaded.kind, error) &&
+                keep_text(self, &facts->notes, error);
+    message_free(&both);
+    self->spare = process;
+    return done;
+}
+
+static bool load(void *user, const plait_load *wanted, plait_asset *asset, plait_error *error)
+{
+    guest *self = user;
+    asset_request request = self->first;
+    request.element.file = wanted->path;
+    request.element.options = wanted->options;
+    request.element.folder = wanted->folder;
+    asset_facts facts;
+    if (!ask_spare(self, request, &facts, error))
+        return false;
+    *asset = facts.loaded;
+    char *rest = (char *)(self->first_notes ? self->first_notes : facts.notes);
+    self->first_notes = NULL;
+    for (const char *line; rest && (line = strsep(&rest, "\n"))[0];)
+        wanted->note(wanted, line);
+    return true;
+}
+
+static bool render(const plait_job *job, plait_error *error)
+{
+    (void)job;
+    return fail(error, "it runs only in a process of its own; to check it, give `plait check` its file");
+}
+
+guest *guest_create(const asset_request *request, plait_error *error)
+{
+    guest *self = allocate(1, sizeof *self, error);
+    if (!self)
+        return NULL;
+    self->first = *request;
+    plait_element_desc *element = &self->first.element;
+    const char **texts[] = {&self->first.working_folder, &element->file,   &element->renderer,
+                            &element->options,           &element->folder, &element->python};
+    bool done = true;
+    for (int index = 0; index < COUNT_OF(texts); index++)
+        done = done && keep_text(self, texts[index], error);
+    asset_facts facts;
+    if (!done || !ask_spare(self, self->first, &facts, error)) {
+        guest_destroy(self);
+        return NULL;
+    }
+    self->first_notes = facts.notes;
+    /* The child deals with the rest. */
+    const unsigned planned = PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA | PLAIT_WHOLE_VIEWS | PLAIT_ALL_VIEWS |
+                             PLAIT_MERGES | PLAIT_CUTS | PLAIT_KEEPS_HISTORY;
+    self->stand_in = (plait_renderer){PLAIT_RENDERER_HEADER,
+                                      .name = element->python ? path_base_name(element->renderer) : facts.name,
+                                      .flags = facts.flags & planned,
+                                      .margin = facts.margin,
+                                      .user = self,
+                                      .load = load,
+                                      .render = render};
+    return self;
+}
+
+void guest_destroy(guest *self)
+{
+    struct stat ignored;
+    for (guest *next; self; self = next) {
+        next = self->is_preparing ? guest_take_successor(self, &ignored, NULL) : NULL;
+        child_end(self->spare);
+        for (size_t index = 0; index < self->texts.count; index++)
+            free(self->texts.items[index]);
+        free(self->texts.items);
+        free(self);
+    }
+}
+
+static bool is_same_text(const char *one, const char *other)
+{
+    return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
+bool guest_serves(const guest *self, const asset_request *request)
+{
+    const plait_element_desc *own = &self->first.element;
+    const plait_element_desc *wanted = &request->element;
+    return is_same_text(own->renderer, wanted->renderer) && is_same_text(own->python, wanted->python) &&
+           (!own->python || (is_same_text(own->file, wanted->file) && is_same_text(own->options, wanted->options) &&
+                             is_same_text(own->folder, wanted->folder)));
+}
+
+static void *prepare(void *context)
+{
+    guest *self = context;
+    self->successor = guest_create(&self->first, &self->successor_error);
+    self->is_prepared = true;
+    return NULL;
+}
+
+bool guest_prepare(guest *self, const struct stat *status)
+{
+    if (!self->is_preparing) {
+        self->prepared_from = *status;
+        self->is_prepared = false;
+        self->successor = NULL;
+        self->is_preparing = thread_start(&self->preparer, prepare, self, "loading again", &self->successor_error);
+    }
+    return self->is_prepared || !self->is_preparing;
+}
+
+guest *guest_take_successor(guest *self, struct stat *status, plait_error *error)
+{
+    if (self->is_preparing)
+        pthread_join(self->preparer, NULL);
+    self->is_preparing = false;
+    *status = self->prepared_from;
+    if (!self->successor)
+        error_set(error, false, "%s", self->successor_error.message);
+    return self->successor;
+}

@@ -1,0 +1,236 @@
+import json
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.avatars import write_figure
+from support.processes import finish, launch, processor_seconds, rank_process, run_ranks
+from support.program import BUILD, built_plugin, render, run
+from support.relighting import write_sky
+from support.samples import random_blobs, write_ply, write_scene
+from support.viewing import Client, eventually, need, on_backdrop
+
+SMALL = ("--size", "300x280", "--stereo", "--time", "0.5")
+FICKLE = str(BUILD / "tests/plugins/fickle.so")
+
+
+def write_textured_square(folder):
+    from PIL import Image
+
+    Path(folder, "maps").mkdir(parents=True)
+    Image.fromarray(np.random.default_rng(1).integers(0, 255, (8, 8, 3), np.uint8)).save(f"{folder}/maps/é t.png")
+    Path(folder, "square.mtl").write_text("newmtl a\nKd 1 1 1\nmap_Kd maps/é t.png\n")
+    corners = "".join(f"v {x} {y} {-x / 2}\nvt {x} {y}\n" for x, y in [(0, 0), (1, 0), (1, 1), (0, 1)])
+    Path(folder, "square.obj").write_text(f"mtllib square.mtl\nusemtl a\n{corners}f 1/1 2/2 3/3 4/4\n")
+
+
+def write_mixed_scene(folder="."):
+    write_textured_square(f"{folder}/models")
+    Path(folder, "scenes").mkdir()
+    for seed in (1, 2):
+        write_ply(f"{folder}/models/blobs{seed}.ply", random_blobs(200, seed))
+    write_figure(f"{folder}/models/figure.glb")
+    write_sky(f"{folder}/models/sky.hdr")
+    elements = [
+        *({"file": f"../models/blobs{seed}.ply", "layer": f"blobs {seed}"} for seed in (1, 2)),
+        {"file": "../models/square.obj"},
+        {"file": "../models/figure.glb", "position": [-1, -1, 0]},
+        {"renderer": "crowd", "options": {"count": 3}, "position": [0, -2, -3]},
+        {"renderer": "particles", "options": {"count": 500}},
+    ]
+    return write_scene(f"{folder}/scenes/mixed.json", *elements, lights={"environment": "../models/sky.hdr"})
+
+
+def composited_on(trace):
+    events = json.loads(Path(trace).read_text())["traceEvents"]
+    devices = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
+    return {devices[event["pid"]] for event in events if event["name"] == "composite"}
+
+
+def same(picture, wanted):
+    return wanted[..., 3].mean() > 0.1 and np.abs(picture - wanted)[..., :4].max() <= 1.01 / 255
+
+
+@pytest.mark.parametrize(
+    ("count", "options"),
+    [
+        (1, ()),
+        (2, ()),
+        (5, ()),
+        (8, ()),
+        (2, ("--split", "even", "--precision", "full")),
+        (5, ("--split", "elements", "--composite", "display")),
+        (5, ("--split", "elements", "--composite", "parallel", "--foveate", "0.5")),
+        (8, ("--composite", "parallel")),
+    ],
+)
+def test_any_number_of_ranks_gives_the_picture_of_one_process(device, count, options):
+    scene = write_mixed_scene()
+    run_ranks(count, "render", scene, *SMALL, *options, "--devices", device, "-o", "ranks.npy", "--trace", "trace.json")
+    assert same(np.load("ranks.npy"), render(scene, *SMALL[2:], *options, size=SMALL[1], devices=device))
+    if "--composite" in options:
+        assert (len(composited_on("trace.json")) > 1) == ("parallel" in options)
+
+
+def test_translucent_layers_that_interleave_are_composited_exactly_in_parallel():
+    random = np.random.default_rng(2)
+    alpha = random.integers(0, 200, (6, 300, 200, 1))
+    layers = np.concatenate([alpha * random.random((6, 300, 200, 3)), alpha], -1).round() / 255
+    depths = random.permuted(np.broadcast_to(np.arange(1.0, 7.0)[:, None, None], (6, 300, 200)), axis=0)
+    for index in range(6):
+        np.save(f"{index}.npy", np.dstack([layers[index], depths[index]]).astype(np.float32))
+    wanted = np.zeros((300, 200, 4))
+    for layer in np.take_along_axis(layers, depths.argsort(0)[..., None], 0):
+        wanted += (1 - wanted[..., 3:]) * layer
+    scene = write_scene("scene.json", *({"file": f"{index}.npy"} for index in range(6)))
+    arguments = ("--size", "200x300", "--split", "elements", "--composite", "parallel", "--trace", "trace.json")
+    run_ranks(6, "render", scene, *arguments, "--devices", "cpu", "-o", "ranks.npy")
+    assert len(composited_on("trace.json")) == 4
+    assert np.array_equal(np.load("ranks.npy"), render(scene, size="200x300"))
+    assert np.abs(np.load("ranks.npy")[..., :4] - wanted).max() <= 0.501 / 255
+
+
+def test_only_rank_0_prints_and_it_lists_every_ranks_devices():
+    groups = [(("-n", 1), ("devices", "--json")), (("-n", 2), ("bench", "none", "--devices", "cpu/2"))]
+    names = [device["name"] for device in json.loads(finish(launch(*groups)).stdout)["devices"]]
+    assert names[-4:] == ["rank1/cpu.0", "rank1/cpu.1", "rank2/cpu.0", "rank2/cpu.1"]
+    assert run_ranks(3, "render", "--sise", status=2).stderr.count("plait: ") == 1
+    assert run_ranks(3, "--version").stdout.count("plait") == 1
+
+
+def in_two_folders(*arguments, status=0, other=()):
+    Path("far").mkdir(exist_ok=True)
+    Path("temporary").mkdir(exist_ok=True)
+    far = ("-n", 2, "-wdir", Path("far").resolve(), "-x", f"TMPDIR={Path('temporary').resolve()}", *other)
+    arguments = ("render", *arguments, *SMALL, "--devices", "cpu", "--split", "even", "-o", "ranks.npy")
+    return finish(launch((("-n", 1, "-wdir", Path("near").resolve()), arguments), (far, arguments)), status)
+
+
+@pytest.mark.parametrize("present", [[], ["square.obj", "blobs1.ply"]])
+def test_ranks_are_sent_the_files_that_they_lack_and_remove_them(present):
+    scene = write_mixed_scene("near")
+    Path("far/scenes").mkdir(parents=True)
+    Path("far/models").mkdir()
+    for name in present:
+        shutil.copy(f"near/models/{name}", "far/models")
+    in_two_folders("scenes/mixed.json")
+    assert same(np.load("near/ranks.npy"), render(scene, *SMALL[2:], size=SMALL[1]))
+    assert not list(Path("temporary").glob("plait*"))
+    assert sorted(path.name for path in Path("far/models").iterdir()) == sorted(present)
+
+
+def test_a_file_that_differs_is_caught_at_the_start():
+    write_mixed_scene("near")
+    shutil.copytree("near", "far")
+    texture = Path("far/models/maps/é t.png")
+    texture.write_bytes(texture.read_bytes()[:-1] + b"?")
+    assert "rank 1: scenes/../models/maps/é t.png: it differs" in in_two_folders("scenes/mixed.json", status=1).stderr
+    assert not Path("near/ranks.npy").exists()
+
+
+def test_another_release_is_caught_at_the_start():
+    write_mixed_scene("near")
+    version = run("--version").stdout.split()[1].encode()
+    Path("old").mkdir()
+    for name in ("libplait.so.0", "plait-mpi.so"):
+        Path("old", name).write_bytes((BUILD / name).read_bytes().replace(version, b"0.0.7"))
+    result = in_two_folders("scenes/mixed.json", status=1, other=("-x", f"LD_LIBRARY_PATH={Path('old').resolve()}"))
+    assert "rank 1: plait 0.0.7" in result.stderr
+
+
+def test_a_rank_without_its_device_says_so():
+    groups = [(("-n", 1), ("demo", "--devices", "cpu")), (("-n", 1), ("demo", "--devices", "cuda:99"))]
+    assert "rank 1: can't use the device cuda:99" in finish(launch(*groups), status=1).stderr
+
+
+@pytest.mark.parametrize("process", [False, True])
+def test_plugins_run_on_the_ranks_in_or_out_of_their_processes(device, process):
+    ball = {"renderer": str(built_plugin("tests/plugins/ball", device)), "process": process}
+    scene = write_scene("scene.json", ball, {"file": write_ply("blobs.ply", random_blobs(300)), "process": process})
+    arguments = (scene, "--plugins", *SMALL, "--split", "even", "--devices", device)
+    run_ranks(3, "render", *arguments, "-o", "ranks.npy")
+    assert same(np.load("ranks.npy"), render(scene, "--plugins", *SMALL[2:], size=SMALL[1], devices=device))
+    report = json.loads(run_ranks(3, "bench", *arguments, "--frames", 2, "--json").stdout)
+    assert {one["name"]: one["busy_ms"] for one in report["devices"]}[f"rank2/{device}{'#0' * process}"] > 0
+    assert 0 < report["wire_bytes"] <= report["raw_bytes"]
+
+
+def test_a_crash_in_a_ranks_child_fails_the_file_by_the_elements_name():
+    faulty = {"renderer": FICKLE, "process": True, "layer": "the sheet", "options": {"fault": "render"}}
+    arguments = ("render", write_scene("scene.json", faulty), "--plugins", "--split", "even", "-o", "out.png")
+    assert "the sheet: its process died" in run_ranks(2, *arguments, "--devices", "cpu", status=1).stderr
+
+
+def start_film(*options, **launching):
+    scene = write_scene("scene.json", *({"file": write_ply(f"{n}.ply", random_blobs(200, n)), "layer": str(n)} for n in range(4)))
+    arguments = ("render", scene, "--size", "300x280", "--devices", "cpu", "--frames", 60, "--rank-timeout", 2)
+    launched = launch((("-n", 4), (*arguments, *options, "-o", "%d.npy")), **launching)
+    eventually(lambda: Path("3.npy").exists() or launched.poll() is not None)
+    return launched, lambda: all(same(np.load(f"{n}.npy"), np.load("0.npy")) for n in range(60))
+
+
+@pytest.mark.parametrize("where", ["display", "parallel"])
+def test_a_silent_rank_is_dropped_and_its_work_moves(where):
+    launched, is_whole = start_film("--split", "even", "--composite", where)
+    os.kill(rank_process(launched, 2), signal.SIGSTOP)
+    errors = finish(launched).stderr
+    assert "rank2/cpu has failed, and its work moves to the other devices: rank 2 has fallen silent" in errors
+    assert is_whole()
+
+
+def test_a_rank_that_is_told_to_stop_leaves_its_work_to_the_others():
+    launched, is_whole = start_film("--split", "even")
+    os.kill(rank_process(launched, 1), signal.SIGTERM)
+    assert "rank 1" in finish(launched).stderr
+    assert is_whole()
+
+
+@pytest.mark.parametrize("where", ["display", "parallel"])
+def test_a_killed_rank_is_survived_with_a_fault_tolerant_mpi(where):
+    prefix = os.environ.get("PLAIT_TEST_TOLERANT_MPI")
+    if not prefix:
+        pytest.skip("PLAIT_TEST_TOLERANT_MPI does not name an Open MPI 5")
+    options = ("--with-ft", "ulfm", "--mca", "btl", "self,sm", "-x", f"LD_LIBRARY_PATH={prefix}/lib")
+    launched, is_whole = start_film(
+        "--split", "even", "--composite", where, launcher=f"{prefix}/bin/mpirun", options=options
+    )
+    os.kill(rank_process(launched, 2), signal.SIGKILL)
+    assert "rank2/cpu has failed" in finish(launched).stderr
+    assert is_whole()
+
+
+@pytest.mark.parametrize("where", ["display", "parallel"])
+def test_the_live_view_goes_on_while_a_rank_is_quiet_and_uses_it_again(where):
+    need(module="web")
+    blobs = [{"file": write_ply(f"{seed}.ply", random_blobs(100, seed)), "layer": str(seed)} for seed in (1, 2)]
+    pictures = [on_backdrop(render(write_scene("scene.json", *blobs[:count]))) for count in (1, 2)]
+    arguments = ("view", "scene.json", "--size", "96x64", "--devices", "cpu", "--split", "even", "--web", 0)
+    launched = launch((("-n", 3), (*arguments, "--composite", where, "--rank-timeout", 1000)))
+    client = Client(launched.stdout.readline().split()[1])
+    client.sees(pictures[1])
+    rank = rank_process(launched, 1)
+    os.kill(rank, signal.SIGSTOP)
+    client.send("show", 0, element=1)
+    client.sees(pictures[0])
+    os.kill(rank, signal.SIGCONT)
+    client.send("show", 1, element=1)
+    client.sees(pictures[1])
+    client.until(lambda: client.times and client.times["busy"][1] > 0)
+    os.kill(rank_process(launched, 0), signal.SIGINT)
+    assert "has failed" not in finish(launched).stderr
+
+
+def test_ranks_that_wait_leave_their_cores_free():
+    slow = {"renderer": FICKLE, "process": True, "timeout": 2.5, "options": {"fault": "hang"}}
+    arguments = ("render", write_scene("scene.json", slow), "--plugins", "--devices", "cpu", "--split", "even")
+    launched = launch((("-n", 2), (*arguments, "-o", "out.png")))
+    ranks = [eventually(lambda rank=rank: rank_process(launched, rank)) for rank in (0, 1)]
+    eventually(lambda: "plait-layers" in Path(f"/proc/{ranks[1]}/maps").read_text())
+    before = sum(map(processor_seconds, ranks))
+    time.sleep(1.5)
+    assert sum(map(processor_seconds, ranks)) - before < 0.3
+    finish(launched, status=1)

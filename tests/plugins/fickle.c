@@ -1,0 +1,77 @@
+/* A flat sheet whose colour shows what reached it: the time through `update`, its code, and its process's GPU. The
+ * option "fault" makes it take its process down. */
+#include <plait/renderer.h>
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *const faults[] = {"none", "load", "update", "render", "exit", "hang", NULL};
+
+typedef enum fickle_fault {
+    FAULT_NONE,
+    FAULT_LOAD,
+    FAULT_UPDATE,
+    FAULT_RENDER,
+    FAULT_EXIT,
+    FAULT_HANG,
+} fickle_fault;
+
+static void strike(const void *asset, fickle_fault now)
+{
+    if (asset != &faults[now])
+        return;
+    if (now == FAULT_EXIT)
+        _exit(3);
+    while (now == FAULT_HANG)
+        pause();
+    /* A sanitizer would catch it first. */
+    signal(SIGSEGV, SIG_DFL);
+    raise(SIGSEGV);
+}
+
+static bool load(void *user, const plait_load *request, plait_asset *asset, plait_error *error)
+{
+    (void)user;
+    int fault = FAULT_NONE;
+    if (!request->choice(request, "fault", faults, &fault, error))
+        return false;
+    *asset = (plait_asset){.data = (void *)&faults[fault], .kind = "sheets", .count = 7, .state_bytes = sizeof(float)};
+    request->note(request, "the sheet is ironed");
+    printf("a renderer may print\n");
+    fflush(stdout);
+    strike(asset->data, FAULT_LOAD);
+    return true;
+}
+
+static bool update(const plait_element *element, double time, plait_error *error)
+{
+    (void)error;
+    strike(element->asset, FAULT_UPDATE);
+    *(float *)element->state = (float)time;
+    return true;
+}
+
+static bool render(const plait_job *job, plait_error *error)
+{
+    (void)error;
+    const plait_element *element = job->elements;
+    for (fickle_fault now = FAULT_RENDER; now <= FAULT_HANG; now++)
+        strike(element->asset, now);
+    const char *gpu = getenv("CUDA_VISIBLE_DEVICES");
+    plait_pixel pixel = {*(const float *)element->state, element->code_length ? element->code[0] : 0.0f,
+                         gpu ? 0.1f * strtof(gpu, NULL) : 0.0f, 1.0f, 2.0f};
+    for (const plait_target *target = job->targets; target < job->targets + job->view_count; target++)
+        for (int y = target->image.rect.y; y < target->image.rect.y + target->image.rect.height; y++)
+            for (int x = target->image.rect.x; x < target->image.rect.x + target->image.rect.width; x++)
+                plait_store(&target->image, x, y, pixel);
+    return true;
+}
+
+const plait_renderer *plait_plugin(void)
+{
+    static const plait_renderer renderer = {PLAIT_RENDERER_HEADER, .name = "fickle", .load = load, .update = update,
+                                            .render = render};
+    return &renderer;
+}

@@ -1,0 +1,191 @@
+/* Renderers in child processes, in live frames. Each wait is for a state, so nothing depends on the machine's speed. */
+#include "support/test_scenes.h"
+
+#include "base/own_library.h"
+#include "engine/engine.h"
+#include "engine/result_message.h"
+#include "synthetic/children.h"
+
+#define BUDGET_MS 20.0
+
+enum {
+    MOST_FRAMES = 10000,
+    CPU_FAULTS = 100,
+    GPU_FAULTS = 6, /* each costs a new CUDA context */
+};
+
+typedef struct stage {
+    synthetic room;
+    plait_scene *scene;
+    plait_engine *engine;
+    plait_view view;
+    plait_frame frame;
+    int note_count;
+    test_picture wanted; /* or no pixels, until the ball has been shown */
+} stage;
+
+static void count_note(void *user, const char *text)
+{
+    ((stage *)user)->note_count += strstr(text, "its process") != NULL;
+}
+
+static void stage_open(stage *self, const char *devices, bool isolated)
+{
+    plait_error error;
+    *self = (stage){.scene = plait_scene_create(&(plait_scene_desc){.plugins = true}, &error)};
+    add_ball(self->scene, "room", &self->room, 0, 0, -2, 2);
+    char *plugin = path_beside_library(devices[1] == 'u' ? "plugins/ball_cuda.so" : "plugins/ball.so", &error);
+    plait_element_desc ball = {.renderer = plugin, .process = isolated, .timeout = devices[1] == 'u' ? 1.0f : 0.15f};
+    assert_ok(plait_scene_add(self->scene, &ball, &error) >= 0, error);
+    free(plugin);
+    self->engine = start_engine((plait_engine_desc){self->scene, devices, .notes = {count_note, self}});
+    test_views(96, 64, 1, &self->view);
+}
+
+static void stage_close(stage *self)
+{
+    plait_engine_destroy(self->engine);
+    plait_scene_destroy(self->scene);
+    free(self->wanted.pixels);
+}
+
+/* Whatever has happened to the child, the frame comes, and shows the ball where it is. */
+static void step(stage *self)
+{
+    plait_error error;
+    plait_frame_desc desc = {&self->view, 1, .quality = 1.0f, .budget_ms = BUDGET_MS};
+    assert_ok(plait_render(self->engine, &desc, &self->frame, &error), error);
+    test_picture got = frame_picture(&self->frame);
+    if (self->wanted.pixels)
+        assert_near(largest_difference(got, self->wanted), 0.0, 1.01 / 255.0);
+    free(got.pixels);
+}
+
+#define step_until(self, condition)                                                                                    \
+    for (int tries = 0; step(self), !(condition); tries++) {                                                           \
+        assert_in_range(tries, 0, MOST_FRAMES);                                                                        \
+        usleep(1000);                                                                                                  \
+    }
+
+static bool is_healthy(const stage *self)
+{
+    return !self->frame.late && !self->frame.layers[1].slow && !self->frame.layers[0].slow;
+}
+
+static test_picture picture_without_isolation(const char *devices)
+{
+    stage plain;
+    plait_error error;
+    stage_open(&plain, devices, false);
+    assert_ok(plait_render(plain.engine, &(plait_frame_desc){&plain.view, 1}, &plain.frame, &error), error);
+    test_picture wanted = frame_picture(&plain.frame);
+    stage_close(&plain);
+    return wanted;
+}
+
+static void a_child_that_crashes_hangs_or_is_killed_costs_no_frame_and_leaks_nothing(void **state)
+{
+    const char *devices = device_under_test(state);
+    test_picture wanted = picture_without_isolation(devices);
+    int descriptors_before = count_descriptors();
+    stage self;
+    stage_open(&self, devices, true);
+    step_until(&self, is_healthy(&self));
+    self.wanted = wanted;
+    int fault_count = devices[1] == 'u' ? GPU_FAULTS : CPU_FAULTS;
+    for (int fault = 0; fault < fault_count; fault++) {
+        int note_count = self.note_count;
+        assert_in_range(signal_children(harmful_signal(fault)), 0, 1);
+        step_until(&self, self.note_count > note_count);
+        step_until(&self, is_healthy(&self));
+        assert_in_range(count_shared_blocks(), 0, SLOT_COUNT);
+    }
+    stage_close(&self);
+    assert_int_equal(signal_children(0), 0);
+    assert_int_equal(count_shared_blocks(), 0);
+    assert_int_equal(count_descriptors(), descriptors_before);
+}
+
+static void restarts_back_off_while_a_child_keeps_dying(void **state)
+{
+    (void)state;
+    stage self;
+    stage_open(&self, "cpu", true);
+    step_until(&self, is_healthy(&self));
+    setenv("BALL_FAULT", "one that it does not know", 1);
+    signal_children(SIGKILL);
+    step_until(&self, self.engine->layers.items[1].retry_wait_ms >= 400.0);
+    assert_contains(self.frame.layers[1].failure, "died of signal 6");
+    assert_in_range(self.frame.layers[1].update_count, 1, MOST_FRAMES);
+    unsetenv("BALL_FAULT");
+    step_until(&self, is_healthy(&self));
+    stage_close(&self);
+}
+
+static void each_device_gets_a_child_and_a_hung_one_is_not_waited_for_at_the_end(void **state)
+{
+    (void)state;
+    stage self;
+    stage_open(&self, "cpu/3", true);
+    step_until(&self, signal_children(0) == 3 && is_healthy(&self) && self.engine->errands.count == 0);
+    assert_int_equal(self.frame.device_count, 6);
+    assert_string_equal(self.frame.devices[5].name, "cpu.2#1");
+    signal_children(SIGSTOP);
+    step(&self);
+    stage_close(&self);
+    assert_int_equal(signal_children(0), 0);
+}
+
+/* The child's answer is as little to be trusted as its renderer. Whatever is taken from it is then composited. */
+static void a_damaged_answer_is_refused_or_stays_inside_the_shared_memory(void **state)
+{
+    (void)state;
+    stage self;
+    plait_error error;
+    stage_open(&self, "cpu", true);
+    assert_ok(plait_render(self.engine, &(plait_frame_desc){&self.view, 1}, &self.frame, &error), error);
+    worker *runner = self.engine->main_workers[1];
+    assignment *work = runner->work;
+    result_frame frame = {0.0, work->sent.mailbox.memory, assignment_sent_bytes(work)};
+    message sound = {0};
+    message damaged = {0};
+    result_write(&sound, work, frame);
+    uint64_t seed = 13;
+    int refused_count = 0;
+    for (int round = 0; round < 20000; round++) {
+        damaged.bytes.count = 0;
+        assert_true(array_append(&damaged.bytes, sound.bytes.items, sound.bytes.count, NULL));
+        size_t tail = 256;
+        damaged.bytes.items[damaged.bytes.count - 1 - random_bits(&seed) % tail] = (char)random_bits(&seed);
+        damaged.bytes.count -= round % 16 ? 0 : random_bits(&seed) % damaged.bytes.count;
+        message_open(&damaged);
+        if (!result_read(&damaged, runner, frame, &error)) {
+            refused_count++;
+            continue;
+        }
+        for (const layer_piece *piece = work->pieces.items; piece < work->pieces.items + work->pieces.count; piece++) {
+            const char *first = piece->parcel ? (const char *)piece->parcel : piece->image.color;
+            size_t bytes =
+                piece->parcel ? 4 * (size_t)piece->parcel_words : image_bytes(piece->image.rect, piece->image.format);
+            assert_true(first >= frame.memory && first + bytes <= frame.memory + frame.bytes);
+            assert_true(rect_equals(rect_intersect(piece->place.rect, (plait_rect){0, 0, 96, 64}), piece->place.rect));
+        }
+    }
+    assert_in_range(refused_count, 2000, 19000);
+    message_free(&sound);
+    message_free(&damaged);
+    stage_close(&self);
+}
+
+int main(void)
+{
+    /* A child that is sent a signal on purpose has nothing to report. */
+    setenv("ASAN_OPTIONS", "handle_segv=0", 1);
+    const struct CMUnitTest tests[] = {
+        DEVICE_TESTS(a_child_that_crashes_hangs_or_is_killed_costs_no_frame_and_leaks_nothing),
+        cmocka_unit_test(restarts_back_off_while_a_child_keeps_dying),
+        cmocka_unit_test(each_device_gets_a_child_and_a_hung_one_is_not_waited_for_at_the_end),
+        cmocka_unit_test(a_damaged_answer_is_refused_or_stays_inside_the_shared_memory),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
