@@ -166,7 +166,9 @@ def test_a_crash_in_a_ranks_child_fails_the_file_by_the_elements_name():
 
 
 def start_film(*options, **launching):
-    scene = write_scene("scene.json", *({"file": write_ply(f"{n}.ply", random_blobs(200, n)), "layer": str(n)} for n in range(4)))
+    scene = write_scene(
+        "scene.json", *({"file": write_ply(f"{n}.ply", random_blobs(200, n)), "layer": str(n)} for n in range(4))
+    )
     arguments = ("render", scene, "--size", "300x280", "--devices", "cpu", "--frames", 60, "--rank-timeout", 2)
     launched = launch((("-n", 4), (*arguments, *options, "-o", "%d.npy")), **launching)
     eventually(lambda: Path("3.npy").exists() or launched.poll() is not None)
@@ -219,7 +221,7 @@ def test_the_live_view_goes_on_while_a_rank_is_quiet_and_uses_it_again(where):
     os.kill(rank, signal.SIGCONT)
     client.send("show", 1, element=1)
     client.sees(pictures[1])
-    client.until(lambda: client.times and client.times["busy"][1] > 0)
+    client.until(lambda: client.times and any(span[0] == 1 for span in client.times["spans"]))
     os.kill(rank_process(launched, 0), signal.SIGINT)
     assert "has failed" not in finish(launched).stderr
 

@@ -8,12 +8,13 @@ import venv
 from pathlib import Path
 
 import numpy as np
-import plait
 import pytest
 from support.processes import children_of, run_ranks, status_of
 from support.program import BUILD, render, run
 from support.samples import write_scene
 from support.viewing import Client, eventually, serving
+
+import plait
 
 SHEET = """
 import os
@@ -127,8 +128,21 @@ def test_the_viewer_survives_a_broken_script_shows_the_mended_one_and_saves_it()
 
 
 def test_ranks_run_a_script_that_they_are_sent():
-    run_ranks(3, "render", write_sheet() + ":draw", "--plugins", "--stereo", "--split", "views", "--devices", "cpu",
-              "--size", "64x64", "-o", "out.npy")
+    run_ranks(
+        3,
+        "render",
+        write_sheet() + ":draw",
+        "--plugins",
+        "--stereo",
+        "--split",
+        "views",
+        "--devices",
+        "cpu",
+        "--size",
+        "64x64",
+        "-o",
+        "out.npy",
+    )
     assert np.allclose(np.load("out.npy"), [0.4, 0, 0, 1, 2], atol=0.003)
 
 

@@ -52,7 +52,7 @@ def launch(*groups, options=(), launcher="mpirun"):
 
 def finish(launched, status=0):
     try:
-        output, errors = launched.communicate(timeout=200)
+        output, errors = launched.communicate(timeout=100)
     finally:
         launched.terminate()
     assert launched.returncode == status, output + errors

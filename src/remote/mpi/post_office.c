@@ -121,20 +121,32 @@ static void free_office(post_office *self)
     free(self);
 }
 
+static bool has_lost_any(const post_office *self)
+{
+    for (int rank = 0; rank < self->public.rank_count; rank++)
+        if (is_watched(self, rank) && !self->peers[rank].has_left && (self->peers[rank].loss || self->closing_ms > 0.0))
+            return true;
+    return false;
+}
+
 static void close_office(transport *public, int exit_status)
 {
     post_office *self = (post_office *)public;
     pthread_mutex_lock(&self->lock);
+    farewell own = {has_lost_any(self), exit_status};
     self->closing_ms = clock_ms() + (public->rank == 0 ? CLOSING_MS : INFINITY);
-    for (int rank = 0; rank < public->rank_count; rank++)
-        if (is_watched(self, rank))
-            address_letter(self, rank, PORT_FAREWELL);
+    for (int rank = 0; rank < public->rank_count; rank++) {
+        letter *last = is_watched(self, rank) ? address_letter(self, rank, PORT_FAREWELL) : NULL;
+        if (last && array_resize(&last->contents.bytes, sizeof own, NULL))
+            memcpy(last->contents.bytes.items, &own, sizeof own);
+    }
     pthread_mutex_unlock(&self->lock);
     pthread_join(self->thread, NULL);
-    /* Finalizing waits for every rank. */
-    for (int rank = 0; rank < public->rank_count; rank++)
-        if (is_watched(self, rank) && !self->peers[rank].has_left)
-            MPI_Abort(MPI_COMM_WORLD, public->rank == 0 ? exit_status : 1);
+    /* A fault-tolerant MPI ends only the rank that aborts, so each does. */
+    if (self->ending.is_aborting)
+        MPI_Abort(MPI_COMM_WORLD, self->ending.exit_status);
+    if (has_lost_any(self))
+        MPI_Abort(MPI_COMM_WORLD, public->rank == 0 ? exit_status : 1);
     MPI_Comm_free(&self->world);
     if (self->owns_mpi)
         MPI_Finalize();

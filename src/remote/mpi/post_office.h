@@ -22,6 +22,12 @@ struct letter {
     MPI_Request request;
 };
 
+/* Finalizing waits for every rank, so once one is lost the job can only be aborted. */
+typedef struct farewell {
+    int is_aborting;
+    int exit_status;
+} farewell;
+
 typedef struct peer {
     double heard_ms;
     const char *loss; /* NULL while it is there */
@@ -45,6 +51,7 @@ typedef struct post_office {
     letter *arriving;
     letter *arrived;
     letter *spare;
+    farewell ending;   /* as rank 0 has decided */
     double closing_ms; /* by when the thread is to end; 0 until it is asked to */
 } post_office;
 

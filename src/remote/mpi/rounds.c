@@ -108,6 +108,8 @@ static void deliver(post_office *office, letter *whole)
     peer *sender = &office->peers[whole->rank];
     if (whole->port == PORT_FAREWELL) {
         sender->has_left = true;
+        if (whole->rank == 0 && whole->contents.bytes.count == sizeof office->ending)
+            memcpy(&office->ending, whole->contents.bytes.items, sizeof office->ending);
         lose(office, whole->rank, "has left");
     }
     if (whole->port >= TRANSPORT_PORTS || sender->loss) {
