@@ -2,67 +2,17 @@
  * times the planner itself.
  *
  *     planner_simulation SCENE... */
-#include "bench_support.h"
-
-#include "engine/engine.h"
-#include "schedule/simulator.h"
+#include "recording.h"
 
 /* On one device: a scene that would need some 30 of them. */
 #define FRAME_MS 400.0
-
-enum {
-    SIZE = 2048,
-    GROUPS = SIZE / PLAIT_ROW_GROUP,
-    WARM_UP_FRAMES = 40,
-    FRAMES = 160,
-};
-
-/* The renderer's own counts of work, which other programs on the machine can't disturb, in strips. */
-static recording record(const char *path)
-{
-    static float costs[FRAMES][MOST_STRIPS][2][GROUPS];
-    plait_scene *scene = load_scene(path, false);
-    viewing run = start_viewing((plait_engine_desc){scene, "cpu/2"}, SIZE);
-    run.engine->strip_count = MOST_STRIPS;
-    double total = 0.0;
-    memset(costs, 0, sizeof costs);
-    for (int frame = 0; frame < FRAMES; frame++) {
-        next_frame(&run, 0.0);
-        for (size_t index = 0; index < run.engine->timings.count; index++) {
-            const job_timing *timing = &run.engine->timings.items[index];
-            int strip = run.engine->flights.items[0]->parts.items[timing->job.part].id % MOST_STRIPS;
-            for (int cell = 2 * timing->job.first_group; cell < 2 * timing->job.end_group; cell++) {
-                float work = timing->row_work[cell % 2] ? timing->row_work[cell % 2][cell / 2] : 0.0f;
-                costs[frame][strip][cell % 2][cell / 2] += work;
-                total += work;
-            }
-        }
-    }
-    float *values = (float *)costs;
-    for (size_t index = 0; index < sizeof costs / sizeof *values; index++)
-        values[index] *= (float)(FRAME_MS * FRAMES / total);
-    plait_engine_destroy(run.engine);
-    plait_scene_destroy(scene);
-    return (recording){FRAMES, GROUPS, MOST_STRIPS, values};
-}
-
-static summary replay(const recording *costs, int device_count, split_kind split, float gain, bool gives_counts)
-{
-    plait_error error;
-    static plan_device devices[PLAIT_MAX_DEVICES];
-    for (int index = 0; index < device_count; index++)
-        devices[index] = (plan_device){PLAIT_DEVICE_CUDA, 1, INFINITY};
-    simulation machine = {devices, device_count, .fixed_ms = 0.05f, .noise = 0.01f, .gives_counts = gives_counts};
-    planner self = {.split = split, .feedback_gain = gain};
-    float imbalances[FRAMES];
-    require(simulate(&self, costs, &machine, imbalances, &error), &error);
-    planner_free(&self);
-    return summarise(imbalances + WARM_UP_FRAMES, FRAMES - WARM_UP_FRAMES);
-}
+#define FIXED_MS 0.05f
 
 static void print_table(const char *path)
 {
-    recording costs = record(path);
+    plait_scene *scene = load_scene(path, false);
+    recording costs = record(scene, "cpu/2", FRAME_MS);
+    plait_scene_destroy(scene);
     printf("%s: the slowest device over the ideal, mean / 99th percentile\n", path);
     printf("devices  even         feedback (best gain)  auto, band times  auto, row counts\n");
     for (int count = 4; count <= PLAIT_MAX_DEVICES; count *= 2) {
@@ -70,13 +20,13 @@ static void print_table(const char *path)
         float best_gain = 0.0f;
         const float gains[] = {0.02f, 0.05f, 0.1f, 0.2f, 0.3f, 0.5f, 0.7f, 1.0f};
         for (int index = 0; index < COUNT_OF(gains); index++) {
-            summary tried = replay(&costs, count, SPLIT_FEEDBACK, gains[index], false);
+            summary tried = replay(&costs, count, (planner){SPLIT_FEEDBACK, gains[index]}, FIXED_MS, false);
             best_gain = tried.mean < feedback.mean ? gains[index] : best_gain;
             feedback = tried.mean < feedback.mean ? tried : feedback;
         }
-        summary even = replay(&costs, count, SPLIT_EVEN, 0.0f, false);
-        summary timed = replay(&costs, count, SPLIT_AUTO, 0.0f, false);
-        summary counted = replay(&costs, count, SPLIT_AUTO, 0.0f, true);
+        summary even = replay(&costs, count, (planner){SPLIT_EVEN}, FIXED_MS, false);
+        summary timed = replay(&costs, count, (planner){SPLIT_AUTO}, FIXED_MS, false);
+        summary counted = replay(&costs, count, (planner){SPLIT_AUTO}, FIXED_MS, true);
         printf("%7d  %.2f / %.2f  %.2f / %.2f (%.2f)    %.2f / %.2f       %.2f / %.2f\n", count, even.mean, even.p99,
                feedback.mean, feedback.p99, best_gain, timed.mean, timed.p99, counted.mean, counted.p99);
     }

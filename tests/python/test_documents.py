@@ -1,5 +1,6 @@
 """The code in the manual, and installing it."""
 
+import json
 import os
 import re
 import signal
@@ -8,8 +9,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from support.program import BUILD, ROOT, run
-from support.samples import blob, write_ply
+from support.program import BUILD, ROOT, render, run
+from support.samples import blob, write_ply, write_scene
 from support.viewing import PATIENCE_S, Client, need
 
 # A green sphere of radius 1.
@@ -64,6 +65,12 @@ def test_the_tutorial(monkeypatch):
     assert "mine: no mistakes" in run("check", "show.py").stdout
 
 
+def test_the_script_of_the_page_on_processes():
+    Path("avatar.py").write_text(first_block("processes.md", "python"))
+    write_scene("scene.json", json.loads(first_block("processes.md", "json"))["elements"][0])
+    assert np.allclose(render("scene.json", "--plugins"), [0.4, 0.4, 0.4, 0.5, 2], atol=0.003)
+
+
 def test_plugins_build_against_an_installation():
     def shell(command):
         subprocess.run(command, shell=True, check=True, env={**os.environ, "BUILD": str(BUILD), "ROOT": str(ROOT)})
@@ -77,3 +84,7 @@ def test_plugins_build_against_an_installation():
     picture = np.load("out.npy")
     np.testing.assert_allclose(picture[0, 0], [0.5, 0, 0, 0.5, 2], atol=0.003)
     assert picture[..., 3].max() == 1
+    Path("avatar.py").write_text(first_block("processes.md", "python"))
+    write_scene("apart.json", {"renderer": "veil.so", "process": True}, {"renderer": "avatar.py:make"})
+    shell("env -u PYTHONPATH -u PLAIT_LIBRARY moved/bin/plait render apart.json --plugins --size 64x64 -o out.npy")
+    np.testing.assert_allclose(np.load("out.npy")[0, 0, :4], [0.75, 0.25, 0.25, 0.75], atol=0.005)
