@@ -87,7 +87,7 @@ bool buffer_reserve(device_buffer *buffer, size_t bytes, plait_error *error)
         return fail(error, "the shared memory is too small for the layers");
     /* Something that has grown once, such as a band that moves, is likely to grow again. */
     size_t wanted = buffer->memory ? bytes + bytes / 2 : bytes;
-    if (buffer->memory && !device_is_cpu(buffer->owner) && buffer->bytes <= MOST_KEPT_BYTES &&
+    if (buffer->memory && !device_is_cpu(buffer->owner) && (buffer->bytes <= MOST_KEPT_BYTES || buffer->is_exported) &&
         buffer->outgrown_count < COUNT_OF(buffer->outgrown))
         buffer->outgrown[buffer->outgrown_count++] = buffer->memory;
     else

@@ -116,6 +116,7 @@ typedef struct device_buffer {
     const device *owner;
     bool on_host;
     bool is_borrowed; /* it can't grow, and is not freed */
+    bool is_exported; /* another process may have an outgrown block open */
     /* Freeing waits for everything on a GPU, a slow renderer included, so small outgrown blocks are kept. */
     char *outgrown[12];
     int outgrown_count;

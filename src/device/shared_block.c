@@ -21,6 +21,16 @@ static bool map_file(shared_block *self, int file, plait_error *error)
     return self->memory != NULL;
 }
 
+bool shared_offer_of(const device *gpu, void *memory, shared_offer *offer, plait_error *error)
+{
+    offer->on_gpu = true;
+    if (!gpu->backend->enter(gpu, error))
+        return false;
+    bool done = gpu->backend->make_handle(memory, offer->handle, error);
+    gpu->backend->leave(gpu);
+    return done;
+}
+
 static bool obtain(shared_block *self, int file, plait_error *error)
 {
     const device_backend *backend = self->user->backend;
@@ -33,7 +43,7 @@ static bool obtain(shared_block *self, int file, plait_error *error)
         done = (self->memory = backend->open_handle(self->offer.handle, error)) != NULL;
     else
         done = (self->memory = backend->allocate(self->offer.bytes, error)) &&
-               backend->make_handle(self->memory, self->offer.handle, error);
+               shared_offer_of(self->user, self->memory, &self->offer, error);
     backend->leave(self->user);
     return done;
 }

@@ -27,5 +27,8 @@ void shared_block_drop_outgrown(shared_block *self);
 bool shared_block_follow(shared_block *self, int file, const shared_offer *offer, plait_error *error);
 void shared_block_release(shared_block *self);
 
+/* For GPU memory that is no block. It must last until the other process has followed something else. */
+bool shared_offer_of(const device *gpu, void *memory, shared_offer *offer, plait_error *error);
+
 /* Makes the buffer a view of the block. */
 void shared_block_lend(const shared_block *self, device_buffer *buffer);

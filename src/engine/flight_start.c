@@ -282,7 +282,10 @@ static bool assign_jobs(plait_engine *engine, flight *next, bool into_frame, pla
         assignment *work = enlist(engine, next, job->device, enlisted, error);
         const plan_part *part = &next->parts.items[job->part];
         layer_job item = engine_layer_job(engine, next, part, *job);
-        item.into_frame = part->owner == in_frame && !worker_sends(engine->main_workers[job->device]);
+        const worker *runner = engine->main_workers[job->device];
+        item.into_frame =
+            part->owner == in_frame && (runner->remote ? runner->remote->reaches_frame : !worker_sends(runner));
+        engine->frame.memory.is_exported |= item.into_frame && runner->remote;
         item.has_stages = next->helper && job->part + 1 == (int)next->parts.count;
         if (!work)
             return false;

@@ -12,7 +12,6 @@
 /* Someone is watching a live frame, so a hang there is judged by what the renderer has taken before. */
 #define LEAST_LIVE_TIMEOUT_MS 2000.0
 #define LIVE_TIMEOUT_FACTOR 4.0
-#define GPU_SPIN_MS 2.0
 
 _Static_assert(SLOT_COUNT == CHILD_MEMORY_COUNT, "each slot has a memory file");
 
@@ -25,6 +24,8 @@ typedef struct remote_child {
     message both;
     shared_block blocks[SLOT_COUNT];
     bool is_stale[SLOT_COUNT]; /* the block is an earlier child's file */
+    child_frame frame;
+    const void *frame_memory; /* that its handle is for */
 
     child *process;
     const scene_renderer *renderer; /* that it was started for */
@@ -54,7 +55,7 @@ static bool start(remote_child *self, const scene_renderer *renderer, plait_erro
     self->process = guest_take_child(renderer->plugin ? renderer->plugin->guest : NULL, self->ordinal, error);
     if (!self->process)
         return false;
-    self->process->socket.spin_ms = self->device.kind == PLAIT_DEVICE_CUDA ? GPU_SPIN_MS : 0.0;
+    self->process->socket.spin_ms = self->public.is_gpu ? GPU_SPIN_MS : 0.0;
     message_begin(&self->both, MESSAGE_OPEN);
     message_pass_release(&self->both, NULL);
     PASS(&self->both, self->device);
@@ -101,6 +102,27 @@ static bool reserve_block(remote_child *self, const worker *runner, int slot, pl
     return self->device.shares_gpu || link_reserve(&runner->link, &work->sent, bytes, error);
 }
 
+static bool offer_frame(remote_child *self, const worker *runner, plait_error *error)
+{
+    const assignment *work = runner->work;
+    const frame_setup *setup = &work->views.setups[SET_FULL];
+    child_frame *frame = &self->frame;
+    char *memory = work->frame[0].color;
+    frame->view_count = 0;
+    frame->format = setup->format;
+    for (size_t index = 0; index < work->tasks.count; index++)
+        frame->view_count = work->tasks.items[index].into_frame ? setup->view_count : frame->view_count;
+    for (int view = 0; view < frame->view_count; view++) {
+        frame->rects[view] = work->frame[view].rect;
+        frame->offsets[view] = (size_t)((const char *)work->frame[view].color - memory);
+    }
+    if (frame->view_count == 0 || self->frame_memory == memory)
+        return true;
+    bool done = shared_offer_of(runner->link.receiver, memory, &frame->offer, error);
+    self->frame_memory = done ? memory : NULL;
+    return done;
+}
+
 static bool await_drawing(remote_child *self, bool live, plait_error *error)
 {
     double timeout_ms = self->timeout_ms > 0.0    ? self->timeout_ms
@@ -138,13 +160,14 @@ static bool draw(remote_child *self, worker *runner, plait_error *error)
     bool is_running = self->process && self->process->process && self->renderer == layer->renderer;
     runner->loading = !is_running || !self->has_drawn;
     if ((!is_running && !start(self, layer->renderer, error)) || !provide_assets(self, work, error) ||
-        !reserve_block(self, runner, slot, error))
+        !reserve_block(self, runner, slot, error) || !offer_frame(self, runner, error))
         return fail_in(error, "%s", layer->label);
     shared_block *block = &self->blocks[slot];
     result_frame frame = {clock_ms(), link_arrival(&work->sent), assignment_sent_bytes(work)};
     message_begin(&self->both, MESSAGE_DRAW);
     PASS(&self->both, slot);
     PASS(&self->both, block->offer);
+    PASS(&self->both, self->frame);
     assignment_write(&self->both, work, &self->environment);
     bool has_answered = await_drawing(self, work->views.setups[SET_FULL].live, error);
     shared_block_drop_outgrown(block);
@@ -190,7 +213,7 @@ remote *remote_child_create(const device *host, const device *display, bool is_l
         return NULL;
     bool is_gpu = !device_is_cpu(host);
     *self =
-        (remote_child){.public = {run, destroy},
+        (remote_child){.public = {run, destroy, .is_gpu = is_gpu, .reaches_frame = is_gpu && host == display},
                        .device = {host->public.kind, device_units(host), host->is_partition, is_gpu && host == display},
                        .ordinal = is_gpu ? host->public.cuda_ordinal : 0,
                        .is_linked = is_linked,

@@ -13,6 +13,15 @@ typedef struct child_device {
     bool shares_gpu; /* with the display, so its layers need no sending */
 } child_device;
 
+/* Where the composited picture is, in a GPU's memory, for a child that is to draw into it. */
+typedef struct child_frame {
+    shared_offer offer;
+    int view_count; /* 0 if it is not */
+    plait_format format;
+    plait_rect rects[PLAIT_MAX_VIEWS];
+    size_t offsets[PLAIT_MAX_VIEWS];
+} child_frame;
+
 /* `host` is the hardware that it is to use. `timeout` is in seconds, or 0 for the default. */
 remote *remote_child_create(const device *host, const device *display, bool is_linked, float timeout,
                             plait_error *error);

@@ -1,5 +1,8 @@
 #include "engine/result_message.h"
 
+/* In place of an offset, for a piece that was drawn into the composited picture. */
+#define IN_FRAME SIZE_MAX
+
 static void pass_time(message *both, double *time_ms, const result_frame *frame)
 {
     double since_ms = *time_ms - frame->start_ms;
@@ -53,6 +56,8 @@ void result_write(message *answer, assignment *work, result_frame frame)
     PASS_ARRAY(answer, &work->pieces);
     for (const layer_piece *piece = work->pieces.items; piece < work->pieces.items + work->pieces.count; piece++) {
         size_t offset = (size_t)((const char *)(piece->parcel ? piece->parcel : piece->image.color) - frame.memory);
+        if (!piece->parcel && piece->image.color == work->frame[piece->place.view].color)
+            offset = IN_FRAME;
         PASS(answer, offset);
     }
 }
@@ -75,13 +80,19 @@ static bool has_layer(const assignment *work, int layer)
 /* A renderer that is about to crash may first have written anywhere in its process. */
 static bool place_piece(const assignment *work, layer_piece *piece, size_t offset, const result_frame *frame)
 {
-    if ((unsigned)piece->view_set >= SET_COUNT || offset > frame->bytes || offset % 256 != 0 || piece->order < 0 ||
+    if ((unsigned)piece->view_set >= SET_COUNT || piece->order < 0 ||
         (work->tasks.items[0].source->is_isolated && !has_layer(work, piece->order / 2)))
         return false;
     const frame_setup *setup = &work->views.setups[piece->view_set];
     if ((unsigned)piece->place.view >= (unsigned)setup->view_count || piece->image.format != setup->format)
         return false;
     plait_rect extent = view_extent(&setup->cameras[piece->place.view]);
+    if (offset == IN_FRAME) {
+        piece->image = work->frame[piece->place.view];
+        return !piece->parcel && work->tasks.items[0].into_frame && is_inside(piece->place.rect, extent);
+    }
+    if (offset > frame->bytes || offset % 256 != 0)
+        return false;
     if (piece->parcel) {
         pieces_point_to_parcel(piece, 1, frame->memory + offset, piece->parcel_words);
         return is_inside(piece->place.rect, extent) && piece->parcel_words <= (frame->bytes - offset) / 4;

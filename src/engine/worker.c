@@ -6,17 +6,13 @@
 
 #include <stdlib.h>
 
-/* A GPU's frame may take less time than waking a thread does. CPU devices need their cores. */
-#define GPU_SPIN_MS 2.0
-#define CPU_SPIN_MS 0.02
-
 enum {
     MOST_GROWTHS = 16
 };
 
 static double spin_ms(const worker *self)
 {
-    return device_is_cpu(self->device) ? CPU_SPIN_MS : GPU_SPIN_MS;
+    return (self->remote ? self->remote->is_gpu : !device_is_cpu(self->device)) ? GPU_SPIN_MS : CPU_SPIN_MS;
 }
 
 static bool blame(worker *self, const layer_job *culprit, plait_error *error)

@@ -28,6 +28,8 @@ struct remote {
     bool (*run)(remote *self, worker *runner, plait_error *error);
     void (*destroy)(remote *self);
     atomic_bool give_up; /* ends a wait for it, for good */
+    bool is_gpu;
+    bool reaches_frame; /* it can draw straight into the composited picture */
 };
 
 /* Takes what a worker has sent, as soon as each part of the mailbox is complete. */
@@ -74,6 +76,10 @@ struct worker {
     mark_pair eye_marks;
     ARRAY(stream_trial) trials; /* by layer */
 };
+
+/* A GPU's frame may take less time than waking a thread does. CPU devices need their cores. */
+#define GPU_SPIN_MS 2.0
+#define CPU_SPIN_MS 0.02
 
 typedef struct worker_desc {
     const device *device;

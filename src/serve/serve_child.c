@@ -10,8 +10,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define GPU_SPIN_MS 2.0
-
 typedef struct child_state {
     socket_conduit parent;
     script_opener *open_script;
@@ -22,6 +20,7 @@ typedef struct child_state {
     device_list devices; /* the one that it draws on, and then the host */
     server drawing;
     shared_block blocks[SLOT_COUNT];
+    shared_block frame;
     message request;
     message answer;
 } child_state;
@@ -88,6 +87,19 @@ static bool open_device(child_state *self, plait_error *error)
     return self->drawing.runner != NULL;
 }
 
+static bool follow_frame(child_state *self, assignment *work, plait_error *error)
+{
+    child_frame frame;
+    PASS(&self->request, frame);
+    self->frame.user = self->drawing.runner->device;
+    if (frame.view_count > 0 && !shared_block_follow(&self->frame, -1, &frame.offer, error))
+        return false;
+    memset(work->frame, 0, sizeof work->frame);
+    for (int view = 0; view < frame.view_count; view++)
+        work->frame[view] = image_at(self->frame.memory + frame.offsets[view], frame.rects[view], frame.format);
+    return true;
+}
+
 static void answer_draw(child_state *self)
 {
     worker *runner = self->drawing.runner;
@@ -99,7 +111,7 @@ static void answer_draw(child_state *self)
     assignment *work = &runner->slots[slot];
     shared_block *block = &self->blocks[slot];
     block->user = runner->device;
-    if (!shared_block_follow(block, CHILD_SOCKET + 1 + slot, &offer, &error)) {
+    if (!shared_block_follow(block, CHILD_SOCKET + 1 + slot, &offer, &error) || !follow_frame(self, work, &error)) {
         server_refuse(work, &error, &self->answer);
         return;
     }
@@ -138,6 +150,7 @@ bool plait_serve_as_child(plait_scene *scene, script_opener *open_script, plait_
     server_free(&self.drawing);
     for (int slot = 0; slot < SLOT_COUNT; slot++)
         shared_block_release(&self.blocks[slot]);
+    shared_block_release(&self.frame);
     device_list_close(&self.devices);
     replica_free(&self.assets);
     message_free(&self.request);
