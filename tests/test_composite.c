@@ -102,6 +102,7 @@ typedef enum journey {
     AS_IMAGES,
     PACKED,
     HALF_PACKED,  /* the first half of the layers */
+    IN_OUTPUT,    /* the middle layer was drawn there */
     HALF_THINNED, /* the first half of the layers, as on a device that has only those */
     ALL_THINNED,
 } journey;
@@ -146,7 +147,12 @@ static void check_stack(const device *own, const stack *made, journey way)
     }
     plait_image result = host_image(whole, made->format);
     memset(result.color, 0x3c, image_bytes(whole, made->format));
+    const plait_image *middle = &made->layers[made->count / 2];
+    if (way == IN_OUTPUT)
+        image_copy_rect(&result, middle, middle->rect);
     plait_image output = image_to_device(own, &result);
+    if (way == IN_OUTPUT)
+        pieces[made->count / 2].image = output;
     compositor work = {.device = own};
     packer packing = {.device = own};
     if (way >= HALF_THINNED)
@@ -206,10 +212,38 @@ static void test_thinning_sends_less_and_keeps_the_picture(void **state)
     close_test_device(&list);
 }
 
+/* From that row down, its samples stay as they are. */
+static void make_opaque(const plait_image *layer, int end_row)
+{
+    for (int y = layer->rect.y; y < min_int(end_row, layer->rect.y + layer->rect.height); y++)
+        for (int x = layer->rect.x; x < layer->rect.x + layer->rect.width; x++) {
+            plait_pixel pixel = plait_fetch(layer, x, y);
+            pixel.alpha = 1.0f;
+            plait_store(layer, x, y, pixel.red > 0.1f ? pixel : (plait_pixel){0});
+        }
+}
+
+static void test_opaque_layers_alone_and_among_others(void **state)
+{
+    device_list list;
+    const device *own = open_test_device(device_under_test(state), &list);
+    for (int trial = 0; trial < 24; trial++) {
+        stack made = {.background = {0.0f, 0.0f, 0.0f, trial / 12 ? 0.5f : 0.0f}};
+        fill_stack(&made, trial % 2 ? 12 : 3, PLAIT_FORMAT_BYTE, 200 + (uint64_t)trial);
+        for (int index = 0; index < (trial / 2 % 2 ? made.count / 3 : made.count); index++)
+            make_opaque(&made.layers[index], trial % 12 < 8 ? HEIGHT : 40);
+        for (journey way = AS_IMAGES; way <= IN_OUTPUT; way++)
+            check_stack(own, &made, way);
+        free_stack(&made);
+    }
+    close_test_device(&list);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         DEVICE_TESTS(test_any_number_of_layers),
+        DEVICE_TESTS(test_opaque_layers_alone_and_among_others),
         DEVICE_TESTS(test_thinning_sends_less_and_keeps_the_picture),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

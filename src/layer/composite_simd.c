@@ -31,7 +31,10 @@ PLAIT_INLINE bool load_samples(sample_planes *restrict planes, const plait_image
         size_t first = plait_pixel_index(image, area.x, y);
         int place = y % PLAIT_TILE * PLAIT_TILE + area.x % PLAIT_TILE;
         for (int x = 0; x < area.width; x++) {
-            sample loaded = sample_load(color, depth, format, first + (size_t)x);
+            sample read = sample_read(color, depth, format, first + (size_t)x);
+            sample loaded = sample_for_sorting(read, format);
+            /* This changes nothing, but gcc would load the depth only where there is colour, and not vectorise. */
+            loaded.key |= read.key & 1;
             nearest = min_int(nearest, loaded.key);
             planes->keys[place + x] = loaded.key;
             for (int word = 0; word < color_words(format); word++)
@@ -55,6 +58,17 @@ PLAIT_INLINE void order_slots(sample_planes *restrict near, sample_planes *restr
             far->color[word][pixel] ^= difference;
         }
     }
+}
+
+/* Whether each of its samples is opaque. Only bytes are asked, since their bits come through blending unchanged. */
+PLAIT_INLINE bool is_solid(const sample_planes *planes, plait_format format)
+{
+    if (format != PLAIT_FORMAT_BYTE)
+        return false;
+    uint32_t alphas = ~0u;
+    for (int pixel = 0; pixel < TILE_PIXELS; pixel++)
+        alphas &= planes->color[0][pixel] | (planes->color[0][pixel] ? 0 : ~0u);
+    return alphas >> 24 == 255;
 }
 
 PLAIT_INLINE pixel_sum load_sum(const tile_state *state, int pixel)
@@ -130,11 +144,13 @@ PLAIT_INLINE bool load_piece(const composite_task *task, const composite_tile *t
            load_samples(planes, &image, piece_area(piece, tile), format);
 }
 
-/* Returns how many pieces had samples. */
-PLAIT_INLINE int run_pass(const composite_task *task, const composite_tile *tile, tile_state *state, bool first_pass,
-                          plait_format format)
+/* Returns how many pieces had samples. Solid ones that come first count as one, since only their nearest sample can
+ * show; `all_solid` says whether there were no others. Later passes need every sample, to count ties. */
+PLAIT_INLINE int sort_pass(const composite_task *task, const composite_tile *tile, tile_state *state, bool first_pass,
+                           bool *all_solid, plait_format format)
 {
     int count = 0;
+    *all_solid = first_pass && format == PLAIT_FORMAT_BYTE;
     for (uint32_t item = tile->first_item; item < tile->end_item; item++) {
         const layer_piece *piece = &task->pieces[task->cell_items[item]];
         int entry = min_int(count, COMPOSITE_SLOTS);
@@ -142,24 +158,50 @@ PLAIT_INLINE int run_pass(const composite_task *task, const composite_tile *tile
             continue;
         if (!first_pass)
             skip_blended(state, state->slots[entry].keys);
+        *all_solid = *all_solid && is_solid(&state->slots[entry], format);
         for (int slot = entry; slot > 0; slot--)
             order_slots(&state->slots[slot - 1], &state->slots[slot], format);
-        count++;
+        count = *all_solid ? 1 : count + 1;
     }
-    for (int slot = 0; slot < count && slot < COMPOSITE_SLOTS; slot++)
-        blend_slot(state, &state->slots[slot], format);
     return count;
+}
+
+/* The samples start at the area's corner, and their rows are a tile apart. */
+static void write_nearest(const int32_t *restrict keys, const uint32_t *restrict colors, const plait_image *output,
+                          plait_rect area)
+{
+    void *color = output->color;
+    void *depth = output->depth;
+    for (int y = area.y; y < area.y + area.height; y++, keys += PLAIT_TILE, colors += PLAIT_TILE) {
+        size_t first = plait_pixel_index(output, area.x, y);
+        for (int x = 0; x < area.width; x++)
+            sample_write(color, depth, PLAIT_FORMAT_BYTE, first + (size_t)x,
+                         (sample){keys[x] == NO_SAMPLE ? 0 : keys[x], {colors[x]}});
+    }
 }
 
 PLAIT_INLINE void blend_tile(const composite_task *task, const composite_tile *tile, const plait_image *output,
                              plait_format format)
 {
     tile_state state;
-    for (int pixel = 0; pixel < TILE_PIXELS; pixel++)
-        keep_sum(&state, pixel, sum_start());
-    for (bool first_pass = true;
-         run_pass(task, tile, &state, first_pass, format) > COMPOSITE_SLOTS && prepare_next_pass(&state, first_pass);)
-        first_pass = false;
+    for (bool first_pass = true;; first_pass = false) {
+        bool all_solid;
+        int count = sort_pass(task, tile, &state, first_pass, &all_solid, format);
+        if (all_solid && task->background[3] == 0.0f) {
+            int corner = tile->area.y % PLAIT_TILE * PLAIT_TILE + tile->area.x % PLAIT_TILE;
+            if (count > 0)
+                write_nearest(&state.slots[0].keys[corner], &state.slots[0].color[0][corner], output, tile->area);
+            else
+                image_clear_rect(output, tile->area);
+            return;
+        }
+        for (int pixel = 0; first_pass && pixel < TILE_PIXELS; pixel++)
+            keep_sum(&state, pixel, sum_start());
+        for (int slot = 0; slot < count && slot < COMPOSITE_SLOTS; slot++)
+            blend_slot(&state, &state.slots[slot], format);
+        if (count <= COMPOSITE_SLOTS || !prepare_next_pass(&state, first_pass))
+            break;
+    }
 
     void *color = output->color;
     void *depth = output->depth;
@@ -255,8 +297,55 @@ PLAIT_INLINE void run_tile(const composite_task *task, composite_tile *tile, pla
     }
 }
 
+/* Keeps the nearer of each two samples. Returns whether the image's were all opaque. */
+static bool take_nearer(int32_t *restrict keys, uint32_t *restrict colors, const plait_image *image, plait_rect row)
+{
+    const uint32_t *color = (const uint32_t *)image->color + plait_pixel_index(image, row.x, row.y);
+    const uint16_t *depth = (const uint16_t *)image->depth + plait_pixel_index(image, row.x, row.y);
+    uint32_t alphas = ~0u;
+    for (int x = 0; x < row.width; x++) {
+        uint32_t absent = color[x] ? 0 : ~0u;
+        int32_t key = (int32_t)((depth[x] & 0x7fffu) | absent >> 1);
+        alphas &= color[x] | absent;
+        colors[x] ^= (colors[x] ^ color[x]) & (key < keys[x] ? ~0u : 0);
+        keys[x] = min_int(keys[x], key);
+    }
+    return alphas >> 24 == 255;
+}
+
+/* Opaque images need only a depth test, and then memory sets the pace: it is read far faster along a cell's rows than
+ * by tiles. Gives up at the first translucent sample. An image may be the output, but rows that are done by then
+ * composite to themselves. */
+static bool test_depths(const composite_task *task, int index)
+{
+    const composite_cell *cell = &task->cells[index];
+    const plait_image *output = &task->outputs[cell->view];
+    plait_rect area = rect_intersect(tile_rect(cell->column, cell->row, CELL_PIXELS), output->rect);
+    for (int y = area.y; y < area.y + area.height; y++) {
+        plait_rect row = {area.x, y, area.width, 1};
+        __attribute__((aligned(64))) int32_t keys[CELL_PIXELS];
+        __attribute__((aligned(64))) uint32_t colors[CELL_PIXELS] = {0};
+        for (int x = 0; x < CELL_PIXELS; x++)
+            keys[x] = NO_SAMPLE;
+        for (uint32_t item = cell->first_item; item < cell->end_item; item++) {
+            const layer_piece *piece = &task->pieces[task->cell_items[item]];
+            plait_rect part = rect_intersect(piece->place.rect, row);
+            if (rect_is_empty(part))
+                continue;
+            image_prefetch_rect(&piece->image, (plait_rect){part.x, y + 2, part.width, 1});
+            if (!take_nearer(&keys[part.x - row.x], &colors[part.x - row.x], &piece->image, part))
+                return false;
+        }
+        write_nearest(keys, colors, output, row);
+    }
+    return true;
+}
+
 void SIMD_NAME(composite_one_cell)(const composite_task *task, int cell)
 {
+    if ((task->work == CELL_BLEND || task->work == CELL_BLEND_DEEP) && !task->has_parcels &&
+        task->outputs[0].format == PLAIT_FORMAT_BYTE && task->background[3] == 0.0f && test_depths(task, cell))
+        return;
     for (int index = 0; index < CELL_TILES * CELL_TILES; index++) {
         composite_tile tile = composite_find_tile(task, cell, index);
         if (rect_is_empty(tile.area))
