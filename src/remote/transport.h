@@ -12,6 +12,7 @@ struct transport {
     int rank_count;
     int place_on_machine; /* among the ranks that share its memory */
     int count_on_machine;
+    int first_on_machine;      /* the lowest of their ranks */
     _Atomic double silence_ms; /* after which rank 0 takes another for lost */
 
     /* Takes the message's memory, and gives it other. What is sent to a lost rank goes nowhere. */

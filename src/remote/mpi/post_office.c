@@ -10,12 +10,19 @@
 #define DEFAULT_SILENCE_MS 5000.0
 #define CLOSING_MS 10000.0
 
-letter *letter_take_spare(post_office *self)
+/* The smallest that has room, or else the largest. Taken as they come, every one would grow to hold a layer. */
+letter *letter_take_spare(post_office *self, size_t bytes)
 {
-    letter *spare = self->spare;
-    if (!spare)
-        return allocate(1, sizeof *spare, NULL);
-    self->spare = spare->next;
+    if (!self->spare)
+        return allocate(1, sizeof *self->spare, NULL);
+    letter **best = &self->spare;
+    for (letter **place = best; *place; place = &(*place)->next) {
+        size_t room = (*place)->contents.bytes.capacity;
+        size_t best_room = (*best)->contents.bytes.capacity;
+        best = (best_room < bytes ? room > best_room : room >= bytes && room < best_room) ? place : best;
+    }
+    letter *spare = *best;
+    *best = spare->next;
     spare->contents.bytes.count = 0;
     return spare;
 }
@@ -41,9 +48,9 @@ static void swap_memory(message *one, message *other)
     other->bytes = bytes;
 }
 
-static letter *address_letter(post_office *self, int rank, int port)
+static letter *address_letter(post_office *self, int rank, int port, size_t bytes)
 {
-    letter *next = letter_take_spare(self);
+    letter *next = letter_take_spare(self, bytes);
     if (!next)
         return NULL;
     next->rank = rank;
@@ -60,7 +67,7 @@ static bool post(transport *public, int rank, int port, message *sent, plait_err
         return fail(error, "MPI carries at most 2 GB at once");
     pthread_mutex_lock(&self->lock);
     bool is_there = !self->peers[rank].loss;
-    letter *next = is_there ? address_letter(self, rank, port) : NULL;
+    letter *next = is_there ? address_letter(self, rank, port, sent->bytes.count) : NULL;
     if (next)
         swap_memory(&next->contents, sent);
     pthread_mutex_unlock(&self->lock);
@@ -136,7 +143,7 @@ static void close_office(transport *public, int exit_status)
     farewell own = {has_lost_any(self), exit_status};
     self->closing_ms = clock_ms() + (public->rank == 0 ? CLOSING_MS : INFINITY);
     for (int rank = 0; rank < public->rank_count; rank++) {
-        letter *last = is_watched(self, rank) ? address_letter(self, rank, PORT_FAREWELL) : NULL;
+        letter *last = is_watched(self, rank) ? address_letter(self, rank, PORT_FAREWELL, sizeof own) : NULL;
         if (last && array_resize(&last->contents.bytes, sizeof own, NULL))
             memcpy(last->contents.bytes.items, &own, sizeof own);
     }
@@ -170,6 +177,7 @@ static bool start_mpi(post_office *self, plait_error *error)
     MPI_Comm_split_type(self->world, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
     MPI_Comm_rank(machine, &self->public.place_on_machine);
     MPI_Comm_size(machine, &self->public.count_on_machine);
+    MPI_Allreduce(&self->public.rank, &self->public.first_on_machine, 1, MPI_INT, MPI_MIN, machine);
     MPI_Comm_free(&machine);
     /* A fault-tolerant MPI then reports a dead rank, and goes on. */
     MPI_Comm_set_errhandler(self->world, MPI_ERRORS_RETURN);

@@ -56,7 +56,7 @@ typedef struct post_office {
 } post_office;
 
 /* These need the lock. */
-letter *letter_take_spare(post_office *self);
+letter *letter_take_spare(post_office *self, size_t bytes);
 void letter_append(letter **list, letter *added);
 void letter_recycle(post_office *self, letter *used);
 

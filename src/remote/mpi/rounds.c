@@ -63,7 +63,7 @@ static bool start_receiving(rounds *self, int rank)
         return false;
     MPI_Get_count(&status, MPI_BYTE, &count);
     office->peers[status.MPI_SOURCE].heard_ms = self->now_ms;
-    letter *next = letter_take_spare(office);
+    letter *next = letter_take_spare(office, (size_t)count);
     if (!next || !array_resize(&next->contents.bytes, (size_t)count, NULL)) {
         lose(office, status.MPI_SOURCE, "sent more than there is memory for");
         if (next)
@@ -153,7 +153,7 @@ static void keep_in_touch(rounds *self)
         other->heard_ms = fmin(other->heard_ms + stopped_ms, self->now_ms);
         if (self->now_ms - other->heard_ms > silence_ms)
             lose(office, rank, "has fallen silent");
-        letter *beat = other->is_beating || office->closing_ms > 0.0 ? NULL : letter_take_spare(office);
+        letter *beat = other->is_beating || office->closing_ms > 0.0 ? NULL : letter_take_spare(office, 0);
         if (!beat)
             continue;
         beat->rank = rank;
