@@ -11,6 +11,7 @@
 #include "engine/shadows.h"
 #include "engine/worker.h"
 #include "schedule/planner.h"
+#include "schedule/rank_trial.h"
 #include "schedule/split_trial.h"
 
 /* Extra workers on the display device, for slow layers and in place of one that is stuck. */
@@ -144,6 +145,8 @@ struct plait_engine {
     size_t shared_asset_count;
     uint64_t exchange_count;
     float merged_share; /* of the layers' packed bytes that were left when the ranks last composited them, or 0 */
+    rank_trial ranks_on_trial;
+    float rank_latency_ms; /* as in plan_device */
 
     device *display; /* a lane of the first device, used from the caller's thread */
     painter painter;
@@ -216,6 +219,7 @@ bool engine_add_ranks(plait_engine *engine, plait_error *error);
 bool engine_add_children(plait_engine *engine, plait_error *error);
 /* How long it is since the device's rank was heard; 0 for rank 0. */
 double engine_quiet_ms(const plait_engine *engine, int device_index);
+void flight_learn_latency(plait_engine *engine, const flight *ended);
 
 /* rank_scenes.c */
 /* Has every rank load what is new in the scene. */

@@ -54,9 +54,15 @@ bool flight_choose_exchange(plait_engine *engine, flight *next, plait_error *err
     if (!cost_model_prepare(&engine->planner.model, &next->request, error))
         return false;
     cluster_load load = estimate_load(engine, next);
-    /* The other splits give a device all the layers of its rows, and it composites those itself. */
+    /* The other splits give a device all the layers of its rows, and it composites those itself, unless a layer
+     * can't be divided. */
     split_kind split = engine->planner.split;
-    bool parts_layers = split == SPLIT_AUTO || split == SPLIT_ELEMENTS || split == SPLIT_PIPELINE;
+    bool is_balanced = split == SPLIT_AUTO || split == SPLIT_ELEMENTS || split == SPLIT_PIPELINE;
+    bool parts_layers = is_balanced;
+    for (size_t index = 0; split != SPLIT_FRAMES && index < next->parts.count; index++)
+        parts_layers |= next->parts.items[index].flags & PLAIT_WHOLE_VIEWS;
+    /* Nor do they leave work on rank 0 to spare its link. */
+    load.alone_ms = is_balanced ? load.alone_ms : INFINITY;
     next->exchanges = load.rank_count > 1 && (engine->tuning & PLAIT_ALWAYS_EXCHANGE ||
                                               (parts_layers && load.bytes_per_ms > 0.0f && exchange_gains(&load)));
     if (!next->exchanges)

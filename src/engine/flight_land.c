@@ -129,6 +129,7 @@ bool flight_land(plait_engine *engine, flight *ended, plait_error *error)
             engine->layer_reports.items[layer].update_count++;
     }
     flight_learn_exchange(engine, ended);
+    flight_learn_latency(engine, ended);
     return pipeline_land(engine, ended, error) &&
            planner_learn(&engine->planner, &ended->request, engine->timings.items, engine->timings.count, error);
 }

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "engine/cuts.h"
+#include "engine/rank_mailboxes.h"
 #include "scene/asset_message.h"
 #include "scene/sequence.h"
 
@@ -121,7 +122,10 @@ plan_device engine_plan_device(const plait_engine *engine, int index)
     const rank_facts *rank = place->rank ? &engine->cluster->ranks[place->rank] : NULL;
     const device *own = hardware->device;
     const plait_device_info *info = rank ? &rank->devices.items[place->index_on_rank] : NULL;
-    double bytes_per_ms = fmin(hardware->link.bytes_per_ms, rank ? rank->bytes_per_ms : INFINITY);
+    double rank_bytes_per_ms = !rank                                                ? INFINITY
+                               : engine->main_workers[index]->remote->shares_memory ? SHARED_BYTES_PER_MS
+                                                                                    : rank->bytes_per_ms;
+    double bytes_per_ms = fmin(hardware->link.bytes_per_ms, rank_bytes_per_ms);
     return (plan_device){.kind = info ? info->kind : own->public.kind,
                          .units = info ? info->units : device_units(own),
                          .memory_bytes = (double)(info ? info->memory_bytes : own->memory_bytes),
@@ -133,7 +137,8 @@ plan_device engine_plan_device(const plait_engine *engine, int index)
                          .group = is_child ? GROUP_FIRST_ISOLATED + place->isolated_layer
                                   : sets_cpu_apart(engine) && index == engine->spare_cpu ? GROUP_SPARE_CPU
                                                                                          : GROUP_ORDINARY,
-                         .is_remote = rank != NULL};
+                         .is_remote = rank != NULL,
+                         .latency_ms = rank ? engine->rank_latency_ms : 0.0f};
 }
 
 /* A child takes seconds to start, so a live frame leaves that to an errand. */
@@ -301,6 +306,11 @@ static bool assign_jobs(plait_engine *engine, flight *next, bool into_frame, pla
 
 static bool plan_jobs(plait_engine *engine, flight *next, plait_error *error)
 {
+    if (engine->cluster && !(engine->tuning & PLAIT_ALWAYS_EXCHANGE)) {
+        if (!cost_model_prepare(&engine->planner.model, &next->request, error))
+            return false;
+        rank_trial_plan(&engine->ranks_on_trial, &engine->planner, &next->request, next->devices.items);
+    }
     if (!pipeline_plan(engine, next, error) || !flight_choose_exchange(engine, next, error))
         return false;
     plan_request others = next->request;

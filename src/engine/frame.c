@@ -75,8 +75,12 @@ static bool render_waiting(plait_engine *engine, const plait_frame_desc *desc, p
         only->active = false;
         failed = flight_failure(engine, only, error);
         frame->fresh = !failed;
-        if (!failed)
-            return flight_land(engine, only, error) && present_flight(engine, only, frame, error);
+        if (!failed) {
+            bool done = flight_land(engine, only, error) && present_flight(engine, only, frame, error);
+            if (engine->cluster && !only->cold)
+                rank_trial_learn(&engine->ranks_on_trial, (float)(clock_ms() - only->start_ms));
+            return done;
+        }
         /* A device that failed has been dropped, and the frame is drawn again without it. */
         if (!failed->device_failed || failed == &engine->main_workers[0]->slots[0])
             return false;

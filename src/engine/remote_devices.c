@@ -6,6 +6,10 @@
 
 #include <stdio.h>
 
+#define LATENCY_GAIN 0.25f
+/* While no rank is used it fades, so that they are tried again. */
+#define LATENCY_FADE 0.998f
+
 static bool add_device(plait_engine *engine, const char *name, device_place place, plait_error *error)
 {
     const scene_layer *layer = place.isolated_layer < 0 ? NULL : engine->scene->layers.items[place.isolated_layer];
@@ -15,7 +19,8 @@ static bool add_device(plait_engine *engine, const char *name, device_place plac
     remote *far;
     if (place.rank > 0) {
         place.port = cluster_take_ports(engine->cluster);
-        rank_device wanted = {engine->scene_number, place.port, place.index_on_rank, layer != NULL, timeout};
+        rank_device wanted = {engine->scene_number, place.port, place.index_on_rank,
+                              layer != NULL,        timeout,    .may_share = !layer && engine->bus.bytes_per_ms == 0.0};
         far = remote_rank_create(engine->cluster, place.rank, wanted, error);
     } else {
         far = remote_child_create(engine->devices.items[place.host], engine->devices.items[0],
@@ -92,4 +97,24 @@ double engine_quiet_ms(const plait_engine *engine, int device_index)
 {
     int rank = engine->places[device_index].rank;
     return rank ? engine->cluster->post->quiet_ms(engine->cluster->post, rank) : 0.0;
+}
+
+/* From the rank that took least, since the others may have queued behind it, which the planner counts already. */
+void flight_learn_latency(plait_engine *engine, const flight *ended)
+{
+    double least_ms = INFINITY;
+    for (size_t index = 0; !ended->cold && !ended->exchanges && index < ended->crew.count; index++) {
+        const worker *runner = ended->crew.items[index];
+        const assignment *work = &runner->slots[ended->slot];
+        const plan_device *where = &ended->devices.items[runner->device_index];
+        if (!where->is_remote || where->link_bytes_per_ms == 0.0 || work->shipments.count == 0)
+            continue;
+        double due_ms = 0.0;
+        for (const shipment *sent = work->shipments.items; sent < work->shipments.items + work->shipments.count; sent++)
+            due_ms = fmax(due_ms, sent->pack_end_ms) + (double)sent->bytes / where->link_bytes_per_ms;
+        least_ms = fmin(least_ms, fmax(work->end_ms - due_ms, 0.0));
+    }
+    float *known_ms = &engine->rank_latency_ms;
+    *known_ms =
+        isfinite(least_ms) ? *known_ms + LATENCY_GAIN * ((float)least_ms - *known_ms) : LATENCY_FADE * *known_ms;
 }

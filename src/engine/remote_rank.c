@@ -12,6 +12,7 @@ typedef struct remote_rank {
     remote public;
     rank_conduit line;
     message both;
+    rank_mailboxes shared;
     const plait_environment *environment;
 } remote_rank;
 
@@ -23,11 +24,12 @@ static bool take_pixels(remote_rank *self, worker *runner, plait_error *error)
     size_t bytes;
     PASS(&self->both, header);
     message_pass_block(&self->both, &pixels, &bytes);
-    self->both.broken |= header.offset > header.room || bytes > header.room - header.offset;
+    self->both.broken |= header.offset > header.room || header.bytes > header.room - header.offset ||
+                         bytes != (sent->mailbox.is_borrowed ? 0 : header.bytes);
     if (!message_check(&self->both, error) || !link_reserve(&runner->link, sent, header.room, error))
         return false;
     memcpy(sent->mailbox.memory + header.offset, pixels, bytes);
-    return link_fetch(&runner->link, sent, header.offset, bytes, error);
+    return link_fetch(&runner->link, sent, header.offset, header.bytes, error);
 }
 
 /* Any failure here is the device's. */
@@ -64,7 +66,13 @@ static bool run(remote *public, worker *runner, plait_error *error)
     runner->loading = !runner->warm_renderer;
     runner->current_layer = suspect_layer(work);
     double start_ms = clock_ms();
+    /* How much an owner of rows will send is not known here. */
+    int slot = public->shares_memory && work->owners.count == 0 ? (int)(work - runner->slots) : NOT_SHARED;
     message_begin(&self->both, MESSAGE_DRAW);
+    if (!rank_mailboxes_offer(&self->shared, runner, slot, &self->both, error)) {
+        work->device_failed = true;
+        return false;
+    }
     assignment_write(&self->both, work, &self->environment);
     work->device_failed = !conduit_send(&self->line.public, &self->both, error) || !await_result(self, runner, error);
     if (work->device_failed ||
@@ -82,6 +90,7 @@ static void destroy(remote *public)
     message_begin(&self->both, MESSAGE_CLOSE);
     conduit_send(&self->line.public, &self->both, NULL);
     message_free(&self->both);
+    rank_mailboxes_close(&self->shared);
     free(self);
 }
 
@@ -92,11 +101,18 @@ remote *remote_rank_create(const plait_cluster *cluster, int rank, rank_device w
         return NULL;
     *self = (remote_rank){.public = {run, destroy}, .line = cluster_conduit(cluster, rank, wanted.port)};
     rank_conduit control = cluster_conduit(cluster, rank, CONTROL_PORT);
+    wanted.may_share = wanted.may_share && rank_mailboxes_create(&self->shared, &wanted.files);
     message_begin(&self->both, MESSAGE_OPEN);
     PASS(&self->both, wanted.scene_number);
     PASS(&self->both, wanted);
-    if (conduit_send(&control.public, &self->both, error) &&
-        cluster_await_outcome(cluster, rank, &self->both, error) != NOT_YET)
+    receipt got = conduit_send(&control.public, &self->both, error)
+                      ? cluster_await_outcome(cluster, rank, &self->both, error)
+                      : NOT_YET;
+    if (got == RECEIVED)
+        PASS(&self->both, self->public.shares_memory);
+    if (!self->public.shares_memory)
+        rank_mailboxes_close(&self->shared);
+    if (got != NOT_YET)
         return &self->public;
     destroy(&self->public);
     return NULL;

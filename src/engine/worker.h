@@ -30,6 +30,7 @@ struct remote {
     atomic_bool give_up; /* ends a wait for it, for good */
     bool is_gpu;
     bool reaches_frame; /* it can draw straight into the composited picture */
+    bool shares_memory; /* another rank's, which draws straight into the mailbox here */
 };
 
 /* Takes what a worker has sent, as soon as each part of the mailbox is complete. */

@@ -14,8 +14,9 @@ typedef struct plan_device {
     double memory_bytes;
     double link_bytes_per_ms; /* 0 if its layers need no sending */
     bool unavailable;
-    int group;      /* it takes only the parts of that group; most are in 0 */
-    bool is_remote; /* on another machine */
+    int group;        /* it takes only the parts of that group; most are in 0 */
+    bool is_remote;   /* on another machine */
+    float latency_ms; /* what a job's way there and back takes, beyond its bytes */
 } plan_device;
 
 /* One layer, to be drawn in some views. Rows are counted in groups of PLAIT_ROW_GROUP. */

@@ -72,7 +72,8 @@ static float arrival_ms(const pouring *state, plan_job job)
     float end_ms = state->now.devices[job.device].busy_ms + busy_ms(state, job);
     if (state->request->devices[job.device].link_bytes_per_ms == 0.0)
         return end_ms;
-    return end_ms + HANDOFF_MS + state->now.bus_ms + bus_ms(state, job);
+    return end_ms + HANDOFF_MS + state->request->devices[job.device].latency_ms + state->now.bus_ms +
+           bus_ms(state, job);
 }
 
 static bool can_take(const pouring *state, const plan_part *part, int device)

@@ -8,6 +8,8 @@
 struct rank_server {
     rank_conduit line;
     server drawing;
+    const device *hardware;
+    rank_mailboxes shared;
     pthread_t thread;
     message request;
     message answer;
@@ -17,7 +19,8 @@ struct rank_server {
 static bool send_pixels(void *user, const link_buffers *sent, size_t offset, size_t bytes, plait_error *error)
 {
     rank_server *self = user;
-    pixels_header header = {sent->mailbox.bytes, offset};
+    pixels_header header = {sent->mailbox.bytes, offset, bytes};
+    bytes = self->shared.is_in_use ? 0 : bytes;
     const void *pixels = sent->mailbox.memory + offset;
     message_begin(&self->pixels, MESSAGE_PIXELS);
     PASS(&self->pixels, header);
@@ -33,7 +36,10 @@ static void *serve(void *context)
     plait_error error;
     while (line->receive(line, &self->request, INFINITY, NULL) == RECEIVED &&
            message_open(&self->request) == MESSAGE_DRAW) {
-        server_draw(&self->drawing, &self->request, work, &self->answer);
+        if (rank_mailboxes_follow(&self->shared, self->hardware, work, &self->request, &error))
+            server_draw(&self->drawing, &self->request, work, &self->answer);
+        else
+            server_refuse(work, &error, &self->answer);
         if (conduit_send(line, &self->answer, &error))
             continue;
         server_refuse(work, &error, &self->answer);
@@ -43,13 +49,16 @@ static void *serve(void *context)
 }
 
 rank_server *rank_server_start(const plait_cluster *cluster, replica *assets, const device *hardware,
-                               const device *host, rank_device wanted, plait_error *error)
+                               const device *host, rank_device wanted, bool *shares_memory, plait_error *error)
 {
     rank_server *self = allocate(1, sizeof *self, error);
     if (!self)
         return NULL;
     self->line = cluster_conduit(cluster, 0, wanted.port);
     self->drawing.reader.assets = assets;
+    self->hardware = hardware;
+    *shares_memory =
+        wanted.may_share && cluster->post->first_on_machine == 0 && rank_mailboxes_open(&self->shared, &wanted.files);
     worker_desc desc = {.device = wanted.is_child ? host : hardware,
                         .on_own_lane = true,
                         .display = host,
@@ -62,6 +71,7 @@ rank_server *rank_server_start(const plait_cluster *cluster, replica *assets, co
     if (self->drawing.runner && thread_start(&self->thread, serve, self, "serving rank 0", error))
         return self;
     server_free(&self->drawing);
+    rank_mailboxes_close(&self->shared);
     free(self);
     return NULL;
 }
@@ -72,6 +82,7 @@ void rank_server_end(rank_server *self)
         self->drawing.runner->remote->give_up = true;
     pthread_join(self->thread, NULL);
     server_free(&self->drawing);
+    rank_mailboxes_close(&self->shared);
     message_free(&self->request);
     message_free(&self->answer);
     message_free(&self->pixels);

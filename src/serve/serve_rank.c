@@ -20,6 +20,7 @@ typedef struct rank_state {
     device_list devices; /* the last stands for the display */
     ARRAY(shared_scene *) scenes;
     index_list lacking;
+    bool shares_memory; /* the device that was opened last */
     message request;
     message answer;
 } rank_state;
@@ -96,10 +97,11 @@ static bool open_device(rank_state *self, shared_scene *target, plait_error *err
     rank_device wanted;
     PASS(&self->request, wanted);
     device *const *devices = self->devices.items;
-    rank_server *started = array_reserve(&target->servers, target->servers.count + 1, error)
-                               ? rank_server_start(self->cluster, &target->assets, devices[wanted.index],
-                                                   devices[self->devices.count - 1], wanted, error)
-                               : NULL;
+    rank_server *started =
+        array_reserve(&target->servers, target->servers.count + 1, error)
+            ? rank_server_start(self->cluster, &target->assets, devices[wanted.index], devices[self->devices.count - 1],
+                                wanted, &self->shares_memory, error)
+            : NULL;
     if (started)
         target->servers.items[target->servers.count++] = started;
     return started != NULL;
@@ -130,6 +132,8 @@ static bool obey(rank_state *self)
     message_begin_outcome(&self->answer, done ? NULL : &error);
     if (kind == MESSAGE_FILES)
         PASS_ARRAY(&self->answer, &self->lacking);
+    if (kind == MESSAGE_OPEN)
+        PASS(&self->answer, self->shares_memory);
     return true;
 }
 

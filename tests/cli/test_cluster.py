@@ -66,6 +66,9 @@ def same(picture, wanted):
         (5, ("--split", "elements", "--composite", "display")),
         (5, ("--split", "elements", "--composite", "parallel", "--foveate", "0.5")),
         (8, ("--composite", "parallel")),
+        # A modelled bus keeps the ranks from sharing rank 0's memory, as if they were on other machines.
+        (3, ("--split", "even", "--link-speed", "0.1")),
+        (3, ("--split", "even", "--link-speed", "100", "--precision", "full")),
     ],
 )
 def test_any_number_of_ranks_gives_the_picture_of_one_process(device, count, options):
@@ -92,6 +95,14 @@ def test_translucent_layers_that_interleave_are_composited_exactly_in_parallel()
     assert len(composited_on("trace.json")) == 4
     assert np.array_equal(np.load("ranks.npy"), render(scene, size="200x300"))
     assert np.abs(np.load("ranks.npy")[..., :4] - wanted).max() <= 0.501 / 255
+
+
+@pytest.mark.parametrize(("options", "shares"), [((), True), (("--link-speed", "1"), False)])
+def test_ranks_on_rank_0s_machine_draw_in_its_memory(options, shares):
+    launched, is_whole = start_film("--split", "even", *options)
+    assert ("plait-mailbox" in Path(f"/proc/{rank_process(launched, 1)}/maps").read_text()) == shares
+    finish(launched)
+    assert is_whole()
 
 
 def test_only_rank_0_prints_and_it_lists_every_ranks_devices():
