@@ -93,6 +93,7 @@ extern const command info_command;
 extern const command composite_command;
 extern const command check_command;
 extern const command devices_command;
+extern const command selftest_command;
 extern const command avatar_make_command;
 extern const command avatar_fit_command;
 extern const command avatar_send_command;

@@ -11,9 +11,9 @@ enum exit_status {
 };
 
 static const command *const commands[] = {
-    &demo_command,        &render_command,     &view_command,        &bench_command,
-    &info_command,        &composite_command,  &check_command,       &devices_command,
-    &avatar_make_command, &avatar_fit_command, &avatar_send_command,
+    &demo_command,     &render_command,      &view_command,       &bench_command,
+    &info_command,     &composite_command,   &check_command,      &devices_command,
+    &selftest_command, &avatar_make_command, &avatar_fit_command, &avatar_send_command,
 };
 
 enum {

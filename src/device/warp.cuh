@@ -8,6 +8,8 @@
 #define DEVICE_INLINE static __device__ __forceinline__
 
 constexpr int WARP = 32;
+/* What a block may have on an RTX card, which is far less than on an A100 or an H100. */
+constexpr size_t PORTABLE_SHARED_BYTES = 99 << 10;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
 DEVICE_INLINE int lane_index()

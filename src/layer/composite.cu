@@ -249,6 +249,7 @@ static void launch_kernel(const composite_task *task, cudaStream_t stream)
     typedef kernel_shape<FORMAT, WORK, UNPACKS> shape;
     auto kernel = composite<FORMAT, WORK, UNPACKS>;
     constexpr size_t BYTES = shape::ROOM * sizeof(decode_shared<FORMAT>);
+    static_assert(BYTES <= PORTABLE_SHARED_BYTES, "it runs on every card");
     if (BYTES > 48 << 10)
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, BYTES);
     kernel<<<task->cell_count * CELL_TILES * CELL_TILES, shape::THREADS, BYTES, stream>>>(*task);

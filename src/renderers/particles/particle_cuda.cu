@@ -298,6 +298,7 @@ static void launch_particles(const kernel_chain *chain, const splat_buffers &buf
         splat_launch_sort(chain, buffers);
     splat_launch_bin(chain, buffers);
     launch_chained(chain, particle_plan, 1, PLAN_THREADS, 0, buffers);
+    static_assert(sizeof(draw_shared) <= PORTABLE_SHARED_BYTES, "it runs on every card");
     cudaFuncSetAttribute(particle_draw<ADDS>, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(draw_shared));
     launch_chained(chain, particle_draw<ADDS>, chain->multiprocessors, DRAW_THREADS, sizeof(draw_shared), buffers);
 }
