@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+enum {
+    CPU_BATCHES = 4
+};
+
 typedef struct samples_header {
     uint64_t number;
     bool is_cancelled;
@@ -184,13 +188,43 @@ static bool add_finished(assignment *work, const cell_grid *grid, const picture 
     return true;
 }
 
-static bool merge_set(worker *self, int set, plait_error *error)
+/* A CPU sends some finished rows while it merges the next. A GPU merges in far less time than they take to send. */
+static int batch_count(const worker *self)
+{
+    return device_is_cpu(self->device) ? CPU_BATCHES : 1;
+}
+
+static int batch_of(const worker *self, const layer_piece *part)
+{
+    return part->place.rect.y / CELL_PIXELS / (int)self->work->owners.count % batch_count(self);
+}
+
+/* The mailbox can't grow between batches. */
+static size_t finished_room(const assignment *work, const piece_list *gathered)
+{
+    unsigned sets = 0;
+    for (size_t index = 0; index < gathered->count; index++)
+        sets |= 1u << gathered->items[index].view_set;
+    size_t bytes = CPU_BATCHES * parcel_room(gathered->items, 0);
+    for (int set = 0; set < SET_COUNT; set++) {
+        const frame_setup *setup = &work->views.setups[set];
+        for (int view = 0; sets >> set & 1 && view < setup->view_count; view++) {
+            plait_rect extent = view_extent(&setup->cameras[view]);
+            layer_piece whole_row = {{{0, 0, extent.width, CELL_PIXELS}}, .image.format = setup->format};
+            for (int row = 0; row * CELL_PIXELS < extent.height; row++)
+                bytes += owner_of(work, set, view, row) == work->exchange.own_index ? parcel_room(&whole_row, 1) : 0;
+        }
+    }
+    return bytes;
+}
+
+static bool merge_set(worker *self, int set, int batch, plait_error *error)
 {
     exchanger *own = &self->exchanging;
     const frame_setup *setup = &self->work->views.setups[set];
     own->chosen.count = 0;
     for (const layer_piece *piece = own->gathered.items; piece < own->gathered.items + own->gathered.count; piece++)
-        if (piece->view_set == set && !array_push(&own->chosen, *piece, error))
+        if (piece->view_set == set && batch_of(self, piece) == batch && !array_push(&own->chosen, *piece, error))
             return false;
     composite_desc desc = {own->chosen.items, own->chosen.count, own->merged[set].images, setup->view_count,
                            .only_covered = true};
@@ -204,18 +238,30 @@ static bool merge_set(worker *self, int set, plait_error *error)
 static bool merge_and_ship(worker *self, plait_error *error)
 {
     assignment *work = self->work;
-    work->merge_ms[0] = clock_ms();
-    for (int set = 0; set < SET_COUNT; set++)
-        if (!merge_set(self, set, error))
-            return false;
-    if (!self->device->backend->finish(self->device, error) || !compositor_check(&self->exchanging.merger, error))
-        return false;
-    work->merge_ms[1] = clock_ms();
     work->layer_counts.count = 0;
-    shipment finished = {work->tasks.count, work->tasks.count, 0, work->pieces.count};
-    return array_push(&work->shipments, finished, error) && array_extend(&self->shipment_marks, 1, error) &&
-           link_reserve(&self->link, &work->sent, parcel_room(work->pieces.items, work->pieces.count), error) &&
-           worker_ship(self, 0, error) && worker_deliver(self, error);
+    if (!array_extend(&self->shipment_marks, CPU_BATCHES, error) ||
+        !link_reserve(&self->link, &work->sent, finished_room(work, &self->exchanging.gathered), error))
+        return false;
+    work->merge_ms[0] = clock_ms();
+    shipment finished = {work->tasks.count, work->tasks.count};
+    for (int batch = 0; batch < batch_count(self); batch++) {
+        for (int set = 0; set < SET_COUNT; set++)
+            if (!merge_set(self, set, batch, error))
+                return false;
+        if (!self->device->backend->finish(self->device, error) || !compositor_check(&self->exchanging.merger, error))
+            return false;
+        work->merge_ms[1] = clock_ms();
+        finished.first_piece = finished.end_piece;
+        finished.end_piece = work->pieces.count;
+        size_t count = finished.end_piece - finished.first_piece;
+        if (count == 0)
+            continue;
+        size_t room = parcel_room(&work->pieces.items[finished.first_piece], count);
+        if (!array_push(&work->shipments, finished, error) || !worker_ship(self, work->shipments.count - 1, error))
+            return false;
+        finished.mailbox_offset += room;
+    }
+    return worker_deliver(self, error);
 }
 
 bool worker_exchange(worker *self, plait_error *error)
