@@ -34,16 +34,6 @@ static void settle(viewing *run, tally *seen)
         calm = is_healthy(run, seen) ? calm + 1 : 0;
 }
 
-static double resident_mb(void)
-{
-    char line[128] = "";
-    FILE *file = fopen("/proc/self/statm", "re");
-    const char *second = file && fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    if (file)
-        fclose(file);
-    return second ? strtod(second, NULL) * (double)sysconf(_SC_PAGESIZE) / 1e6 : 0.0;
-}
-
 int main(int count, char **arguments)
 {
     plait_error error = {"usage: child_faults SCENE PLUGIN DEVICES SIZE FAULTS"};

@@ -95,6 +95,7 @@ typedef struct plait_element_info {
     bool bounded;
     plait_box bounds;    /* in the world */
     int picture_size[2]; /* of a layer from a file; otherwise 0 */
+    bool removed;
 } plait_element_info;
 
 PLAIT_API plait_scene *plait_scene_create(const plait_scene_desc *desc, plait_error *error);
@@ -109,6 +110,9 @@ PLAIT_API bool plait_scene_add_file(plait_scene *scene, const char *path, plait_
 PLAIT_API bool plait_scene_add_demo(plait_scene *scene, plait_error *error);
 /* Returns the element's index. */
 PLAIT_API int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_error *error);
+/* No other index changes, and a later element of the same file, options and layer may get this one. What was loaded for
+ * it stays loaded until the scene is destroyed. */
+PLAIT_API bool plait_scene_remove(plait_scene *scene, int element, plait_error *error);
 /* Lets elements name a renderer of your own (renderer.h). The struct is copied; what it points to is not. */
 PLAIT_API bool plait_scene_add_renderer(plait_scene *scene, const struct plait_renderer *renderer, plait_error *error);
 
@@ -119,6 +123,7 @@ PLAIT_API bool plait_scene_plugins_changed(const plait_scene *scene);
  * call plait_engine_finish first. A plug-in that fails stays as it was, until its file changes again. */
 PLAIT_API int plait_scene_reload_plugins(plait_scene *scene, plait_error *error);
 
+/* It counts those that were removed. */
 PLAIT_API int plait_scene_element_count(const plait_scene *scene);
 PLAIT_API bool plait_scene_element(const plait_scene *scene, int element, plait_element_info *info, plait_error *error);
 PLAIT_API bool plait_scene_place(plait_scene *scene, int element, const plait_placement *placement, plait_error *error);

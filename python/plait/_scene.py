@@ -111,6 +111,13 @@ class Element:
             call(library.plait_scene_call_report, scene, self.index, byref(report))
         return describe_call(report)
 
+    def remove(self) -> None:
+        """Its file stays loaded, so adding that again is quick."""
+        with self._handle as scene:
+            call(library.plait_scene_remove, scene, self.index)
+        # A later element may get the index.
+        self.index = -1
+
     def set_code(self, code: Any) -> None:
         """Numbers for its renderer, such as an avatar's expression."""
         numbers = _tensors.host_array(code, np.float32)
@@ -149,7 +156,8 @@ class Scene:
     @property
     def elements(self) -> list[Element]:
         with self._handle as scene:
-            return [Element(self._handle, index) for index in range(library.plait_scene_element_count(scene))]
+            places = [Element(self._handle, index) for index in range(library.plait_scene_element_count(scene))]
+            return [element for element in places if not element._info().removed]
 
     def add(
         self,

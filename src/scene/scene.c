@@ -7,6 +7,7 @@
 #include "scene/plugin.h"
 #include "scene/registry.h"
 #include "scene/sequence.h"
+#include "scene/vacancies.h"
 
 #include <cglm/cglm.h>
 #include <stdlib.h>
@@ -27,6 +28,7 @@ plait_scene *plait_scene_create(const plait_scene_desc *desc, plait_error *error
     scene->plugins = desc && desc->plugins;
     scene->asset_indices = json_object();
     scene->layer_indices = json_object();
+    scene->vacancies = json_object();
     file_log_init(&scene->files);
     const char *python = desc && desc->python ? desc->python : getenv("PLAIT_PYTHON");
     scene->python = copy_text(python && python[0] ? python : "python3", error);
@@ -36,16 +38,16 @@ plait_scene *plait_scene_create(const plait_scene_desc *desc, plait_error *error
     return NULL;
 }
 
-void scene_truncate(plait_scene *scene, size_t count)
+void scene_go_back(plait_scene *scene, scene_mark mark)
 {
-    while (scene->elements.count > count) {
+    while (scene->elements.count > mark.element_count) {
         scene_element *element = &scene->elements.items[--scene->elements.count];
         scene->layers.items[element->layer]->elements.count--;
-        free(element->public.state);
-        free(element->code.items);
-        free(element->pattern);
-        free(element->sequence.items);
+        element_release(element);
     }
+    for (size_t index = 0; index < scene->elements.count; index++)
+        if (scene->elements.items[index].number > mark.added_count)
+            vacancy_make(scene, (int)index, NULL);
 }
 
 static void free_layer(scene_layer *layer)
@@ -60,7 +62,7 @@ void plait_scene_destroy(plait_scene *scene)
 {
     if (!scene)
         return;
-    scene_truncate(scene, 0);
+    scene_go_back(scene, (scene_mark){0});
     for (size_t index = 0; index < scene->layers.count; index++)
         free_layer(scene->layers.items[index]);
     for (size_t index = 0; index < scene->assets.count; index++)
@@ -79,6 +81,7 @@ void plait_scene_destroy(plait_scene *scene)
     free(scene->layers.items);
     json_decref(scene->asset_indices);
     json_decref(scene->layer_indices);
+    json_decref(scene->vacancies);
     free(scene);
 }
 
@@ -186,11 +189,10 @@ static int new_layer(plait_scene *scene, const scene_asset *asset, const char *n
     return -1;
 }
 
-static int find_layer(plait_scene *scene, const scene_asset *asset, const plait_element_desc *desc, plait_error *error)
+static int find_layer(plait_scene *scene, const scene_asset *asset, const char *name, bool is_isolated,
+                      plait_error *error)
 {
-    const char *name = desc->layer ? desc->layer : "";
     const struct plugin *source = asset->renderer->plugin;
-    bool is_isolated = desc->process || (source && source->guest);
     if (!(asset->renderer->callbacks.flags & PLAIT_MERGES))
         return new_layer(scene, asset, name, is_isolated, error);
     /* A plug-in keeps its layers when it is loaded again. */
@@ -206,10 +208,8 @@ static int find_layer(plait_scene *scene, const scene_asset *asset, const plait_
     return layer;
 }
 
-static bool check_element(const plait_scene *scene, const plait_element_desc *desc, plait_error *error)
+static bool check_element(const plait_element_desc *desc, plait_error *error)
 {
-    if (scene->elements.count >= PLAIT_MAX_ELEMENTS)
-        return fail(error, "a scene holds at most %d elements", PLAIT_MAX_ELEMENTS);
     if ((unsigned)desc->up > PLAIT_UP_PLUS_Z)
         return fail_argument(error, "`up` is not a plait_up");
     if (!(desc->timeout >= 0.0f && desc->timeout <= 1e9f))
@@ -229,36 +229,57 @@ void scene_element_rebind(scene_element *element, const scene_asset *asset, void
     element->public.state = state;
 }
 
+/* The index of an element with only its layer set. */
+static int make_place(plait_scene *scene, const scene_asset *asset, const plait_element_desc *desc, plait_error *error)
+{
+    const char *name = desc->layer ? desc->layer : "";
+    bool is_isolated = desc->process || (asset->renderer->plugin && asset->renderer->plugin->guest);
+    int index = vacancy_take(scene, asset, name, is_isolated);
+    if (index >= 0) {
+        element_release(&scene->elements.items[index]);
+        return index;
+    }
+    index = (int)scene->elements.count;
+    bool has_room = index < PLAIT_MAX_ELEMENTS || fail(error, "a scene holds at most %d elements", PLAIT_MAX_ELEMENTS);
+    int layer = has_room ? find_layer(scene, asset, name, is_isolated, error) : -1;
+    if (layer < 0 || !array_reserve(&scene->elements, (size_t)index + 1, error) ||
+        !array_push(&scene->layers.items[layer]->elements, index, error))
+        return -1;
+    scene->elements.items[scene->elements.count++].layer = layer;
+    return index;
+}
+
 int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
 {
     char name[PATH_MAX];
     plait_element_desc first = *desc;
     int number = sequence_find(&first, name);
-    const scene_asset *asset = check_element(scene, desc, error) ? asset_acquire(scene, &first, error) : NULL;
-    int layer = asset ? find_layer(scene, asset, desc, error) : -1;
-    int index = (int)scene->elements.count;
-    if (layer < 0 || !array_reserve(&scene->elements, (size_t)index + 1, error))
+    scene_mark before = scene_mark_now(scene);
+    const scene_asset *asset = check_element(desc, error) ? asset_acquire(scene, &first, error) : NULL;
+    void *state = asset ? allocate(1, asset->loaded.state_bytes, error) : NULL;
+    int index = state ? make_place(scene, asset, desc, error) : -1;
+    if (index < 0) {
+        free(state);
         return -1;
+    }
+    int layer = scene->elements.items[index].layer;
     plait_up up = desc->up ? desc->up : asset->loaded.up ? asset->loaded.up : PLAIT_UP_PLUS_Y;
     scene_element element = {.public = {.index = index, .crop = turn_box(desc->crop, up, false)},
                              .layer = layer,
                              .up = up,
                              .locked_quality = plait_clamp(desc->quality, 0.0f, 1.0f),
-                             .visible = true};
+                             .visible = true,
+                             .number = ++scene->added_count};
     /* A finished picture has one size, so it can't be asked for a smaller view. */
     if (asset->loaded.picture_size[0] > 0)
         element.locked_quality = 1.0f;
     set_placement(&element, &desc->placement);
-    scene_element_rebind(&element, asset, allocate(1, asset->loaded.state_bytes, error));
-    if (!element.public.state || !array_push(&scene->layers.items[layer]->elements, index, error)) {
-        free(element.public.state);
-        return -1;
-    }
-    scene->elements.items[scene->elements.count++] = element;
+    scene_element_rebind(&element, asset, state);
+    scene->elements.items[index] = element;
     scene->layers.items[layer]->timeout = fmaxf(scene->layers.items[layer]->timeout, desc->timeout);
     if (number < 0 || sequence_load(scene, &scene->elements.items[index], desc, number, error))
         return index;
-    scene_truncate(scene, (size_t)index);
+    scene_go_back(scene, before);
     return -1;
 }
 
@@ -280,7 +301,7 @@ int plait_scene_element_count(const plait_scene *scene)
     return (int)scene->elements.count;
 }
 
-static scene_element *find_element(const plait_scene *scene, int index, plait_error *error)
+static scene_element *find_place(const plait_scene *scene, int index, plait_error *error)
 {
     if (index >= 0 && (size_t)index < scene->elements.count)
         return &scene->elements.items[index];
@@ -288,9 +309,23 @@ static scene_element *find_element(const plait_scene *scene, int index, plait_er
     return NULL;
 }
 
+static scene_element *find_element(const plait_scene *scene, int index, plait_error *error)
+{
+    scene_element *element = find_place(scene, index, error);
+    if (!element || !element->is_removed)
+        return element;
+    error_set(error, true, "element %d has been removed", index);
+    return NULL;
+}
+
+bool plait_scene_remove(plait_scene *scene, int index, plait_error *error)
+{
+    return find_element(scene, index, error) && vacancy_make(scene, index, error);
+}
+
 bool plait_scene_element(const plait_scene *scene, int index, plait_element_info *info, plait_error *error)
 {
-    const scene_element *element = find_element(scene, index, error);
+    const scene_element *element = find_place(scene, index, error);
     if (!element)
         return false;
     const scene_asset *asset = element->asset;
@@ -302,7 +337,8 @@ bool plait_scene_element(const plait_scene *scene, int index, plait_element_info
                                  .up = element->up,
                                  .placement = element->placement,
                                  .picture_size = {asset->loaded.picture_size[0], asset->loaded.picture_size[1]},
-                                 .visible = element->visible};
+                                 .visible = element->visible,
+                                 .removed = element->is_removed};
     info->bounded = scene_element_box(element, false, &info->bounds);
     return true;
 }

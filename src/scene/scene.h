@@ -35,6 +35,8 @@ typedef struct scene_element {
     plait_placement placement;
     float locked_quality; /* 0 if it isn't */
     bool visible;
+    bool is_removed;
+    uint64_t number;    /* of the addition that made it, from 1 */
     size_t state_bytes; /* the asset's, unless the state has grown */
     ARRAY(float) code;
     char *pattern; /* NULL, unless `asset` is one of `sequence` */
@@ -65,6 +67,8 @@ struct plait_scene {
     ARRAY(scene_layer *) layers;
     json_t *asset_indices; /* by renderer, file and options */
     json_t *layer_indices; /* by renderer and name */
+    json_t *vacancies;     /* indices of removed elements, by asset and layer */
+    uint64_t added_count;
 
     bool has_camera;
     plait_camera_desc camera;
@@ -77,8 +81,18 @@ struct plait_scene {
     float environment_strength;
 };
 
-/* Forgets the elements from `count` on, so that a scene file that fails leaves the scene as it was. */
-void scene_truncate(plait_scene *scene, size_t count);
+typedef struct scene_mark {
+    size_t element_count;
+    uint64_t added_count;
+} scene_mark;
+
+static inline scene_mark scene_mark_now(const plait_scene *scene)
+{
+    return (scene_mark){scene->elements.count, scene->added_count};
+}
+
+/* Forgets the elements added since, so that a scene file that fails leaves the scene as it was. */
+void scene_go_back(plait_scene *scene, scene_mark mark);
 
 /* Gives the element an asset, and state for it, which it takes. */
 void scene_element_rebind(scene_element *element, const scene_asset *asset, void *state);

@@ -8,7 +8,7 @@ static scene_element *find_crowd(const plait_scene *scene, int index, plait_erro
     if (!plait_scene_element(scene, index, &info, error))
         return NULL;
     scene_element *element = &scene->elements.items[index];
-    if (element->asset->renderer->callbacks.load == crowd_load && !element->pattern)
+    if (element->asset->renderer->callbacks.load == crowd_load && !element->pattern && !info.removed)
         return element;
     error_set(error, true, "element %d is not a crowd of one body", index);
     return NULL;

@@ -203,7 +203,7 @@ bool scene_add_text(plait_scene *scene, const char *text, size_t length, const c
     if (!root)
         return false;
     settings read = {.lights = scene->lights};
-    size_t count = scene->elements.count;
+    scene_mark before = scene_mark_now(scene);
     const json_t *elements = json_object_get(root, "elements");
     /* Every element is checked before any is loaded, so that a slip in the last does not wait for the first. */
     bool done = read_settings(root, &read, error) && read_elements(scene, elements, folder, false, error) &&
@@ -211,7 +211,7 @@ bool scene_add_text(plait_scene *scene, const char *text, size_t length, const c
                 read_environment(scene, json_object_get(root, "lights"), folder, &read.lights, error);
     json_decref(root);
     if (!done) {
-        scene_truncate(scene, count);
+        scene_go_back(scene, before);
         if (error)
             error->bad_argument = false;
         return false;

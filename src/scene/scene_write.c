@@ -115,8 +115,10 @@ bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *
     if (home[1])
         memcpy(home + strlen(home), "/", 2);
     json_t *elements = json_array();
+    bool is_whole = true;
     for (size_t index = 0; index < scene->elements.count; index++)
-        json_array_append_new(elements, element_json(scene, &scene->elements.items[index], home));
+        is_whole &= scene->elements.items[index].is_removed ||
+                    json_array_append_new(elements, element_json(scene, &scene->elements.items[index], home)) == 0;
     float background[4] = {0.0f, 0.0f, 0.0f, scene->background[3]};
     for (int channel = 0; channel < 3 && background[3] > 0.0f; channel++)
         background[channel] = plait_min(scene->background[channel] / background[3], 1.0f);
@@ -132,7 +134,7 @@ bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *
         json_object_update_new(json_object_get(root, "lights"),
                                json_pack("{so sf}", "environment", relative_path(home, scene->environment_path),
                                          "environment_strength", (double)scene->environment_strength));
-    if (root && json_array_size(elements) == scene->elements.count)
+    if (root && is_whole)
         return write_json_file(root, FLT_DIG + 1, path, error);
     json_decref(root);
     return fail(error, "out of memory");

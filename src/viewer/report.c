@@ -40,11 +40,12 @@ static json_t *describe_element(const plait_scene *scene, const scene_element *e
     const plait_placement *placement = &element->placement;
     plait_box crop = scene_upright_box(element, &element->public.crop);
     plait_box core = scene_upright_box(element, &asset->loaded.core);
-    return json_pack("{so so so sI sb so so so so so}", "name", element_name(element), "kind",
-                     json_text(asset->loaded.kind), "layerName", json_text(scene->layers.items[element->layer]->name),
-                     "count", (json_int_t)asset->loaded.count, "visible", element->visible, "position",
-                     pack_floats(placement->position, 3), "rotation", pack_floats(placement->rotation, 4), "scale",
-                     pack_floats(placement->scale, 3), "crop", pack_box(&crop), "core", pack_box(&core));
+    return json_pack("{sb so so so sI sb so so so so so}", "removed", element->is_removed, "name",
+                     element_name(element), "kind", json_text(asset->loaded.kind), "layerName",
+                     json_text(scene->layers.items[element->layer]->name), "count", (json_int_t)asset->loaded.count,
+                     "visible", element->visible, "position", pack_floats(placement->position, 3), "rotation",
+                     pack_floats(placement->rotation, 4), "scale", pack_floats(placement->scale, 3), "crop",
+                     pack_box(&crop), "core", pack_box(&core));
 }
 
 json_t *plait_viewer_describe(const plait_viewer *self)

@@ -221,7 +221,7 @@ static void check_elements(plait_viewer *self)
     uint64_t digest = self->scene->elements.count;
     for (size_t index = 0; index < self->scene->elements.count; index++) {
         const scene_element *element = &self->scene->elements.items[index];
-        digest = digest_add(digest, element->visible);
+        digest = digest_add(digest, 2 * element->number + element->visible);
         for (int cell = 0; cell < 12; cell++)
             digest = digest_add(digest, plait_float_bits(element->public.to_world[cell / 4][cell % 4]));
     }
@@ -242,7 +242,7 @@ static bool render_chosen(plait_viewer *self, const plait_frame_desc *desc, plai
     for (size_t index = 0; index < count; index++) {
         self->visibility.items[index] = elements[index].visible;
         elements[index].visible = self->solo >= 0
-                                      ? (int)index == self->solo
+                                      ? (int)index == self->solo && !elements[index].is_removed
                                       : elements[index].visible && elements[index].layer == self->only_layer;
     }
     self->has_frame = plait_render(self->engine, desc, &self->frame, error);

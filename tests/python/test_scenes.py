@@ -164,3 +164,30 @@ def test_a_model_that_can_be_called_but_not_hashed():
     scene = plait.Scene()
     scene.add(Model(0.2))
     assert plait.render(scene, (8, 8), devices="cpu")[4, 4, 0] == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("layer", [None, "own"])
+def test_elements_come_and_go_as_if_the_scene_had_been_built_so(layer):
+    files = [write_ply(f"{seed}.ply", random_blobs(20, seed)) for seed in range(2)]
+    kinds = [{"source": file, "layer": layer} for file in files] + [{"renderer": "particles", "options": {"count": 50}}]
+    random = np.random.default_rng(5)
+    scene, present = plait.Scene(), {}
+    scene.set_camera((0, 0, 3))
+    for _ in range(60):
+        if len(present) > random.integers(1, 4):
+            gone = list(present)[random.integers(len(present))]
+            gone.remove()
+            del present[gone]
+            with pytest.raises(plait.Error):
+                gone.visible = True
+        else:
+            keys = {**kinds[random.integers(3)], "position": random.uniform(-1, 1, 3)}
+            present[scene.add(**keys)] = keys
+        fresh = plait.Scene()
+        fresh.set_camera((0, 0, 3))
+        for element in sorted(present, key=lambda one: one.index):
+            fresh.add(**present[element])
+        pictures = [plait.render(one, (48, 48), devices="cpu", time=1) for one in (scene, fresh)]
+        assert np.abs(pictures[0] - pictures[1])[..., :4].max() <= 1.01 / 255
+        assert sorted(element.index for element in present) == [element.index for element in scene.elements]
+        assert all(element.index < 12 for element in present)

@@ -55,3 +55,13 @@ static inline int count_shared_blocks(void)
         fclose(file);
     return count;
 }
+
+static inline double resident_mb(void)
+{
+    char line[128] = "";
+    FILE *file = fopen("/proc/self/statm", "re");
+    const char *second = file && fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    if (file)
+        fclose(file);
+    return second ? strtod(second, NULL) * (double)sysconf(_SC_PAGESIZE) / 1e6 : 0.0;
+}

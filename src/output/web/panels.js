@@ -35,6 +35,7 @@ function showElements() {
   while (rows.length > state.elements.length) rows[rows.length - 1].remove();
   state.elements.forEach((element, index) => {
     const row = rows[index] ?? $("elements").appendChild(makeRow(index));
+    row.hidden = element.removed;
     row.querySelector(".name").textContent = row.title = element.name;
     row.querySelector(".detail").textContent =
       (element.count ? `${compact.format(element.count)} ${COUNTED[element.kind] ?? element.kind}` : element.kind) + (element.layerName ? ` · ${element.layerName}` : "");
