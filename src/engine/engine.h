@@ -175,6 +175,7 @@ struct plait_engine {
     float held_quality;        /* by the caller; 0 if the governor sets it */
     held_picture last_flight;
     double present_ms;
+    double overtime_ms; /* the most that a late frame has lately taken after its deadline */
     int first_reserved; /* devices from here on are kept for slow layers */
     ARRAY(errand) errands;
     piece_list stale_pieces;

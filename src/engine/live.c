@@ -8,6 +8,7 @@
 #define LOADING_STUCK_MS 2000.0
 #define SLOW_SHARE 0.8
 #define PRESENT_GAIN 0.1
+#define OVERTIME_DECAY 0.99
 
 static flight *running_flight(const plait_engine *engine)
 {
@@ -184,10 +185,18 @@ static bool present_live(plait_engine *engine, bool on_time, plait_error *error)
     return true;
 }
 
+/* What is kept back from the budget for showing the frame. Reprojecting a late one takes longer, but not so much is
+ * kept for it that frames which the governor is content with would be late. */
+static double reserve_ms(const plait_engine *engine, double budget_ms)
+{
+    double if_late_ms = fmin(0.03 * budget_ms + engine->overtime_ms, 0.12 * budget_ms + engine->present_ms);
+    return fmin(fmax(0.05 * budget_ms + 1.25 * engine->present_ms, if_late_ms), 0.5 * budget_ms);
+}
+
 bool render_live(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error)
 {
     double budget_ms = desc->budget_ms;
-    double deadline_ms = frame->start_ms + fmax(0.95 * budget_ms - 1.25 * engine->present_ms, 0.5 * budget_ms);
+    double deadline_ms = frame->start_ms + budget_ms - reserve_ms(engine, budget_ms);
     bool landed = false;
     if (!slow_layers_collect(engine, budget_ms, &frame->fresh, error))
         return false;
@@ -211,5 +220,10 @@ bool render_live(plait_engine *engine, const plait_frame_desc *desc, plait_frame
     frame->quality = setting.quality;
     frame->foveation = setting.foveation;
     frame->resolution = setting.resolution;
-    return present_live(engine, on_time, error);
+    bool done = present_live(engine, on_time, error);
+    /* A frame that allocated must not count for much. */
+    double overtime_ms = fmin(clock_ms() - deadline_ms, 2.0 * engine->overtime_ms + 0.5);
+    if (!on_time && overtime_ms > 0.0)
+        engine->overtime_ms = fmax(overtime_ms, OVERTIME_DECAY * engine->overtime_ms);
+    return done;
 }
