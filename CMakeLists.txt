@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(plait VERSION 0.1.0 DESCRIPTION "A real-time multi-GPU renderer and compositor" LANGUAGES C)
+project(plait VERSION 0.1.0 DESCRIPTION "A real-time multi-GPU renderer and compositor" LANGUAGES C CXX)
 
 option(PLAIT_CUDA "Build the CUDA devices if nvcc is found" ON)
 option(PLAIT_TESTS "Build the tests and benchmarks" ON)
@@ -10,6 +10,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
@@ -45,7 +46,7 @@ target_link_libraries(plait_settings INTERFACE ${MESHOPTIMIZER_LIBRARY} ${STB_LI
 include(cmake/cuda.cmake)
 include(cmake/simd.cmake)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cu)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c src/*.cpp src/*.cu)
 list(FILTER sources EXCLUDE REGEX "/src/(cli|serve/program|remote/mpi|output/(web|window|xr))/")
 if(NOT CMAKE_CUDA_COMPILER)
   list(FILTER sources EXCLUDE REGEX "(\\.cu|_cuda\\.c)$")

@@ -148,13 +148,12 @@ static void a_damaged_answer_is_refused_or_stays_inside_the_shared_memory(void *
     assignment *work = runner->work;
     result_frame frame = {0.0, work->sent.mailbox.memory, assignment_sent_bytes(work)};
     message sound = {0};
-    message damaged = {0};
     result_write(&sound, work, frame);
+    message damaged = {.bytes = {allocate(sound.bytes.count, 1, NULL)}};
     uint64_t seed = 13;
     int refused_count = 0;
     for (int round = 0; round < 20000; round++) {
-        damaged.bytes.count = 0;
-        assert_true(array_append(&damaged.bytes, sound.bytes.items, sound.bytes.count, NULL));
+        memcpy(damaged.bytes.items, sound.bytes.items, damaged.bytes.count = sound.bytes.count);
         size_t tail = 256;
         damaged.bytes.items[damaged.bytes.count - 1 - random_bits(&seed) % tail] = (char)random_bits(&seed);
         damaged.bytes.count -= round % 16 ? 0 : random_bits(&seed) % damaged.bytes.count;

@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,10 +14,16 @@ void error_set(plait_error *error, bool bad_argument, const char *format, ...)
 {
     if (!error)
         return;
+    /* Libraries that decode files report a lack of memory as damage. */
+    bool lacked_memory = errno == ENOMEM && !bad_argument;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
+    size_t length = strlen(error->message);
+    if (lacked_memory && !strstr(error->message, "memory"))
+        snprintf(error->message + length, sizeof error->message - length, " (or else memory ran out)");
+    errno = lacked_memory ? 0 : errno;
     error->bad_argument = bad_argument;
 }
 

@@ -187,7 +187,8 @@ static bool draw(remote_child *self, worker *runner, plait_error *error)
 static bool run(remote *public, worker *runner, plait_error *error)
 {
     assignment *work = runner->work;
-    int layer = runner->current_layer = work->tasks.items[0].layer;
+    int layer = work->tasks.items[0].layer;
+    runner->current_layer = layer;
     bool done = draw((remote_child *)public, runner, error);
     work->device_failed = work->cancelled = false;
     work->failed_layer = done ? -1 : layer;

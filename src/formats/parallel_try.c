@@ -16,7 +16,7 @@ static void try_task(void *context, int index, int thread)
     (void)thread;
     attempt *loop = context;
     plait_error error;
-    if (index > loop->first_failure || loop->task(loop->context, index, &error))
+    if (index > loop->first_failure || run_guarded(loop->task, loop->context, index, &error))
         return;
     pthread_mutex_lock(&loop->lock);
     if (index < loop->first_failure) {

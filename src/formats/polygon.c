@@ -2,6 +2,8 @@
 #include "base/vector.h"
 #include "formats/mesh_readers.h"
 
+#include "base/guard.h"
+
 #include <meshoptimizer.h>
 
 /* Clipping takes up to the cube of the corners, so the rare polygon with more is taken to be convex. */
@@ -57,6 +59,23 @@ void polygon_triangulate(polygon_corner *corners, size_t count, uint32_t *indice
     }
 }
 
+typedef struct welding {
+    mesh_primitive *primitive;
+    uint32_t *indices;
+    const void *corners;
+    size_t corner_bytes;
+} welding;
+
+static bool weld(void *context, int index, plait_error *error)
+{
+    (void)index, (void)error;
+    const welding *work = context;
+    size_t count = 3 * work->primitive->triangle_count;
+    work->primitive->vertex_count =
+        meshopt_generateVertexRemap(work->indices, NULL, count, work->corners, count, work->corner_bytes);
+    return true;
+}
+
 uint32_t *polygon_weld_corners(mesh_model *model, mesh_primitive *primitive, const void *corners, size_t corner_bytes,
                                plait_error *error)
 {
@@ -66,8 +85,9 @@ uint32_t *polygon_weld_corners(mesh_model *model, mesh_primitive *primitive, con
     if (!array_resize(&model->indices, primitive->first_index + count, error))
         return NULL;
     uint32_t *indices = model->indices.items + primitive->first_index;
-    primitive->vertex_count = meshopt_generateVertexRemap(indices, NULL, count, corners, count, corner_bytes);
-    return mesh_add_vertices(model, primitive->vertex_count, error) ? indices : NULL;
+    bool done = run_guarded(weld, &(welding){primitive, indices, corners, corner_bytes}, 0, error) &&
+                mesh_add_vertices(model, primitive->vertex_count, error);
+    return done ? indices : NULL;
 }
 
 void polygon_face_normals(mesh_model *model, const mesh_primitive *primitive)

@@ -1,5 +1,6 @@
 /* Frames to .png, .exr and .npy. */
 #include "base/file.h"
+#include "base/guard.h"
 #include "base/memory.h"
 #include "base/whole_file.h"
 #include "engine/frame_download.h"
@@ -75,6 +76,35 @@ static float to_linear(float value, float alpha)
     return alpha > 0.0f ? plait_srgb_decode(value / alpha) * alpha : plait_srgb_decode(value);
 }
 
+typedef struct exr_encoding {
+    const EXRImage *image;
+    const EXRHeader *header;
+    FILE *stream;
+} exr_encoding;
+
+static bool encode_exr(void *context, int index, plait_error *error)
+{
+    (void)index;
+    const exr_encoding *work = context;
+    /* tinyexr does not check its last allocation, so see that there is room for all of its copies. */
+    void *room =
+        allocate_bulk((size_t)work->image->width * (size_t)work->image->height, 2 * sizeof(plait_pixel), error);
+    free(room);
+    if (!room)
+        return false;
+    unsigned char *bytes = NULL;
+    const char *message = NULL;
+    size_t size = SaveEXRImageToMemory(work->image, work->header, &bytes, &message);
+    if (size == 0 || message)
+        error_set(error, false, "can't encode it: %s", message ? message : "no reason was given");
+    else
+        fwrite(bytes, 1, size, work->stream);
+    bool done = size > 0 && !message;
+    FreeEXRErrorMessage(message);
+    free(bytes);
+    return done;
+}
+
 static bool write_exr(const plait_frame *frame, float *row, FILE *stream, plait_error *error)
 {
     /* The format wants its channels in the order of their names. */
@@ -109,16 +139,7 @@ static bool write_exr(const plait_frame *frame, float *row, FILE *stream, plait_
                         .requested_pixel_types = stored_types,
                         .num_channels = 5,
                         .compression_type = TINYEXR_COMPRESSIONTYPE_RLE};
-    unsigned char *bytes = NULL;
-    const char *message = NULL;
-    size_t size = SaveEXRImageToMemory(&image, &header, &bytes, &message);
-    if (size == 0 || message)
-        error_set(error, false, "can't encode it: %s", message ? message : "no reason was given");
-    else
-        fwrite(bytes, 1, size, stream);
-    bool done = size > 0 && !message;
-    FreeEXRErrorMessage(message);
-    free(bytes);
+    bool done = run_guarded(encode_exr, &(exr_encoding){&image, &header, stream}, 0, error);
     free(planes);
     return done;
 }

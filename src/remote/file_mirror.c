@@ -180,7 +180,8 @@ bool mirror_store_part(file_mirror *self, message *part, plait_error *error)
     PASS(part, offset);
     message_pass_block(part, &bytes, &count);
     part->broken |= !path || !self->root;
-    char *place = message_check(part, error) ? (offset ? mirror_path : clear_place)(self, path, error) : NULL;
+    char *place =
+        message_check(part, error) && self->root ? (offset ? mirror_path : clear_place)(self, path, error) : NULL;
     if (!place)
         return false;
     FILE *file = fopen(place, "abe");

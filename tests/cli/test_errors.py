@@ -1,12 +1,20 @@
 """Each failure names its cause and leaves an earlier output as it was."""
 
+import functools
+import os
 import resource
+import signal
+import subprocess
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
-from support.program import run
+from support.avatars import write_ring
+from support.processes import children_of
+from support.program import BUILD, run
 from support.samples import random_blobs, write_ply, write_scene
+from support.viewing import eventually, need
 
 
 def refuse(*arguments, status=1, **options):
@@ -129,3 +137,48 @@ def test_a_write_that_fails_half_way():
     message = refuse("cloud.ply", "--size", "256x256", "--devices", "cpu", preexec_fn=limit_files)
     assert "out.png" in message
     assert "File too large" in message
+
+
+@pytest.mark.parametrize("output", ["out.png", "out.npy"])
+def test_memory_that_runs_out_at_any_point(output, monkeypatch):
+    preloaded = BUILD / "tests/plugins/scarce_memory.so"
+    if not preloaded.exists():
+        pytest.skip("a sanitizer has its own allocator")
+    write_ring("ring.obj", 0.7, 0.2)
+    scene = write_scene("scene.json", {"file": "cloud.ply"}, {"file": "ring.obj"}, {"renderer": "particles"})
+    Path(output).write_bytes(b"earlier")
+    monkeypatch.setenv("LD_PRELOAD", str(preloaded))
+    for first in range(1000):
+        monkeypatch.setenv("SCARCE_FROM", str(first))
+        command = [BUILD / "plait", "render", scene, "--size", "64x64", "--devices", "cpu/2", "-o", output]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        if result.returncode == 0:
+            break
+        assert (result.returncode, "memory" in result.stderr) == (1, True), result.stderr
+        assert Path(output).read_bytes() == b"earlier"
+    assert 20 < first < 999
+
+
+@pytest.mark.parametrize("output", ["%d.npy", "film.mp4"])
+def test_ctrl_c_leaves_only_whole_files(output):
+    need(*["ffmpeg"] * output.endswith(".mp4"))
+    Path("films").mkdir()
+    Path("films/film.mp4").write_bytes(b"earlier")
+    command = [
+        BUILD / "plait",
+        "render",
+        "cloud.ply",
+        "--size",
+        "64x64",
+        "--frames",
+        "1000000",
+        "-o",
+        f"films/{output}",
+    ]
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, start_new_session=True, preexec_fn=heed) as plait:
+        eventually(lambda: Path("films/5.npy").exists() or children_of(plait.pid))
+        os.killpg(plait.pid, signal.SIGINT)
+    assert plait.returncode != 0
+    assert Path("films/film.mp4").read_bytes() == b"earlier"
+    assert all(np.load(path).shape == (64, 64, 5) for path in Path("films").iterdir() if path.name != "film.mp4")

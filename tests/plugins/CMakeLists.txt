@@ -9,3 +9,8 @@ add_dependencies(test_foreign ball)
 add_library(fickle MODULE fickle.c)
 target_link_libraries(fickle PRIVATE plait::renderer)
 add_dependencies(test_isolation ball plait_child)
+# A sanitizer has its own allocator.
+if(NOT PLAIT_SANITIZE)
+  add_library(scarce_memory MODULE scarce_memory.c)
+  set_target_properties(scarce_memory PROPERTIES C_VISIBILITY_PRESET default)
+endif()

@@ -24,8 +24,9 @@ static void strike(const void *asset, fickle_fault now)
         return;
     if (now == FAULT_EXIT)
         _exit(3);
-    while (now == FAULT_HANG)
-        pause();
+    if (now == FAULT_HANG)
+        for (;;)
+            pause();
     /* A sanitizer would catch it first. */
     signal(SIGSEGV, SIG_DFL);
     raise(SIGSEGV);
