@@ -33,6 +33,7 @@ PLAIT_API int plait_cluster_rank(const plait_cluster *cluster);
 typedef struct plait_serve_desc {
     const char *devices;               /* as for an engine. Ranks on one machine share its GPUs out under "auto". */
     const volatile sig_atomic_t *stop; /* ends it early when it is set; the work moves to the other ranks */
+    const plait_error *failure;        /* of the program's own start, to tell rank 0 in place of serving */
 } plait_serve_desc;
 
 /* On every rank but 0: draws what that asks for, until it leaves. Rank 0 is told of any failure. */

@@ -39,6 +39,17 @@ static bool serves(const plait_cluster *cluster)
     return cluster && plait_cluster_rank(cluster) > 0;
 }
 
+/* Only --devices counts here, but a slip in it must not go unseen. */
+static bool serve(command chosen, int count, char **arguments, plait_cluster *cluster, plait_error *error)
+{
+    options parsed;
+    plait_error slip;
+    chosen.least_inputs = 0;
+    bool is_valid = parse_options(&chosen, count, arguments, &parsed, &slip);
+    plait_serve_desc desc = {parsed.engine.devices, catch_interrupts(), is_valid ? NULL : &slip};
+    return plait_cluster_serve(cluster, &desc, error);
+}
+
 static bool run(int count, char **arguments, plait_cluster *cluster, plait_error *error)
 {
     if (count < 1 || is_help(arguments[0]) || strcmp(arguments[0], "help") == 0) {
@@ -72,13 +83,13 @@ static bool run(int count, char **arguments, plait_cluster *cluster, plait_error
             print_options(chosen, stdout);
             return true;
         }
+    if (serves(cluster))
+        return serve(*chosen, count - words, arguments + words, cluster, error);
     options parsed;
     if (!parse_options(chosen, count - words, arguments + words, &parsed, error))
         return false;
     parsed.engine.cluster = cluster;
-    return serves(cluster)
-               ? plait_cluster_serve(cluster, &(plait_serve_desc){parsed.engine.devices, catch_interrupts()}, error)
-               : chosen->run(&parsed, error);
+    return chosen->run(&parsed, error);
 }
 
 int main(int count, char **arguments)

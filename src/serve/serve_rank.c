@@ -137,12 +137,13 @@ static bool obey(rank_state *self)
     return true;
 }
 
-static bool introduce(rank_state *self, const char *devices, plait_error *error)
+static bool introduce(rank_state *self, const plait_serve_desc *desc, plait_error *error)
 {
     const transport *post = self->cluster->post;
     device_info_list infos = {0};
-    bool done = device_list_open_share(devices, (machine_share){post->place_on_machine, post->count_on_machine}, NULL,
-                                       &self->devices, error);
+    bool done = (!desc->failure || fail(error, "%s", desc->failure->message)) &&
+                device_list_open_share(desc->devices, (machine_share){post->place_on_machine, post->count_on_machine},
+                                       NULL, &self->devices, error);
     for (int index = 0; done && index < self->devices.count; index++)
         done = array_push(&infos, device_describe(self->devices.items[index]), error);
     done = done && device_list_add_threads(&self->devices, "host", 1, error);
@@ -160,7 +161,7 @@ bool plait_cluster_serve(plait_cluster *cluster, const plait_serve_desc *desc, p
     conduit *line = &control.public;
     cluster->stop = desc->stop;
     plait_error cause;
-    bool done = introduce(&self, desc->devices, &cause);
+    bool done = introduce(&self, desc, &cause);
     while (done && line->receive(line, &self.request, INFINITY, NULL) == RECEIVED)
         if (obey(&self))
             done = conduit_send(line, &self.answer, &cause);

@@ -247,3 +247,10 @@ def test_ranks_that_wait_leave_their_cores_free():
     time.sleep(1.5)
     assert sum(map(processor_seconds, ranks)) - before < 0.3
     finish(launched, status=1)
+
+
+def test_a_rank_needs_no_input_and_a_slip_in_its_options_is_told():
+    first = (("-n", 1), ("bench", "particles", "--size", "32x32", "--frames", 2))
+    assert "rank1/cpu.1" in finish(launch(first, (("-n", 1), ("bench", "--devices", "cpu/2")))).stdout
+    slipped = finish(launch(first, (("-n", 1), ("bench", "--device", "cpu/2"))), status=1)
+    assert 'rank 1: unknown option "--device"' in slipped.stderr
