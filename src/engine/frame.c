@@ -206,6 +206,27 @@ static bool has_same_sizes(const frame_setup *a, const frame_setup *b)
     return same;
 }
 
+static bool has_staged_layer(const plait_scene *scene)
+{
+    for (size_t index = 0; index < scene->layers.count; index++)
+        if (scene->layers.items[index]->renderer->callbacks.list_stages && !scene->layers.items[index]->is_isolated)
+            return true;
+    return false;
+}
+
+static void note_idle_onload(const plait_engine *engine)
+{
+    const char *need = NULL;
+    if (engine->onload == ONLOAD_POST && !engine->scene->has_post)
+        need = "\"post\" needs a scene with post effects";
+    else if (engine->onload == ONLOAD_SHADOWS && !has_staged_layer(engine->scene))
+        need = "\"shadows\" needs a mesh that is not in a process of its own";
+    else if (engine->onload == ONLOAD_OWN_RATE && !engine->setup.live)
+        need = "\"own-rate\" needs live frames, as in `view` or `bench --fps`";
+    if (need)
+        note(&engine->notes, "onloading %s, so it does nothing here", need);
+}
+
 bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error)
 {
     *frame = (plait_frame){.engine = engine, .start_ms = clock_ms()};
@@ -225,6 +246,8 @@ bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_fram
         (engine->pipelined_count > 0 && !(pipelined && has_same_sizes(&setup, &engine->setup))))
         settle(engine);
     engine->setup = setup;
+    if (setup.number == 0)
+        note_idle_onload(engine);
     engine->spans.count = engine->wire_bytes = 0;
     for (int index = 0; index < engine->device_count; index++)
         engine->device_reports[index].busy_ms = 0.0;
