@@ -258,6 +258,7 @@ typedef struct plait_device_report {
     const char *link; /* how its layers reach the display device */
     double busy_ms;   /* rendering */
     bool dropped;     /* it failed, and is used no more */
+    int host;         /* the device whose hardware a child process uses; for any other, its own index */
 } plait_device_report;
 
 typedef struct plait_layer_report {

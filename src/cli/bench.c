@@ -93,17 +93,26 @@ static bool warm_up(bench *self, double *typical_ms, plait_error *error)
     return true;
 }
 
+/* A child process's time counts as its host's. */
+static double imbalance(const plait_frame *frame)
+{
+    double host_ms[PLAIT_MAX_DEVICES] = {0};
+    double busiest_ms = 0.0;
+    double total_ms = 0.0;
+    for (const plait_device_report *device = frame->devices; device < frame->devices + frame->device_count; device++) {
+        host_ms[device->host] += device->busy_ms;
+        total_ms += device->busy_ms;
+        busiest_ms = fmax(busiest_ms, host_ms[device->host]);
+    }
+    return total_ms > 0.0 ? busiest_ms * count_hosts(frame) / total_ms : 1.0;
+}
+
 static void add_frame(bench_results *sums)
 {
     const plait_frame *frame = &sums->last;
-    double busiest_ms = 0.0;
-    double busy_ms = 0.0;
-    for (int index = 0; index < frame->device_count; index++) {
+    for (int index = 0; index < frame->device_count; index++)
         sums->busy_ms[index] += frame->devices[index].busy_ms;
-        busy_ms += frame->devices[index].busy_ms;
-        busiest_ms = fmax(busiest_ms, frame->devices[index].busy_ms);
-    }
-    sums->imbalances[sums->count] = busy_ms > 0.0 ? busiest_ms * frame->device_count / busy_ms : 1.0;
+    sums->imbalances[sums->count] = imbalance(frame);
     sums->frame_ms[sums->count++] = frame->latency_ms;
     sums->raw_bytes += (double)frame->raw_bytes;
     sums->wire_bytes += (double)frame->wire_bytes;

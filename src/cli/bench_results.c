@@ -6,6 +6,14 @@ enum {
     TIMELINE_COLUMNS = 64
 };
 
+int count_hosts(const plait_frame *frame)
+{
+    int count = 0;
+    for (int index = 0; index < frame->device_count; index++)
+        count += frame->devices[index].host == index;
+    return count;
+}
+
 bool timeline_offer(timeline *kept, const plait_frame *frame, double typical_ms, plait_error *error)
 {
     if (kept->spans && fabs(kept->length_ms - typical_ms) <= fabs(frame->latency_ms - typical_ms))
@@ -36,7 +44,7 @@ static void print_timeline(const timeline *typical, const plait_frame *frame)
                 if (span->device == device && (int)span->kind == kind && kind != PLAIT_SPAN_IDLE && first < end)
                     memset(row + first, symbols[kind], (size_t)(end - first));
             }
-        printf("  %-10s %s\n", frame->devices[device].name, row);
+        printf("  %-*s %s\n", name_columns(frame), frame->devices[device].name, row);
     }
 }
 
@@ -120,11 +128,11 @@ static void print_as_text(const options *given, const bench_results *sums, const
             print_text(stdout, last->layers[layer].name);
             printf(" runs at its own rate: %.1f updates a second\n", updates_per_second(sums, layer));
         }
-    if (last->device_count > 1)
+    if (count_hosts(last) > 1)
         printf("the slowest device over the mean: %.2f, and %.2f at the 99th percentile\n",
                mean(sums->imbalances, sums->count), percentile(sums->imbalances, sums->count, 99));
     for (int index = 0; index < last->device_count; index++)
-        printf("  %-10s busy %.3f ms\n", last->devices[index].name, sums->busy_ms[index] / count);
+        printf("  %-*s busy %.3f ms\n", name_columns(last), last->devices[index].name, sums->busy_ms[index] / count);
     crowd_sums_print(&sums->crowds, sums->count);
     print_timeline(&sums->typical, last);
     printf("It is bound by ");

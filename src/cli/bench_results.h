@@ -29,6 +29,8 @@ typedef struct bench_results {
     uint64_t *first_update_counts;
 } bench_results;
 
+/* Devices that are not child processes. */
+int count_hosts(const plait_frame *frame);
 /* Keeps the frame if it is nearer to `typical_ms` than the one that it has. */
 bool timeline_offer(timeline *kept, const plait_frame *frame, double typical_ms, plait_error *error);
 /* Sorts the results' lists. */

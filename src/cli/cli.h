@@ -52,6 +52,7 @@ typedef struct option_spec {
 } option_spec;
 
 typedef struct options {
+    const struct command *command;
     unsigned given;
     char **inputs;
     int input_count;
@@ -131,5 +132,7 @@ extern const plait_notes printed_notes;
 
 /* With control characters shown as '?', so that a name from a file can't steer the terminal. */
 void print_text(FILE *stream, const char *text);
+/* The width of a column of the frame's devices. */
+int name_columns(const plait_frame *frame);
 /* Takes the value. */
 void print_json(json_t *value);

@@ -23,7 +23,7 @@ static bool run(const options *given, plait_error *error)
         print_text(stdout, path);
         printf(": two eyes of %dx%d, rendered in %.2f ms\n", given->width, given->height, frame.frame_ms);
         for (int index = 0; index < frame.device_count; index++)
-            printf("  %-10s %8.2f ms\n", frame.devices[index].name, frame.devices[index].busy_ms);
+            printf("  %-*s %8.2f ms\n", name_columns(&frame), frame.devices[index].name, frame.devices[index].busy_ms);
     }
     return session_close(&work, done, error);
 }

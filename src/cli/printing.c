@@ -28,3 +28,12 @@ void print_json(json_t *value)
     putchar('\n');
     json_decref(value);
 }
+
+int name_columns(const plait_frame *frame)
+{
+    size_t columns = 10;
+    for (int index = 0; index < frame->device_count; index++)
+        if (strlen(frame->devices[index].name) > columns)
+            columns = strlen(frame->devices[index].name);
+    return (int)columns;
+}

@@ -32,7 +32,8 @@ bool engine_adopt_device(plait_engine *engine, remote *far, device_place place, 
     engine->places[index] = place;
     engine->spare_cpu = !far && device_is_cpu(next->device) ? index : engine->spare_cpu;
     const char *link = place.rank ? "mpi" : far ? "shared" : link_name(&next->link);
-    engine->device_reports[index] = (plait_device_report){.name = next->device->name, .link = link};
+    engine->device_reports[index] = (plait_device_report){
+        .name = next->device->name, .link = link, .host = place.isolated_layer >= 0 ? place.host : index};
     engine->device_count++;
     return true;
 }
