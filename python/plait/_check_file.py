@@ -3,6 +3,7 @@
 import sys
 
 from . import Error, check
+from ._foreign import describe_exception
 from ._script import find_renderers
 
 
@@ -16,9 +17,11 @@ def check_file(target: str, devices: str) -> int:
     return count
 
 
-if __name__ == "__main__":
+def main(target: str, devices: str) -> None:
     try:
-        mistakes = check_file(*sys.argv[1:])
+        mistakes = check_file(target, devices)
     except Error as error:
         sys.exit(f"plait: {error}")
+    except Exception as exception:  # noqa: BLE001 - whatever the script raises is told as in the other commands
+        sys.exit(f"plait: {target}: {describe_exception(exception)}")
     sys.exit(f"plait: found {mistakes} mistake{'s' * (mistakes > 1)}" if mistakes else 0)

@@ -14,7 +14,7 @@ from ._script import find_renderers
 _Opener = ctypes.CFUNCTYPE(ctypes.c_void_p, *[ctypes.c_char_p] * 3, ctypes.POINTER(_native.ErrorText))
 
 
-def serve() -> None:
+def main() -> None:
     scene = Scene()
     name = ctypes.create_string_buffer(1024)
 

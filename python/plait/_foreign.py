@@ -1,6 +1,7 @@
 """Python code that the library calls on its devices' threads."""
 
 import ctypes
+import os
 import threading
 import traceback
 from collections.abc import Callable
@@ -39,9 +40,17 @@ def place_flags(runs_on: str) -> int:
     return sum(_native.FLAGS[flag] for flag in _PLACES[runs_on])
 
 
+def describe_exception(exception: BaseException) -> str:
+    """Its traceback, from the first frame that is the user's."""
+    start = exception.__traceback__
+    while start and os.path.dirname(start.tb_frame.f_code.co_filename) == os.path.dirname(__file__):
+        start = start.tb_next
+    return "".join(traceback.format_exception(type(exception), exception, start)).strip()
+
+
 def report_exception(exception: BaseException, error: Any) -> None:
     """Fills a plait_error with the end of the traceback, and leaves room for what the library puts before it."""
-    text = "".join(traceback.format_exception(exception)).encode(errors="replace").rstrip()
+    text = describe_exception(exception).encode(errors="replace")
     error[0].message = text[-_native.ErrorText.message.size * 3 // 4 :]
 
 

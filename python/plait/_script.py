@@ -1,9 +1,10 @@
 """Finding the renderer in a script that is named as FILE.py or FILE.py:NAME."""
 
+import difflib
 import inspect
-import runpy
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ._native import Error
@@ -33,16 +34,29 @@ def _make(member: Any, name: str, arguments: dict[str, Any]) -> Renderer:
     return member if isinstance(member, Renderer) else Renderer(member)
 
 
+def _run(path: Path) -> dict[str, Any]:
+    """As the module of its name, so that pickle finds its classes. Cached bytecode could miss a quick edit."""
+    sys.path.insert(0, str(path.resolve().parent))
+    sys.argv = [str(path)]
+    module = ModuleType(path.stem)
+    module.__file__ = str(path)
+    sys.modules.setdefault(path.stem, module)
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return vars(module)
+
+
 def find_renderers(target: str, arguments: dict[str, Any]) -> dict[str, Renderer]:
     """Runs the script. Without a name, it gives every plait.Renderer that the script has."""
     path, _, name = (target, "", "") if target.lower().endswith(".py") else target.rpartition(":")
     if not Path(path).is_file():
         raise Error(f"{path}: there is no such file")
-    sys.path.insert(0, str(Path(path).resolve().parent))
-    sys.argv = [path]
-    members = runpy.run_path(path, run_name=Path(path).stem)
+    members = _run(Path(path))
     chosen = {key: value for key, value in members.items() if (key == name if name else isinstance(value, Renderer))}
     if not chosen:
-        hint = f"nothing named {name}" if name else f"no plait.Renderer; name a function, as in {Path(path).name}:draw"
-        raise Error(f"{path} has {hint}")
+        own = [key for key, value in members.items() if getattr(value, "__module__", None) == Path(path).stem]
+        own += [key for key, value in members.items() if isinstance(value, Renderer)]
+        likely = difflib.get_close_matches(name, own, 1) or [key for key in ("make", "draw") if key in own] or own
+        lack = f"nothing named {name}" if name else "no plait.Renderer"
+        hint = f"; name what draws, as in {Path(path).name}:{likely[0]}" if likely else ""
+        raise Error(f"{Path(path).name} has {lack}{hint}")
     return {key: _make(member, key, arguments) for key, member in chosen.items()}

@@ -59,6 +59,14 @@ static size_t edit_distance(const char *typed, const char *known)
     return row[length];
 }
 
+word_list list_words(const char *const *words)
+{
+    word_list list = {""};
+    for (size_t used = 0; *words; used = strlen(list.text))
+        snprintf(list.text + used, sizeof list.text - used, "%s%s", used ? ", " : "", *words++);
+    return list;
+}
+
 void error_unknown(plait_error *error, const char *what, const char *word, const char *const *known)
 {
     if (!known[0]) {
@@ -66,17 +74,15 @@ void error_unknown(plait_error *error, const char *what, const char *word, const
         return;
     }
     const char *nearest = known[0];
-    char list[512] = "";
-    for (const char *const *candidate = known; *candidate; candidate++) {
+    word_list list = list_words(known);
+    for (const char *const *candidate = known; *candidate; candidate++)
         if (edit_distance(word, *candidate) < edit_distance(word, nearest))
             nearest = *candidate;
-        size_t used = strlen(list);
-        snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", *candidate);
-    }
     if (2 * edit_distance(word, nearest) > strlen(nearest) + 1)
-        error_set(error, false, "unknown %s \"%.64s\" (known: %s)", what, word, list);
+        error_set(error, false, "unknown %s \"%.64s\" (known: %s)", what, word, list.text);
     else
-        error_set(error, false, "unknown %s \"%.64s\"; did you mean \"%s\"? (known: %s)", what, word, nearest, list);
+        error_set(error, false, "unknown %s \"%.64s\"; did you mean \"%s\"? (known: %s)", what, word, nearest,
+                  list.text);
 }
 
 int find_word(const char *what, const char *word, const char *const *known, plait_error *error)

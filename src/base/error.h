@@ -29,3 +29,10 @@ PRINTF_LIKE(2) void note(const plait_notes *notes, const char *format, ...);
 #ifdef __cplusplus
 }
 #endif
+
+typedef struct word_list {
+    char text[512];
+} word_list;
+
+/* With commas between them. The words end with NULL. */
+word_list list_words(const char *const *words);

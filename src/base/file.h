@@ -40,6 +40,15 @@ static inline bool path_ends_with(const char *path, const char *ending)
     return length >= strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0;
 }
 
+/* How much of "avatar.py:make" or "avatar.py" is the file's path; 0 if it names no script. */
+static inline size_t script_path_length(const char *renderer)
+{
+    const char *colon = strrchr(renderer, ':');
+    if (path_ends_with(renderer, ".py"))
+        return strlen(renderer);
+    return colon && colon - renderer >= 3 && strncasecmp(colon - 3, ".py", 3) == 0 ? (size_t)(colon - renderer) : 0;
+}
+
 /* `other` may be NULL. */
 static inline bool path_is_same_file(const char *path, const char *other)
 {

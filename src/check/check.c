@@ -1,5 +1,7 @@
 /* Finds the contracts that a renderer breaks, with no knowledge of what it should draw: the same thing seen through
  * different cameras and rectangles must agree with itself. A mistake that would confuse later steps ends the check. */
+#include "check/check.h"
+
 #include "base/geometry.h"
 #include "check/measures.h"
 #include "scene/camera.h"
@@ -314,14 +316,12 @@ static void choose_camera(checking *self, const plait_scene *scene, int element)
     }
 }
 
-int plait_check_element(plait_scene *scene, int element, const char *devices, const plait_notes *findings,
-                        plait_error *error)
+int check_here(plait_scene *scene, int element, const char *devices, const plait_notes *findings, plait_error *error)
 {
     static bool (*const steps[])(checking *, plait_error *) = {check_stream, check_picture, check_alpha,
                                                                check_axes,   check_frustum, check_rectangles,
                                                                check_bounds, check_eyes};
-    plait_element_info info;
-    checking *self = plait_scene_element(scene, element, &info, error) ? allocate(1, sizeof *self, error) : NULL;
+    checking *self = allocate(1, sizeof *self, error);
     if (!self)
         return -1;
     self->findings = findings;
@@ -333,7 +333,5 @@ int plait_check_element(plait_scene *scene, int element, const char *devices, co
     int count = done ? self->count : -1;
     probe_close(&self->probe);
     free(self);
-    if (!done)
-        error_prefix(error, "%s", info.renderer);
     return count;
 }

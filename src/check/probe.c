@@ -22,14 +22,16 @@ enum {
 #define CANVAS_BYTES image_bytes(CANVAS, PLAIT_FORMAT_FLOAT)
 #define TARGET_BYTES (MOST_VIEWS * CANVAS_BYTES)
 
-static const device *choose_device(probe *self, plait_error *error)
+const device *probe_open_device(device_list *list, const plait_scene *scene, const char *devices, unsigned flags,
+                                plait_error *error)
 {
-    unsigned flags = self->renderer->flags;
-    if (!(flags & PLAIT_RUNS_ON_CUDA) && self->devices.automatic && !device_list_add_cpu(&self->devices, error))
+    if (!device_list_open(devices, &scene->notes, list, error))
         return NULL;
-    for (int index = 0; index < self->devices.count; index++)
-        if (flags & (device_is_cpu(self->devices.items[index]) ? PLAIT_RUNS_ON_CPU : PLAIT_RUNS_ON_CUDA))
-            return self->devices.items[index];
+    if (!(flags & PLAIT_RUNS_ON_CUDA) && list->automatic && !device_list_add_cpu(list, error))
+        return NULL;
+    for (int index = 0; index < list->count; index++)
+        if (flags & (device_is_cpu(list->items[index]) ? PLAIT_RUNS_ON_CPU : PLAIT_RUNS_ON_CUDA))
+            return list->items[index];
     error_set(error, false, "it runs only on %s, and none is among the devices",
               flags & PLAIT_RUNS_ON_CPU ? "the CPU" : "a CUDA GPU");
     return NULL;
@@ -44,7 +46,7 @@ bool probe_open(probe *self, const plait_scene *scene, int element, const char *
         return false;
     if (renderer->bounds)
         renderer->bounds(&self->element, &self->bounds);
-    self->device = device_list_open(devices, &scene->notes, &self->devices, error) ? choose_device(self, error) : NULL;
+    self->device = probe_open_device(&self->devices, scene, devices, renderer->flags, error);
     self->entered = self->device && self->device->backend->enter(self->device, error);
     if (!self->entered)
         return false;

@@ -37,6 +37,10 @@ typedef struct probe {
     bool crowds_gpu;       /* see gpu_crowd */
 } probe;
 
+/* Opens the list, and gives the first of it that a renderer with those flags runs on. */
+const device *probe_open_device(device_list *list, const plait_scene *scene, const char *devices, unsigned flags,
+                                plait_error *error);
+
 /* Close it even if this fails. */
 bool probe_open(probe *self, const plait_scene *scene, int element, const char *devices, plait_error *error);
 void probe_close(probe *self);

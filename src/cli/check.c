@@ -1,29 +1,26 @@
+#include "base/file.h"
 #include "cli/cli.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static bool has_ending(const char *text, size_t length, const char *ending)
-{
-    return length >= strlen(ending) && strncmp(text + length - strlen(ending), ending, strlen(ending)) == 0;
-}
-
-/* FILE.py, or FILE.py:NAME. */
-static bool is_python(const char *input)
-{
-    const char *colon = strrchr(input, ':');
-    return has_ending(input, strlen(input), ".py") || (colon && has_ending(input, (size_t)(colon - input), ".py"));
-}
-
-/* A Python renderer needs an interpreter around the library. The wheel's command names its own. */
+/* A script is checked in the foreground, where a debugger works. What loads the package lies beside the library. */
 static bool hand_to_python(const options *given, plait_error *error)
 {
+    Dl_info library;
+    if (!dladdr(dlsym(RTLD_NEXT, "plait_check_element"), &library))
+        return fail(error, "can't find libplait");
+    char launcher[PATH_MAX];
+    snprintf(launcher, sizeof launcher, "%.*splait-child.py",
+             (int)(strrchr(library.dli_fname, '/') + 1 - library.dli_fname), library.dli_fname);
+    setenv("PLAIT_LIBRARY", library.dli_fname, 1);
     const char *python = getenv("PLAIT_PYTHON");
-    python = python ? python : "python3";
+    python = python && python[0] ? python : "python3";
     const char *devices = given->engine.devices ? given->engine.devices : "auto";
-    execlp(python, python, "-m", "plait._check_file", given->inputs[0], devices, (char *)NULL);
+    execlp(python, python, launcher, given->inputs[0], devices, (char *)NULL);
     return fail(error, "can't run %s: %s", python, strerror(errno));
 }
 
@@ -38,11 +35,11 @@ static void print_finding(void *user, const char *text)
 static bool run(const options *given, plait_error *error)
 {
     const char *input = given->inputs[0];
-    if (is_python(input))
+    if (script_path_length(input))
         return hand_to_python(given, error);
     /* Asking for a plug-in to be checked is asking for it to run. */
     options trusting = *given;
-    trusting.given |= has_ending(input, strlen(input), ".so") ? OPTION_PLUGINS : 0;
+    trusting.given |= path_ends_with(input, ".so") ? OPTION_PLUGINS : 0;
     plait_scene *scene = load_inputs(&trusting, error);
     int count = scene ? 0 : -1;
     int total = 0;
@@ -62,7 +59,7 @@ static bool run(const options *given, plait_error *error)
 const command check_command = {
     .name = "check",
     .arguments = "RENDERER",
-    .summary = "find the mistakes in a plug-in (.so), a Python file, or a scene's renderers",
+    .summary = "find the mistakes in a plug-in (.so), a script, or a scene's renderers",
     .options = OPTION_DEVICES | OPTION_PLUGINS,
     .least_inputs = 1,
     .most_inputs = 1,

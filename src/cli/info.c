@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/geometry.h"
 #include "cli/cli.h"
 
@@ -19,11 +20,27 @@ static json_t *element_json(const plait_element_info *info)
                      json_text(info->renderer), "layer", json_text(info->layer), "up", up_names[info->up]);
 }
 
+/* NULL where the kind itself says what is counted, as "splats" does. */
+static const char *counted_in(const char *kind)
+{
+    static const char *const units[][2] = {
+        {"mesh", "triangles"}, {"crowd", "triangles"}, {"avatar", "Gaussians"}, {"nerf", "parameters"}};
+    for (size_t index = 0; index < sizeof units / sizeof units[0]; index++)
+        if (strcmp(kind, units[index][0]) == 0)
+            return units[index][1];
+    return NULL;
+}
+
 static void print_element(const plait_element_info *info)
 {
     print_text(stdout, info->file ? info->file : info->renderer);
-    printf(": %llu ", (unsigned long long)info->count);
+    const char *unit = counted_in(info->kind);
+    fputs(": ", stdout);
+    if (!unit && info->count > 0)
+        printf("%llu ", (unsigned long long)info->count);
     print_text(stdout, info->kind);
+    if (unit)
+        printf(" of %llu %s", (unsigned long long)info->count, unit);
     printf(", up %s", up_names[info->up]);
     const plait_box *box = &info->bounds;
     if (info->bounded)
@@ -60,7 +77,7 @@ static bool run(const options *given, plait_error *error)
     bool is_asset = false;
     plait_element_info info;
     for (int index = 0; plait_scene_element(scene, index, &info, NULL); index++) {
-        is_asset = info.file && strcmp(info.file, given->inputs[0]) == 0;
+        is_asset = !path_ends_with(given->inputs[0], ".json") || path_is_same_file(given->inputs[0], info.file);
         count += info.count;
         if (info.bounded)
             box_include_box(&bounds, &info.bounds);

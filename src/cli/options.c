@@ -82,7 +82,7 @@ bool own_count(const options *given, int index, int high, int *count, plait_erro
 {
     plait_error cause;
     return !given->own[index] || parse_count(given->own[index], high, count, &cause) ||
-           fail_argument(error, "%s", cause.message);
+           fail_argument(error, "%s: %s", given->command->own[index].name, cause.message);
 }
 
 static bool parse_size(const char *text, options *parsed, plait_error *error)
@@ -229,8 +229,12 @@ static bool check_written_file(const options *parsed, const char *option, const 
 
 bool parse_options(const command *chosen, int count, char **arguments, options *parsed, plait_error *error)
 {
-    *parsed =
-        (options){.inputs = arguments, .width = 1024, .height = 1024, .supersample = 1, .engine.notes = printed_notes};
+    *parsed = (options){.command = chosen,
+                        .inputs = arguments,
+                        .width = 1024,
+                        .height = 1024,
+                        .supersample = 1,
+                        .engine.notes = printed_notes};
     bool done = parse_arguments(chosen, count, arguments, parsed, error) &&
                 check_written_file(parsed, "--trace", parsed->trace, error) &&
                 check_written_file(parsed, "--record", parsed->record, error);

@@ -11,6 +11,7 @@ typedef enum message_kind {
     MESSAGE_DRAW,
     MESSAGE_CLOSE,
     MESSAGE_PIXELS, /* comes before the outcome of a draw, where the two ends share no memory */
+    MESSAGE_CHECK,  /* only to a child */
 
     /* Only between ranks. */
     MESSAGE_ECHO,

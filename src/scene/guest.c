@@ -6,14 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-size_t script_path_length(const char *renderer)
-{
-    const char *colon = strrchr(renderer, ':');
-    if (path_ends_with(renderer, ".py"))
-        return strlen(renderer);
-    return colon && colon - renderer >= 3 && strncasecmp(colon - 3, ".py", 3) == 0 ? (size_t)(colon - renderer) : 0;
-}
-
 static bool keep_text(guest *self, const char **text, plait_error *error)
 {
     if (!*text)
@@ -71,6 +63,7 @@ static bool load(void *user, const plait_load *wanted, plait_asset *asset, plait
     if (!ask_spare(self, request, &facts, error))
         return false;
     *asset = facts.loaded;
+    asset->kind = request.element.python ? "script" : asset->kind;
     char *rest = (char *)(self->first_notes ? self->first_notes : facts.notes);
     self->first_notes = NULL;
     for (const char *line; rest && (line = strsep(&rest, "\n"))[0];)
@@ -81,7 +74,7 @@ static bool load(void *user, const plait_load *wanted, plait_asset *asset, plait
 static bool render(const plait_job *job, plait_error *error)
 {
     (void)job;
-    return fail(error, "it runs only in a process of its own; to check it, give `plait check` its file");
+    return fail(error, "it runs only in a process of its own");
 }
 
 guest *guest_create(const asset_request *request, plait_error *error)

@@ -25,9 +25,6 @@ struct guest {
     plait_error successor_error;
 };
 
-/* How much of "avatar.py:make" or "avatar.py" is the file's path; 0 if it names no script. */
-size_t script_path_length(const char *renderer);
-
 /* The request's renderer is an absolute path, and its python is set if that is a script. */
 guest *guest_create(const asset_request *request, plait_error *error);
 /* Takes NULL. */

@@ -58,16 +58,17 @@ bool read_text(const json_t *object, const char *key, const char **value, plait_
 
 bool read_choice(const json_t *object, const char *key, const char *const *choices, int *value, plait_error *error)
 {
-    const char *text = NULL;
-    if (!read_text(object, key, &text, error))
-        return false;
-    if (!text)
+    const json_t *member = json_object_get(object, key);
+    if (!member)
         return true;
-    for (int index = 0; choices[index]; index++)
+    const char *text = json_string_value(member);
+    for (int index = 0; text && choices[index]; index++)
         if (strcasecmp(text, choices[index]) == 0) {
             *value = index;
             return true;
         }
+    if (!text)
+        return fail(error, "\"%s\" must be one of these, in quotes: %s", key, list_words(choices).text);
     error_unknown(error, "value", text, choices);
     return fail_in(error, "\"%s\"", key);
 }

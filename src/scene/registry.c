@@ -2,7 +2,6 @@
 
 #include "adapt/adapt.h"
 #include "base/file.h"
-#include "scene/guest.h"
 #include "scene/plugin.h"
 
 #include <stdlib.h>
@@ -57,8 +56,7 @@ void registry_free(scene_renderer *renderer)
     free(renderer);
 }
 
-/* Plug-ins go by their paths alone, so that the order of a scene's elements does not matter. */
-static const scene_renderer *named(const plait_scene *scene, const char *name)
+const scene_renderer *registry_named(const plait_scene *scene, const char *name)
 {
     for (size_t index = 0; name && index < scene->renderers.count; index++) {
         const scene_renderer *renderer = scene->renderers.items[index];
@@ -70,7 +68,7 @@ static const scene_renderer *named(const plait_scene *scene, const char *name)
 
 static scene_renderer *keep_named(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
 {
-    if (renderer->version != PLAIT_RENDERER_VERSION || !named(scene, renderer->name))
+    if (renderer->version != PLAIT_RENDERER_VERSION || !registry_named(scene, renderer->name))
         return registry_keep(scene, renderer, error);
     error_set(error, true, "the scene already has a renderer named \"%s\"", renderer->name);
     return NULL;
@@ -128,7 +126,7 @@ const scene_renderer *registry_find(plait_scene *scene, const plait_element_desc
                                     plait_error *error)
 {
     const char *name = desc->renderer;
-    const scene_renderer *found = name ? named(scene, name) : path ? registry_accepting(scene, path) : NULL;
+    const scene_renderer *found = name ? registry_named(scene, name) : path ? registry_accepting(scene, path) : NULL;
     if (desc->python && !(name && script_path_length(name)))
         error_set(error, true, "\"python\" is for a renderer that is a script, as in \"avatar.py:make\"");
     else if (found && desc->process && !found->is_built_in)

@@ -18,3 +18,6 @@ const scene_renderer *registry_accepting(const plait_scene *scene, const char *p
 /* The renderer or plug-in that the element names, or else the one that accepts its file. */
 const scene_renderer *registry_find(plait_scene *scene, const plait_element_desc *desc, const char *path,
                                     plait_error *error);
+
+/* Plug-ins go by their paths alone, so that the order of a scene's elements does not matter. */
+const scene_renderer *registry_named(const plait_scene *scene, const char *name);

@@ -249,14 +249,9 @@ static int make_place(plait_scene *scene, const scene_asset *asset, const plait_
     return index;
 }
 
-int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
+int scene_add_loaded(plait_scene *scene, const scene_asset *asset, const plait_element_desc *desc, plait_error *error)
 {
-    char name[PATH_MAX];
-    plait_element_desc first = *desc;
-    int number = sequence_find(&first, name);
-    scene_mark before = scene_mark_now(scene);
-    const scene_asset *asset = check_element(desc, error) ? asset_acquire(scene, &first, error) : NULL;
-    void *state = asset ? allocate(1, asset->loaded.state_bytes, error) : NULL;
+    void *state = allocate(1, asset->loaded.state_bytes, error);
     int index = state ? make_place(scene, asset, desc, error) : -1;
     if (index < 0) {
         free(state);
@@ -277,7 +272,20 @@ int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_er
     scene_element_rebind(&element, asset, state);
     scene->elements.items[index] = element;
     scene->layers.items[layer]->timeout = fmaxf(scene->layers.items[layer]->timeout, desc->timeout);
-    if (number < 0 || sequence_load(scene, &scene->elements.items[index], desc, number, error))
+    if (desc->timeout > 0.0f && !scene->layers.items[layer]->is_isolated)
+        note(&scene->notes, "%s: \"timeout\" does nothing without \"process\"", scene->layers.items[layer]->label);
+    return index;
+}
+
+int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_error *error)
+{
+    char name[PATH_MAX];
+    plait_element_desc first = *desc;
+    int number = sequence_find(&first, name);
+    scene_mark before = scene_mark_now(scene);
+    const scene_asset *asset = check_element(desc, error) ? asset_acquire(scene, &first, error) : NULL;
+    int index = asset ? scene_add_loaded(scene, asset, desc, error) : -1;
+    if (index < 0 || number < 0 || sequence_load(scene, &scene->elements.items[index], desc, number, error))
         return index;
     scene_go_back(scene, before);
     return -1;

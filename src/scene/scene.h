@@ -94,6 +94,9 @@ static inline scene_mark scene_mark_now(const plait_scene *scene)
 /* Forgets the elements added since, so that a scene file that fails leaves the scene as it was. */
 void scene_go_back(plait_scene *scene, scene_mark mark);
 
+/* The rest of plait_scene_add, once `desc` is checked and its asset is loaded. */
+int scene_add_loaded(plait_scene *scene, const scene_asset *asset, const plait_element_desc *desc, plait_error *error);
+
 /* Gives the element an asset, and state for it, which it takes. */
 void scene_element_rebind(scene_element *element, const scene_asset *asset, void *state);
 

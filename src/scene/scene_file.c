@@ -5,7 +5,6 @@
 #include "scene/asset.h"
 #include "scene/camera.h"
 #include "scene/environment.h"
-#include "scene/guest.h"
 #include "scene/json_values.h"
 #include "scene/post_settings.h"
 #include "scene/registry.h"
@@ -13,6 +12,7 @@
 
 #include <cglm/cglm.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MOST_BYTES ((size_t)64 << 20)
 #define FORMAT_VERSION 1
@@ -225,7 +225,8 @@ bool scene_add_text(plait_scene *scene, const char *text, size_t length, const c
 
 bool plait_scene_add_file(plait_scene *scene, const char *path, plait_error *error)
 {
-    if (path_ends_with(path, ".so") || script_path_length(path))
+    if (path_ends_with(path, ".so") || script_path_length(path) ||
+        (registry_named(scene, path) && access(path, F_OK) != 0))
         return plait_scene_add(scene, &(plait_element_desc){.renderer = path}, error) >= 0;
     if (!path_ends_with(path, ".json") || registry_accepting(scene, path))
         return plait_scene_add(scene, &(plait_element_desc){.file = path}, error) >= 0;

@@ -1,6 +1,7 @@
 #include "serve/serve_child.h"
 
 #include "base/thread_pool.h"
+#include "check/isolated_check.h"
 #include "device/device_list.h"
 #include "engine/remote_child.h"
 #include "remote/child.h"
@@ -15,6 +16,7 @@ typedef struct child_state {
     script_opener *open_script;
     const char *script_renderer;
     replica assets;
+    const scene_asset *last_loaded;
     char notes[2048];
 
     device_list devices; /* the one that it draws on, and then the host */
@@ -57,7 +59,7 @@ static void answer_load(child_state *self)
 {
     plait_error error;
     self->notes[0] = '\0';
-    const scene_asset *asset = load_asset(self, &error);
+    const scene_asset *asset = self->last_loaded = load_asset(self, &error);
     message_begin_outcome(&self->answer, asset ? NULL : &error);
     const plait_renderer *renderer = asset ? &asset->renderer->callbacks : NULL;
     if (asset)
@@ -130,6 +132,8 @@ static bool serve(child_state *self, plait_error *error)
             message_begin_outcome(&self->answer, open_device(self, error) ? NULL : error);
         else if (kind == MESSAGE_DRAW && self->drawing.runner)
             answer_draw(self);
+        else if (kind == MESSAGE_CHECK && self->last_loaded)
+            answer_check(self->assets.scene, self->last_loaded, &self->request, &self->answer);
         else
             return true;
         if (!conduit_send(parent, &self->answer, error))

@@ -2,7 +2,7 @@
 #include "viewer/viewer.h"
 
 #include "base/file.h"
-#include "scene/guest.h"
+#include "scene/scene.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -91,3 +91,18 @@ def test_no_child_outlives_plait(stopped):
         finally:
             plait.kill()
     eventually(lambda: not any(map(status_of, children)))
+
+
+def test_an_idle_host_beside_its_child_is_no_imbalance():
+    scene = write_scene("scene.json", {"renderer": "particles", "process": True})
+    assert run_json("bench", scene, "--size", "64x64", "--frames", 3, "--devices", "cpu")["imbalance"]["mean"] == 1
+
+
+def test_a_plugin_in_a_process_is_checked_there():
+    scene = write_scene("scene.json", {"renderer": str(built_plugin("tests/plugins/ball", "cpu")), "process": True})
+    assert "no mistakes found" in run("check", scene, "--plugins").stdout
+
+
+def test_a_timeout_without_a_process_gets_a_note():
+    scene = write_scene("scene.json", {"renderer": "particles", "timeout": 5})
+    assert '"timeout" does nothing without "process"' in run("info", scene).stderr

@@ -58,3 +58,10 @@ def test_bench_reports_the_latency_that_post_on_a_cpu_adds():
     assert "frames overlap" in run("bench", *options).stdout
     assert run_json("bench", *options)["wire_bytes"] == 64 * 64 * (8 + 4)
     assert "shadows" in run("bench", *options[:-1], "shadow", status=2).stderr
+
+
+@pytest.mark.parametrize(("way", "need"), [("post", "post effects"), ("shadows", "a mesh"), ("own-rate", "--fps")])
+def test_a_way_to_onload_that_has_nothing_to_do_says_what_it_needs(way, need):
+    options = ["particles", "--size", "32x32", "--frames", 2, "--devices", "cpu/2", "--onload"]
+    assert run("bench", *options, way).stderr.count(need) == 1
+    assert "does nothing" not in run("bench", *options, "own-rate", "--fps", 100).stderr

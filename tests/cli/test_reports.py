@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import numpy as np
 from support.program import run, run_json
@@ -17,6 +18,24 @@ def test_info_of_a_scene():
     info = run_json("info", write_scene("scene.json", element, {**element, "layer": "second"}))
     assert (info["kind"], info["count"]) == ("scene", 10)
     assert [each["layer"] for each in info["elements"]] == ["", "second"]
+
+
+def test_info_says_what_it_counts():
+    Path("one.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 1 1 0\nf 1 2 4 3\n")
+    assert "one.obj: mesh of 2 triangles" in run("info", "one.obj").stdout
+
+
+def test_a_renderers_name_is_an_input_unless_a_file_has_it():
+    assert run("check", "particles").stdout == "particles: no mistakes found.\n"
+    assert 'needs a "file"' in run("check", "nerf", status=1).stderr
+    Path("particles").write_text("")
+    run("info", "particles", status=1)
+
+
+def test_wrong_values_name_their_option_and_its_choices():
+    scene = write_scene("scene.json", {"renderer": "particles", "options": {"preset": 3}})
+    assert "sparks, smoke, confetti" in run("info", scene, status=1).stderr
+    assert '--code: "600"' in run("avatar", "fit", "a", "b", "-o", "c.safetensors", "--code", 600, status=2).stderr
 
 
 def test_dropped_splats_are_counted():

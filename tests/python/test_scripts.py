@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.processes import children_of, run_ranks, status_of
-from support.program import BUILD, render, run
+from support.program import BUILD, ROOT, render, run
 from support.samples import write_scene
 from support.viewing import Client, eventually, serving
 
@@ -45,6 +45,19 @@ number = 3
 sheet = plait.Renderer(lambda view: paint(view, 0.6))
 """
 
+POOLED = """
+import multiprocessing
+import numpy as np
+
+def double(number):
+    return 2 * number
+
+def make():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        grey = pool.apply(double, [0.2])
+    return lambda view: np.full((view.height, view.width, 5), [grey, grey, grey, 1, 2], np.float32)
+"""
+
 
 def write_sheet(path="my sheet.py", blue=0.0):
     Path(path).write_text(SHEET.replace("BLUE", str(blue)))
@@ -75,7 +88,7 @@ def test_a_script_names_a_maker_a_function_or_a_renderer(name, keys, red):
     [
         (":broken", {}, "ZeroDivisionError"),
         (":crash", {}, "my sheet.py:crash: its process died of signal 6"),
-        (":mkae", {}, "has nothing named mkae"),
+        (":mkae", {}, "has nothing named mkae; name what draws, as in my sheet.py:make"),
         (":needy", {}, "needy() needs weights, size"),
         (":number", {}, "not int"),
         (":make", {"options": {"rde": 1}}, "unexpected keyword argument 'rde'"),
@@ -85,7 +98,9 @@ def test_a_script_names_a_maker_a_function_or_a_renderer(name, keys, red):
 )
 def test_a_scripts_mistakes_are_named(name, keys, cause):
     scene = write_scene("scene.json", {"renderer": write_sheet() + name, **keys})
-    assert cause in run("render", scene, "--plugins", "--size", "32x32", "-o", "out.png", status=1).stderr
+    errors = run("render", scene, "--plugins", "--size", "32x32", "-o", "out.png", status=1).stderr
+    assert cause in errors
+    assert "python/plait/" not in errors
     assert not Path("out.png").exists()
 
 
@@ -102,10 +117,34 @@ def test_another_environment_needs_no_plait_of_its_own(monkeypatch):
         assert np.allclose(render(scene, "--plugins")[..., 2], 0.8, atol=0.003)
 
 
-def test_a_script_is_an_input_of_every_command():
+def test_an_environment_without_numpy_is_named():
+    venv.create("bare", symlinks=True)
+    scene = write_scene("scene.json", {"renderer": write_sheet(), "python": "bare"})
+    assert "bare/bin/python has no NumPy" in run("info", scene, "--plugins", status=1).stderr
+
+
+def test_a_script_may_spawn_workers_and_pickle_its_own_functions():
+    Path("pooled.py").write_text(POOLED)
+    assert np.allclose(render("pooled.py:make", "--plugins"), [0.4, 0.4, 0.4, 1, 2], atol=0.003)
+
+
+def test_a_scenes_scripts_are_checked_in_their_processes():
+    ball = {"renderer": f"{ROOT}/examples/numpy_ball.py", "position": [0.3, 0, 0]}
+    scene = write_scene("scene.json", ball, {"renderer": write_sheet() + ":make", "options": {"red": 255}})
+    first, second = run("check", scene, "--plugins", status=1).stdout.splitlines()
+    assert first == "numpy_ball.py: no mistakes found."
+    assert second.startswith("my sheet.py:make: ")
+    assert "255" in second
+    scene = write_scene("scene.json", {"renderer": "my sheet.py:crash"})
+    assert "crash: its process died of signal 6" in run("check", scene, "--plugins", status=1).stderr
+
+
+def test_a_script_is_an_input_of_every_command(monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")
+    monkeypatch.delenv("PLAIT_LIBRARY")
     target = write_sheet() + ":make"
     assert json.loads(run("bench", target, "--plugins", "--size", "32x32", "--frames", 2, "--json").stdout)["fps"] > 0
-    assert "kind" in json.loads(run("info", target, "--plugins", "--json").stdout)
+    assert json.loads(run("info", target, "--plugins", "--json").stdout)["kind"] == "script"
     assert "make: " in subprocess.run([BUILD / "plait", "check", target], capture_output=True, text=True).stdout
 
 
