@@ -2,13 +2,13 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+from support.manual import blocks
 from support.program import BUILD, ROOT, render, run
 from support.samples import blob, write_ply, write_scene
 from support.viewing import PATIENCE_S, Client, need
@@ -30,10 +30,6 @@ def render(model, camera_to_world, K, width, height):
 """
 
 
-def first_block(page, language):
-    return re.search(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
-
-
 def heed_interrupts():
     """A job in a shell's background would inherit that they are ignored."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -47,7 +43,7 @@ def test_the_tutorial(monkeypatch):
     need(module="web")
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
-    code = first_block("tutorial.md", "python")
+    code = blocks("tutorial.md", "python")[0]
     assert len(code.splitlines()) <= 15
     Path("show.py").write_text(code)
     Path("my_model.py").write_text(MODEL)
@@ -66,8 +62,8 @@ def test_the_tutorial(monkeypatch):
 
 
 def test_the_script_of_the_page_on_processes():
-    Path("avatar.py").write_text(first_block("processes.md", "python"))
-    write_scene("scene.json", json.loads(first_block("processes.md", "json"))["elements"][0])
+    Path("avatar.py").write_text(blocks("processes.md", "python")[0])
+    write_scene("scene.json", json.loads(blocks("processes.md", "json")[0])["elements"][0])
     assert np.allclose(render("scene.json", "--plugins"), [0.4, 0.4, 0.4, 0.5, 2], atol=0.003)
 
 
@@ -75,7 +71,7 @@ def test_plugins_build_against_an_installation():
     def shell(command):
         subprocess.run(command, shell=True, check=True, env={**os.environ, "BUILD": str(BUILD), "ROOT": str(ROOT)})
 
-    Path("veil.c").write_text(first_block("plugins.md", "c"))
+    Path("veil.c").write_text(blocks("plugins.md", "c")[0])
     shell('cmake --install "$BUILD" --prefix "$PWD/first" && mv first moved')
     shell("cc -shared -fPIC $(pkg-config --cflags $(find moved -name plait.pc)) veil.c -o veil.so -lm")
     shell('cmake -S "$ROOT/examples/distance_field" -B field -G Ninja -DCMAKE_PREFIX_PATH="$PWD/moved"')
@@ -84,7 +80,7 @@ def test_plugins_build_against_an_installation():
     picture = np.load("out.npy")
     np.testing.assert_allclose(picture[0, 0], [0.5, 0, 0, 0.5, 2], atol=0.003)
     assert picture[..., 3].max() == 1
-    Path("avatar.py").write_text(first_block("processes.md", "python"))
+    Path("avatar.py").write_text(blocks("processes.md", "python")[0])
     write_scene("apart.json", {"renderer": "veil.so", "process": True}, {"renderer": "avatar.py:make"})
     shell("env -u PYTHONPATH -u PLAIT_LIBRARY moved/bin/plait render apart.json --plugins --size 64x64 -o out.npy")
     np.testing.assert_allclose(np.load("out.npy")[0, 0, :4], [0.75, 0.25, 0.25, 0.75], atol=0.005)

@@ -36,13 +36,13 @@ def rank_process(launcher, rank):
     return None
 
 
-def launch(*groups, options=(), launcher="mpirun"):
+def launch(*groups, options=(), launcher="mpirun", program=BUILD / "plait"):
     """Each group is mpirun's options for some ranks, such as ("-n", 2), and then plait's arguments."""
     if not shutil.which(launcher) or not (BUILD / "plait-mpi.so").exists():
         pytest.skip("no MPI")
     command = [launcher, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", *options]
     for index, (placement, arguments) in enumerate(groups):
-        command += [*[":"] * (index > 0), *placement, BUILD / "plait", *arguments]
+        command += [*[":"] * (index > 0), *placement, program, *arguments]
     # Open MPI leaks by itself. Its probe for one vendor's network takes a second of each start.
     environment = {**os.environ, "ASAN_OPTIONS": "exitcode=99:detect_leaks=0", "OMPI_MCA_pml": "ob1"}
     environment |= {"OMPI_MCA_btl": "^ofi,openib,uct", "OMPI_MCA_osc": "sm"}
