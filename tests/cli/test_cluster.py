@@ -237,6 +237,16 @@ def test_the_live_view_goes_on_while_a_rank_is_quiet_and_uses_it_again(where):
     assert "has failed" not in finish(launched).stderr
 
 
+def test_a_slow_rank_gets_less_work():
+    arguments = ("render", FICKLE, "--plugins", "--size", "32x512", "--devices", "cpu", "--frames", 25)
+    arguments += ("-o", "%d.png", "--trace", "trace.json")
+    finish(launch(*((("-n", 1, "-x", f"FICKLE_ROW_MICROSECONDS={cost}"), arguments) for cost in (200, 200, 800))))
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    spans = [event for event in events if event["name"] == "render"]
+    rows = [sum(span["args"]["rows"] for span in spans[len(spans) // 2 :] if span["pid"] == pid) for pid in (2, 3)]
+    assert 0 < rows[1] < 0.6 * rows[0]
+
+
 def test_ranks_that_wait_leave_their_cores_free():
     slow = {"renderer": FICKLE, "process": True, "timeout": 2.5, "options": {"fault": "hang"}}
     arguments = ("render", write_scene("scene.json", slow), "--plugins", "--devices", "cpu", "--split", "even")

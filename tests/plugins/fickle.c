@@ -60,6 +60,9 @@ static bool render(const plait_job *job, plait_error *error)
     const plait_element *element = job->elements;
     for (fickle_fault now = FAULT_RENDER; now <= FAULT_HANG; now++)
         strike(element->asset, now);
+    const char *row_microseconds = getenv("FICKLE_ROW_MICROSECONDS");
+    if (row_microseconds)
+        usleep((useconds_t)(job->targets[0].image.rect.height * strtol(row_microseconds, NULL, 10)));
     const char *gpu = getenv("CUDA_VISIBLE_DEVICES");
     plait_pixel pixel = {*(const float *)element->state, element->code_length ? element->code[0] : 0.0f,
                          gpu ? 0.1f * strtof(gpu, NULL) : 0.0f, 1.0f, 2.0f};
