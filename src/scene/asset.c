@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/geometry.h"
+#include "base/json_values.h"
 #include "base/thread_pool.h"
-#include "scene/json_values.h"
 #include "scene/registry.h"
 
 #include <errno.h>

@@ -3,8 +3,8 @@
 
 #include "base/file.h"
 #include "base/geometry.h"
+#include "base/json_values.h"
 #include "base/rigid.h"
-#include "scene/json_values.h"
 
 #include <stdlib.h>
 

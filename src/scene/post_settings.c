@@ -1,6 +1,6 @@
 #include "scene/post_settings.h"
 
-#include "scene/json_values.h"
+#include "base/json_values.h"
 
 #include <strings.h>
 

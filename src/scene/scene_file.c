@@ -2,10 +2,10 @@
 #include "scene/scene_file.h"
 
 #include "base/file.h"
+#include "base/json_values.h"
 #include "scene/asset.h"
 #include "scene/camera.h"
 #include "scene/environment.h"
-#include "scene/json_values.h"
 #include "scene/post_settings.h"
 #include "scene/registry.h"
 #include "scene/sequence.h"

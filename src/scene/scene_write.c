@@ -1,8 +1,8 @@
 /* A scene back to a scene file. */
 #include "base/file.h"
 #include "base/json_text.h"
+#include "base/json_values.h"
 #include "scene/asset_message.h"
-#include "scene/json_values.h"
 #include "scene/post_settings.h"
 #include "scene/scene.h"
 

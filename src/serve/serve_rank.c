@@ -1,8 +1,8 @@
 /* What every rank but 0 does: it keeps a replica of each of rank 0's scenes, and a server for each device. */
 #include "base/file.h"
+#include "base/json_values.h"
 #include "device/device_list.h"
 #include "remote/file_mirror.h"
-#include "scene/json_values.h"
 #include "serve/rank_server.h"
 
 #include <stdlib.h>

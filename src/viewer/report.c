@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/geometry.h"
 #include "base/json_text.h"
-#include "scene/json_values.h"
+#include "base/json_values.h"
 #include "scene/scene.h"
 
 enum {

@@ -1,11 +1,11 @@
 /* Recorded motion, from the files that "drive" takes. */
 #include "renderers/avatar/avatar_readers.h"
 
+#include "base/json_values.h"
 #include "formats/decimal.h"
 #include "formats/npy_array.h"
 #include "renderers/avatar/avatar_binding.h"
 #include "renderers/avatar/avatar_puppet.h"
-#include "scene/json_values.h"
 
 #include <stdlib.h>
 

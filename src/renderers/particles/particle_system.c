@@ -1,8 +1,8 @@
 #include "renderers/particles/particle_system.h"
 
+#include "base/json_values.h"
 #include "base/memory.h"
 #include "renderers/particles/particle_motion.h"
-#include "scene/json_values.h"
 
 #define MOST_PARTICLES 20000000
 #define MOST_METRES 10000.0

@@ -1,4 +1,4 @@
-#include "scene/json_values.h"
+#include "base/json_values.h"
 
 #include "base/geometry.h"
 #include "base/whole_file.h"
