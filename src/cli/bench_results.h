@@ -2,14 +2,7 @@
 #pragma once
 
 #include "cli/bench_crowds.h"
-
-/* A frame's spans, kept after the frame has gone. Their layers' names are the scene's. */
-typedef struct timeline {
-    double start_ms;
-    double length_ms;
-    plait_time_span *spans;
-    int span_count;
-} timeline;
+#include "cli/bench_timeline.h"
 
 typedef struct bench_results {
     double *frame_ms; /* of the newly rendered frames */
@@ -31,7 +24,5 @@ typedef struct bench_results {
 
 /* Devices that are not child processes. */
 int count_hosts(const plait_frame *frame);
-/* Keeps the frame if it is nearer to `typical_ms` than the one that it has. */
-bool timeline_offer(timeline *kept, const plait_frame *frame, double typical_ms, plait_error *error);
 /* Sorts the results' lists. */
 void print_bench_results(const options *given, bench_results *sums);
