@@ -22,11 +22,6 @@ void counter_increment(counter *number)
         syscall(SYS_futex, &number->value, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-bool counter_reached(const counter *number, unsigned value)
-{
-    return at_least(atomic_load(&number->value), value);
-}
-
 bool counter_wait(counter *number, unsigned value, double spin_ms, double deadline_ms)
 {
     double spin_end_ms = clock_ms() + spin_ms;

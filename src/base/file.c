@@ -114,3 +114,9 @@ bool path_numbered(const char *pattern, int number, char path[PATH_MAX])
     }
     return false;
 }
+
+const char *temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && folder[0] == '/' ? folder : "/tmp";
+}

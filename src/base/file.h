@@ -32,6 +32,8 @@ char *path_join(const char *folder, const char *name, plait_error *error);
 char *path_folder(const char *path, plait_error *error);
 /* Allocates. "." if it has been removed. */
 char *working_folder(plait_error *error);
+/* It is absolute. */
+const char *temporary_folder(void);
 
 /* Ignores letter case. */
 static inline bool path_ends_with(const char *path, const char *ending)

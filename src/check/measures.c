@@ -1,6 +1,7 @@
 #include "check/measures.h"
 
 #include "base/box_ray.h"
+#include "base/compare.h"
 
 #include <stdlib.h>
 
@@ -31,11 +32,6 @@ static void add_sample(samples *self, float value)
     }
     if (isfinite(value) && self->seen++ % (1 << self->step) == 0)
         self->values[self->count++] = value;
-}
-
-static int compare_floats(const void *a, const void *b)
-{
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
 }
 
 static float median(samples *self)

@@ -112,8 +112,7 @@ static char *clear_place(const file_mirror *self, const char *path, plait_error 
 
 static bool make_root(file_mirror *self, plait_error *error)
 {
-    const char *folder = getenv("TMPDIR");
-    self->root = format_text(error, "%s/plait-scene-XXXXXX", folder && folder[0] == '/' ? folder : "/tmp");
+    self->root = format_text(error, "%s/plait-scene-XXXXXX", temporary_folder());
     if (!self->root || mkdtemp(self->root))
         return self->root != NULL;
     error_set(error, false, "can't make %s: %s", self->root, strerror(errno));

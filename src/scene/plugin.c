@@ -28,8 +28,7 @@ static bool is_cut_off(const char *bytes, size_t size)
  */
 static void *open_copy(const char *bytes, size_t size)
 {
-    const char *folder = getenv("TMPDIR");
-    char *path = format_text(NULL, "%s/plait-plugin-XXXXXX", folder ? folder : "/tmp");
+    char *path = format_text(NULL, "%s/plait-plugin-XXXXXX", temporary_folder());
     int descriptor = path ? mkstemp(path) : -1;
     void *library = NULL;
     if (descriptor >= 0) {

@@ -15,7 +15,8 @@ static plan_job whole_part(const plan_request *request, int index, int device)
     return (plan_job){index, device, part->views, part->first_group, part->end_group};
 }
 
-bool planner_choose_packing(planner *self, const plan_request *request, bool *packs, plait_error *error)
+/* Which devices are to pack what they send. */
+static bool choose_packing(planner *self, const plan_request *request, bool *packs, plait_error *error)
 {
     if (!cost_model_prepare(&self->model, request, error))
         return false;
@@ -116,7 +117,7 @@ static int next_available(const plan_request *request, unsigned turn)
 bool planner_plan(planner *self, const plan_request *request, plan *made, plait_error *error)
 {
     made->jobs.count = 0;
-    if (!planner_choose_packing(self, request, made->packs, error))
+    if (!choose_packing(self, request, made->packs, error))
         return false;
     made->last_band_share = self->split == SPLIT_AUTO ? choose_last_band(self, request, made) : 1.0f;
     switch (self->split) {

@@ -33,9 +33,6 @@ bool planner_learn(planner *self, const plan_request *request, const job_timing 
                    plait_error *error);
 void planner_free(planner *self);
 
-/* Which devices are to pack what they send, as planner_plan would decide. */
-bool planner_choose_packing(planner *self, const plan_request *request, bool *packs, plait_error *error);
-
 /* The least that a frame of this part can take, however many devices share it. 0 if that is not known yet. */
 float planner_floor_ms(const planner *self, const plan_request *request, const plan_part *part);
 /* The request's parts on its first `device_count` devices, perfectly shared. */

@@ -14,7 +14,6 @@
 #define PICTURE_SIZE 512
 #define PICTURE_NUMBERS ((size_t)PICTURE_SIZE * PICTURE_SIZE * 5)
 #define CALL_HERTZ 72.0
-#define UDP_HEADER_BYTES 28
 
 typedef struct fitting {
     avatar_model source;

@@ -35,7 +35,8 @@ static bool read_settings(const plait_load *load, raytrace_settings *settings, p
     return true;
 }
 
-bool raytrace_load_model(const plait_load *load, mesh_model *model, plait_asset *asset, plait_error *error)
+/* Takes the model. */
+static bool load_model(const plait_load *load, mesh_model *model, plait_asset *asset, plait_error *error)
 {
     raytrace_settings settings;
     if (!read_settings(load, &settings, error)) {
@@ -58,7 +59,7 @@ static bool load_file(void *user, const plait_load *load, plait_asset *asset, pl
 {
     (void)user;
     mesh_model model;
-    return mesh_file_read(load->path, load->threads, &model, error) && raytrace_load_model(load, &model, asset, error);
+    return mesh_file_read(load->path, load->threads, &model, error) && load_model(load, &model, asset, error);
 }
 
 static void unload(void *asset)

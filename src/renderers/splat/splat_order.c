@@ -1,5 +1,6 @@
 #include "renderers/splat/splat_order.h"
 
+#include "base/compare.h"
 #include "base/geometry.h"
 #include "base/memory.h"
 
@@ -19,11 +20,6 @@ typedef struct ordering {
     float large_scale;
     bool by_size;
 } ordering;
-
-static int compare_floats(const void *a, const void *b)
-{
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
-}
 
 static float largest_scale(const splat *item)
 {

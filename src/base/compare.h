@@ -1,0 +1,7 @@
+/* Ascending orders for qsort. */
+#pragma once
+
+static inline int compare_floats(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
