@@ -1,5 +1,5 @@
 #pragma once
 
-#include "formats/mesh_model.h"
+#include <plait/renderer.h>
 
 extern const plait_renderer raytrace_renderer;
