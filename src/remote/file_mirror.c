@@ -4,17 +4,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <libdeflate.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define PART_BYTES ((size_t)8 << 20)
-
-enum {
-    OPEN_FOLDERS = 16
-};
 
 static bool stamp_file(const char *path, file_stamp *stamp, plait_error *error)
 {
@@ -110,12 +107,43 @@ static char *clear_place(const file_mirror *self, const char *path, plait_error 
     return NULL;
 }
 
+/* After Ctrl-C or a failure, mpirun kills its ranks outright. So a process in a session of its own waits for this one's
+ * end of a pipe to close, and removes the copy. Returns an error number. */
+static int start_remover(file_mirror *self)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return errno;
+    char *arguments[] = {"sh", "-c", "trap '' HUP INT TERM; read -r _; exec rm -rf -- \"$0\"", self->root, NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    int status = posix_spawn(&self->remover, "/bin/sh", &actions, &attributes, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    close(ends[0]);
+    self->lifeline = ends[1];
+    if (status != 0)
+        close(ends[1]);
+    return status;
+}
+
 static bool make_root(file_mirror *self, plait_error *error)
 {
     self->root = format_text(error, "%s/plait-scene-XXXXXX", temporary_folder());
-    if (!self->root || mkdtemp(self->root))
-        return self->root != NULL;
-    error_set(error, false, "can't make %s: %s", self->root, strerror(errno));
+    if (!self->root)
+        return false;
+    bool is_made = mkdtemp(self->root) != NULL;
+    int status = is_made ? start_remover(self) : errno;
+    if (is_made && status == 0)
+        return true;
+    error_set(error, false, "can't make %s: %s", self->root, strerror(status));
+    if (is_made)
+        rmdir(self->root);
     free(self->root);
     self->root = NULL;
     return false;
@@ -192,17 +220,13 @@ bool mirror_store_part(file_mirror *self, message *part, plait_error *error)
     return done;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    remove(path);
-    return 0;
-}
-
 void mirror_free(file_mirror *self)
 {
-    if (self->root)
-        nftw(self->root, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    if (self->root) {
+        close(self->lifeline);
+        while (waitpid(self->remover, NULL, 0) < 0 && errno == EINTR) {
+        }
+    }
     for (size_t index = 0; index < self->present.count; index++)
         free(self->present.items[index]);
     free(self->present.items);

@@ -4,6 +4,8 @@
 
 #include "remote/message.h"
 
+#include <sys/types.h>
+
 typedef struct file_stamp {
     uint64_t size;
     uint32_t checksum;
@@ -21,6 +23,8 @@ typedef struct file_mirror {
     char *home;            /* rank 0's working folder */
     char *root;            /* NULL while nothing is lacking */
     ARRAY(char *) present; /* and not yet linked */
+    pid_t remover;
+    int lifeline; /* closing it has the copy removed */
 } file_mirror;
 
 /* Reads such a list, and gives the indices of the paths that are to be sent. */

@@ -259,6 +259,21 @@ def test_ranks_that_wait_leave_their_cores_free():
     finish(launched, status=1)
 
 
+def test_ctrl_c_leaves_no_copy_of_the_files_that_were_sent(tmp_path, monkeypatch):
+    for folder in "elsewhere", "copies":
+        Path(folder).mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "copies"))
+    arguments = ("render", write_ply("blobs.ply", random_blobs(50)), "--size", "32x32", "--frames", 100_000)
+    job = launch((("-n", 1), (*arguments, "-o", "%d.npy")), (("-n", 1, "-wdir", "elsewhere"), ("render",)))
+    try:
+        eventually(lambda: Path("0.npy").exists())
+        assert list(Path("copies").glob("plait-scene-*"))
+    finally:
+        job.terminate()
+        job.communicate(timeout=100)
+    eventually(lambda: not list(Path("copies").glob("plait-scene-*")))
+
+
 def test_a_rank_needs_no_input_and_a_slip_in_its_options_is_told():
     first = (("-n", 1), ("bench", "particles", "--size", "32x32", "--frames", 2))
     assert "rank1/cpu.1" in finish(launch(first, (("-n", 1), ("bench", "--devices", "cpu/2")))).stdout
