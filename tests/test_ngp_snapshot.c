@@ -68,6 +68,7 @@ static void a_file_that_is_cut_off_is_refused(void **state)
         free(bytes);
     }
     assert_refused(scratch_file("other.msgpack", "\x81\xa1x\x01", 4).text, "not an instant-ngp snapshot");
+    assert_refused(scratch_file("boast.msgpack", "\xdf\xff\xff\xff\xff\x01", 6).text, "cut off");
     assert_refused(scratch_file("noise.msgpack", "\x81\xc1\xc1", 3).text, "damaged");
     ngp_sample_free(&sample);
 }

@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "base/geometry.h"
+#include "formats/exr_check.h"
 
 #include <stdlib.h>
 #include <strings.h>
-#include <tinyexr.h>
 
 #define MOST_FILE_BYTES ((size_t)16 << 30)
 /* Beyond what deflate can do, and so beyond any honest file. */
@@ -94,6 +94,7 @@ static bool read_pixels(EXRHeader *header, const unsigned char *bytes, size_t si
     int channels[CHANNELS];
     const EXRBox2i *display = &header->display_window;
     if (!find_channels(header, channels, error) || !check_windows(header, size, error) ||
+        !exr_check_chunks(bytes, size, header, error) ||
         !layer_file_allocate(layer, display->max_x - display->min_x + 1, display->max_y - display->min_y + 1, error))
         return false;
     layer->linear = true;
@@ -102,6 +103,10 @@ static bool read_pixels(EXRHeader *header, const unsigned char *bytes, size_t si
             header->requested_pixel_types[index] = TINYEXR_PIXELTYPE_FLOAT;
     EXRImage image;
     InitEXRImage(&image);
+    /* When it fails, tinyexr frees this many planes, but it sets the count only when it succeeds. */
+    image.num_channels = header->num_channels;
+    /* That is only the order in the file, but tinyexr would turn the picture over. */
+    header->line_order = 0;
     const char *message = NULL;
     int status = LoadEXRImageFromMemory(&image, header, bytes, size, &message);
     if (!check_status(status, message, error)) {
@@ -136,6 +141,7 @@ bool exr_layer_read(const char *path, layer_file *layer, plait_error *error)
         ParseEXRVersionFromMemory(&version, bytes, size) == TINYEXR_SUCCESS || fail(error, "it is not an OpenEXR file");
     if (done && (version.multipart || version.non_image))
         done = fail(error, "it has several parts or deep pixels; save it as one flat part (in Blender: interleaved)");
+    done = done && exr_check_attributes(bytes, size, version.tiled, error);
     if (done) {
         int status = ParseEXRHeaderFromMemory(&header, &version, bytes, size, &message);
         done = check_status(status, message, error) && read_pixels(&header, bytes, size, layer, error);

@@ -10,14 +10,47 @@ enum {
     LONGEST_QUOTE = 60
 };
 
+/* What follows each first byte from 0xc0 to 0xdf: a length of so many bytes, and so many bytes more. */
+static const struct {
+    uint8_t length;
+    uint8_t more;
+} forms[32] = {[4] = {1}, {2},    {4},    {1, 1}, {2, 1}, {4, 1}, {0, 4}, {0, 8}, {0, 1}, {0, 2},
+               {0, 4},    {0, 8}, {0, 1}, {0, 2}, {0, 4}, {0, 8}, {0, 2}, {0, 3}, {0, 5}, {0, 9},
+               {0, 17},   {1},    {2},    {4},    {2},    {4},    {2},    {4}};
+
+/* The library allocates a list by the length that it claims, so first see that every item is there. */
+static bool is_whole(const uint8_t *bytes, size_t size)
+{
+    size_t offset = 0;
+    for (size_t awaited = 1; awaited > 0; awaited--) {
+        if (offset > size || awaited > size - offset)
+            return false;
+        unsigned first = bytes[offset++];
+        if (first >= 0x80 && first < 0xa0)
+            awaited += (first & 15) * (first < 0x90 ? 2 : 1);
+        if (first >= 0xa0 && first < 0xc0)
+            offset += first & 31;
+        if (first < 0xc0 || first >= 0xe0)
+            continue;
+        size_t length = 0;
+        for (int index = 0; index < forms[first & 31].length; index++, offset++)
+            length = length << 8 | (offset < size ? bytes[offset] : 0);
+        if (first >= 0xdc)
+            awaited += length * (first >= 0xde ? 2 : 1);
+        else
+            offset += length + forms[first & 31].more;
+    }
+    return offset <= size;
+}
+
 bool packed_parse(const void *bytes, size_t size, msgpack_unpacked *tree, plait_error *error)
 {
     size_t offset = 0;
     msgpack_unpacked_init(tree);
-    msgpack_unpack_return result = msgpack_unpack_next(tree, bytes, size, &offset);
-    if (result == MSGPACK_UNPACK_CONTINUE)
+    if (!is_whole(bytes, size))
         return fail(error, "its MessagePack data is cut off at byte %zu" COPY_AGAIN, size);
-    return result == MSGPACK_UNPACK_SUCCESS || fail(error, "its MessagePack data is damaged" COPY_AGAIN);
+    return msgpack_unpack_next(tree, bytes, size, &offset) == MSGPACK_UNPACK_SUCCESS ||
+           fail(error, "its MessagePack data is damaged" COPY_AGAIN);
 }
 
 static bool is_word(const msgpack_object *object, const char *word)

@@ -129,10 +129,40 @@ def test_bad_layers_are_named_and_leave_the_output():
         "short.npy": "cut off",
         "text.exr": "not an OpenEXR",
         "flat.exr": "no Z channel",
-        "short.exr": "can't be read",
+        "short.exr": "cut off",
     }
     for name, cause in causes.items():
         message = run("composite", "good.npy", name, "-o", "out.npy", status=1).stderr
         assert name in message
         assert cause in message
     assert Path("out.npy").read_text() == "earlier"
+
+
+def test_an_exr_reads_the_same_in_tiles_and_in_either_line_order():
+    planes = {name: np.random.default_rng(index).random((3, 5), "f4") for index, name in enumerate("RGBZ")}
+    upwards = Path(write_exr("rows.exr", planes)).read_bytes().replace(b"Order\0\1\0\0\0\0", b"Order\0\1\0\0\0\1")
+    Path("upwards.exr").write_bytes(upwards)
+    write_exr("tiles.exr", planes, tile=(5, 3))
+    for name in "rows", "tiles", "upwards":
+        run("composite", f"{name}.exr", "-o", f"{name}.npy")
+        assert np.array_equal(np.load("rows.npy"), np.load(f"{name}.npy"))
+
+
+@pytest.mark.parametrize(
+    ("tile", "old", "new"),
+    [
+        ((0, 3), b"", b""),
+        ((60000, 60000), b"", b""),
+        ((5, 3), b"tiledesc\0\x09\0\0\0", b"tiledesc\0\x0a\0\0\0?"),
+        ((5, 3), b"\3\0\0\0\0\0", b"\3\0\0\0\3\0"),
+        (None, b"channels", b"type\0string\0\1\0\0\0?channels"),
+        (None, b"channels", b"chunkCount\0int\0\4\0\0\0\xff\xff\xff\x7fchannels"),
+        (None, b"\2\0\0\0\x50", b"\1\0\0\0\x50"),
+        (None, b"\2\0\0\0\x50", b"\2\0\0\0\x10"),
+    ],
+    ids=["no tile", "vast tile", "description", "levels", "type", "count", "row twice", "short row"],
+)
+def test_a_damaged_exr_is_refused(tile, old, new):
+    path = Path(write_exr("bad.exr", dict.fromkeys("RGBZ", np.ones((3, 5), "f4")), tile=tile))
+    path.write_bytes(path.read_bytes().replace(old, new))
+    assert "bad.exr: it" in run("info", path, status=1).stderr

@@ -8,8 +8,8 @@ import numpy as np
 TYPES = {1: "<f2", 2: "<f4"}
 
 
-def write_exr(path, channels, origin=(0, 0), display=None):
-    """Uncompressed. `channels` maps names to float16 or float32 planes."""
+def write_exr(path, channels, origin=(0, 0), display=None, tile=None):
+    """Uncompressed. `channels` maps names to float16 or float32 planes. With `tile`, they are one tile of that size."""
     names = sorted(channels)
     height, width = channels[names[0]].shape
     listing = b"".join(n.encode() + struct.pack("<xi4xii", channels[n].itemsize // 2, 1, 1) for n in names) + b"\0"
@@ -25,12 +25,19 @@ def write_exr(path, channels, origin=(0, 0), display=None):
         ("screenWindowCenter", "v2f", bytes(8)),
         ("screenWindowWidth", "float", struct.pack("<f", 1)),
     ]
-    header = struct.pack("<ii", 20000630, 2)
+    if tile:
+        attributes.append(("tiles", "tiledesc", struct.pack("<IIB", *tile, 0)))
+    header = struct.pack("<ii", 20000630, 0x202 if tile else 2)
     header += b"".join(f"{n}\0{t}\0".encode() + struct.pack("<i", len(v)) + v for n, t, v in attributes) + b"\0"
     rows = [b"".join(channels[name][y].tobytes() for name in names) for y in range(height)]
     first = len(header) + 8 * height
     offsets = b"".join(struct.pack("<Q", first + y * (8 + len(rows[0]))) for y in range(height))
     blocks = b"".join(struct.pack("<ii", origin[1] + y, len(row)) + row for y, row in enumerate(rows))
+    if tile:
+        offsets, blocks = (
+            struct.pack("<Q", len(header) + 8),
+            struct.pack("<16xi", height * len(rows[0])) + b"".join(rows),
+        )
     Path(path).write_bytes(header + offsets + blocks)
     return path
 
