@@ -6,6 +6,7 @@
 #include "base/thread_pool.h"
 #include "base/vector.h"
 #include "formats/gltf.h"
+#include "formats/mesh_readers.h"
 
 #define ONE_MESH(attributes, rest)                                                                                     \
     "'nodes':[{'mesh':0}],'meshes':[{'primitives':[{'attributes':{" attributes "}" rest "}]}]"
@@ -134,6 +135,7 @@ static void bad_gltf_gets_a_clear_error(void **state)
     static const char *const accessors[][2] = {
         {"'count':3,'bufferView':0", "index 63 is out of range: there are 3 vertices"},
         {"'count':4,'bufferView':0", "run past the end"},
+        {"'count':1e7", "has no buffer view"},
         {"'count':1e11", "far more data"}};
     for (int index = 0; index < COUNT_OF(accessors); index++) {
         char text[600];
@@ -378,6 +380,36 @@ static void public_splat_files_open(void **state)
     splat_cloud_free(&source);
 }
 
+static void an_mtl_file_is_read_once_however_often_it_is_named(void **state)
+{
+    (void)state;
+    scratch_text("red.mtl", "newmtl paint\nKd 1 0 0\n");
+    scratch_text("blue.mtl", "newmtl paint\nKd 0 0 1\n");
+    mesh_model model =
+        read_model(scratch_text("joined.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nmtllib red.mtl\nmtllib blue.mtl\n"
+                                              "mtllib red.mtl\nusemtl paint\nf 1 2 3\n"));
+    assert_int_equal(model.materials.count, 3);
+    assert_near(model.materials.items[model.primitives.items[0].material].base[0], 1.0, 0.0);
+    mesh_model_free(&model);
+}
+
+static void images_that_grow_out_of_proportion_share_an_allowance(void **state)
+{
+    (void)state;
+    static const uint32_t black[512 * 512];
+    test_path flat = scratch_png("flat.png", black, 512, 512);
+    test_path small = scratch_png("small.png", black, 4, 4);
+    image_excess excess = {((size_t)2 << 30) - sizeof black};
+    plait_error error;
+    mesh_image image;
+    assert_ok(mesh_image_read(flat.text, &excess, &image, &error), error);
+    free(image.texels);
+    assert_ok(mesh_image_read(small.text, &excess, &image, &error), error);
+    free(image.texels);
+    assert_false(mesh_image_read(flat.text, &excess, &image, &error));
+    assert_contains(error.message, "limit of 2 GiB");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -387,6 +419,8 @@ int main(void)
         cmocka_unit_test(bad_gltf_gets_a_clear_error),
         cmocka_unit_test(damage_gives_an_error_or_a_model),
         cmocka_unit_test(obj_has_concave_faces_relative_indices_and_materials),
+        cmocka_unit_test(an_mtl_file_is_read_once_however_often_it_is_named),
+        cmocka_unit_test(images_that_grow_out_of_proportion_share_an_allowance),
         cmocka_unit_test(ply_has_faces_and_colors),
         cmocka_unit_test(ply_faces_have_colors_of_their_own),
         cmocka_unit_test(ply_has_textures),

@@ -120,6 +120,9 @@ static bool read_accessor(gltf_file *file, const json_t *item, gltf_wanted wante
     const json_t *sparse = json_object_get(item, "sparse");
     if (!values->integers || (sparse && !apply_sparse(file, sparse, form, values, error)))
         return false;
+    /* With no view and no other accessor to agree with, nothing else would bound it. */
+    if (wanted.count == GLTF_ANY_COUNT && !json_object_get(item, "bufferView") && values->count > file->stored_bytes)
+        return fail(error, "it claims %zu items, and has no buffer view that holds them" COPY_AGAIN, values->count);
     for (size_t index = 0; !wanted.integers && !wanted.non_finite && index < values->count * (size_t)form.width;
          index++)
         if (!isfinite(plait_bits_float(values->integers[index])))

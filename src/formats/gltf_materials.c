@@ -103,17 +103,18 @@ typedef struct image_work {
     const gltf_file *file;
     const image_source *sources;
     mesh_image *images;
+    image_excess excess;
 } image_work;
 
 static bool decode_image(void *context, int index, plait_error *error)
 {
-    const image_work *work = context;
+    image_work *work = context;
     const char *uri = work->sources[index].uri;
     gltf_bytes data = work->sources[index].view;
     if (!uri && !data.bytes)
         return true;
     bool done = !uri || gltf_read_uri(work->file, uri, &data, error);
-    if (done && !mesh_image_decode(data.bytes, data.size, &work->images[index], error))
+    if (done && !mesh_image_decode(data.bytes, data.size, &work->excess, &work->images[index], error))
         done = uri ? fail_in(error, "%.100s", uri) : false;
     free(data.owned);
     return done || fail_in(error, "image %d", index);

@@ -7,6 +7,10 @@
 #include <turbojpeg.h>
 #include <webp/decode.h>
 
+/* Photographs grow by 2 to 50 times, and flat colours by any amount, which the allowance is for. */
+#define MOST_GROWTH 256
+#define ALLOWANCE_BYTES ((size_t)2 << 30)
+
 static bool allocate_texels(mesh_image *image, int64_t width, int64_t height, plait_error *error)
 {
     if (width < 1 || height < 1 || width > MESH_MAX_IMAGE_SIZE || height > MESH_MAX_IMAGE_SIZE)
@@ -21,26 +25,41 @@ static size_t texel_bytes(const mesh_image *image)
     return (size_t)image->width * (size_t)image->height * sizeof(uint32_t);
 }
 
+/* Its pages cost nothing until they are decoded into. */
+static bool allocate_decoded(mesh_image *image, int64_t width, int64_t height, size_t packed_bytes,
+                             image_excess *excess, plait_error *error)
+{
+    if (!allocate_texels(image, width, height, error))
+        return false;
+    size_t beyond =
+        texel_bytes(image) > MOST_GROWTH * packed_bytes ? texel_bytes(image) - MOST_GROWTH * packed_bytes : 0;
+    return atomic_fetch_add(&excess->bytes, beyond) + beyond <= ALLOWANCE_BYTES ||
+           fail(error,
+                "the model's images would decode to more than the limit of %zu GiB and %d times their size; make those "
+                "of one colour smaller",
+                ALLOWANCE_BYTES >> 30, MOST_GROWTH);
+}
+
 static bool damaged(const char *format, const char *cause, plait_error *error)
 {
     return fail(error, "it is a damaged %s image (%s)" COPY_AGAIN, format, cause);
 }
 
-static bool decode_png(const uint8_t *bytes, size_t size, mesh_image *image, plait_error *error)
+static bool decode_png(const uint8_t *bytes, size_t size, image_excess *excess, mesh_image *image, plait_error *error)
 {
     spng_ctx *decoder = spng_ctx_new(0);
     struct spng_ihdr header = {0};
     int status = decoder ? spng_set_png_buffer(decoder, bytes, size) : SPNG_EMEM;
     if (status == 0)
         status = spng_get_ihdr(decoder, &header);
-    bool allocated = status == 0 && allocate_texels(image, header.width, header.height, error);
+    bool allocated = status == 0 && allocate_decoded(image, header.width, header.height, size, excess, error);
     if (allocated)
         status = spng_decode_image(decoder, image->texels, texel_bytes(image), SPNG_FMT_RGBA8, SPNG_DECODE_TRNS);
     spng_ctx_free(decoder);
     return status == 0 ? allocated : damaged("PNG", spng_strerror(status), error);
 }
 
-static bool decode_jpeg(const uint8_t *bytes, size_t size, mesh_image *image, plait_error *error)
+static bool decode_jpeg(const uint8_t *bytes, size_t size, image_excess *excess, mesh_image *image, plait_error *error)
 {
     tjhandle decoder = tjInitDecompress();
     int width = 0;
@@ -48,7 +67,7 @@ static bool decode_jpeg(const uint8_t *bytes, size_t size, mesh_image *image, pl
     int sampling;
     int space;
     int status = decoder ? tjDecompressHeader3(decoder, bytes, size, &width, &height, &sampling, &space) : -1;
-    bool done = status == 0 && allocate_texels(image, width, height, error);
+    bool done = status == 0 && allocate_decoded(image, width, height, size, excess, error);
     if (done)
         status = tjDecompress2(decoder, bytes, size, (uint8_t *)image->texels, width, 0, height, TJPF_RGBA,
                                TJFLAG_LIMITSCANS);
@@ -59,25 +78,25 @@ static bool decode_jpeg(const uint8_t *bytes, size_t size, mesh_image *image, pl
     return done;
 }
 
-static bool decode_webp(const uint8_t *bytes, size_t size, mesh_image *image, plait_error *error)
+static bool decode_webp(const uint8_t *bytes, size_t size, image_excess *excess, mesh_image *image, plait_error *error)
 {
     int width;
     int height;
     if (!WebPGetInfo(bytes, size, &width, &height))
         return damaged("WebP", "its header", error);
-    return allocate_texels(image, width, height, error) &&
+    return allocate_decoded(image, width, height, size, excess, error) &&
            (WebPDecodeRGBAInto(bytes, size, (uint8_t *)image->texels, texel_bytes(image), 4 * width) ||
             damaged("WebP", "its pixels", error));
 }
 
-bool mesh_image_decode(const uint8_t *bytes, size_t size, mesh_image *image, plait_error *error)
+bool mesh_image_decode(const uint8_t *bytes, size_t size, image_excess *excess, mesh_image *image, plait_error *error)
 {
     *image = (mesh_image){0};
     uint8_t start[4] = {0};
     memcpy(start, bytes, size < sizeof start ? size : sizeof start);
-    bool done = memcmp(start, "\x89PNG", 4) == 0    ? decode_png(bytes, size, image, error)
-                : memcmp(start, "\xff\xd8", 2) == 0 ? decode_jpeg(bytes, size, image, error)
-                : memcmp(start, "RIFF", 4) == 0     ? decode_webp(bytes, size, image, error)
+    bool done = memcmp(start, "\x89PNG", 4) == 0    ? decode_png(bytes, size, excess, image, error)
+                : memcmp(start, "\xff\xd8", 2) == 0 ? decode_jpeg(bytes, size, excess, image, error)
+                : memcmp(start, "RIFF", 4) == 0     ? decode_webp(bytes, size, excess, image, error)
                                                 : fail(error, "it is no PNG, JPEG or WebP image; convert it to one");
     if (!done) {
         free(image->texels);

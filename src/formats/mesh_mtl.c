@@ -16,6 +16,7 @@ enum {
 typedef struct reading {
     mesh_model *model;
     json_t *images;
+    image_excess *excess;
     const char *folder;
     plait_error *error;
     mesh_material material;
@@ -55,11 +56,11 @@ char *mesh_find_companion(const char *folder, const char *name)
     return found;
 }
 
-bool mesh_image_read(const char *path, mesh_image *image, plait_error *error)
+bool mesh_image_read(const char *path, image_excess *excess, mesh_image *image, plait_error *error)
 {
     size_t size;
     uint8_t *bytes = file_read_all(path, SIZE_MAX / 2, &size, error);
-    bool done = bytes && mesh_image_decode(bytes, size, image, error);
+    bool done = bytes && mesh_image_decode(bytes, size, excess, image, error);
     free(bytes);
     return done || fail_in(error, "%s", path);
 }
@@ -74,8 +75,8 @@ static bool load_image(reading *self, const char *path, const char *opacity_path
     if (done && !known) {
         mesh_image *image = &self->model->images.items[*index];
         mesh_image opacity = {0};
-        done = (!path || mesh_image_read(path, image, self->error)) &&
-               (!opacity_path || (mesh_image_read(opacity_path, &opacity, self->error) &&
+        done = (!path || mesh_image_read(path, self->excess, image, self->error)) &&
+               (!opacity_path || (mesh_image_read(opacity_path, self->excess, &opacity, self->error) &&
                                   mesh_image_set_opacity(image, &opacity, self->error)));
         free(opacity.texels);
         json_object_set_new_nocheck(self->images, key, json_integer(*index));
@@ -184,7 +185,8 @@ static bool end_material(reading *self, bool done)
     return done;
 }
 
-bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, json_t *images, plait_error *error)
+bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, json_t *images, image_excess *excess,
+                   plait_error *error)
 {
     size_t size;
     char *text = file_read_all(path, MOST_MTL_BYTES, &size, error);
@@ -196,7 +198,7 @@ bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, json_t *i
         const char *key = take_word(&line);
         if (strcasecmp(key, "newmtl") == 0) {
             done = end_material(&self, true);
-            self = (reading){model, images, folder, error, mesh_plain_material(0.8f)};
+            self = (reading){model, images, excess, folder, error, mesh_plain_material(0.8f)};
             json_object_set_new_nocheck(names, line, json_integer((json_int_t)model->materials.count));
         } else if (self.model) {
             done = read_statement(&self, key, line);

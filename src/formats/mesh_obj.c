@@ -33,6 +33,9 @@ typedef struct reading {
     ARRAY(uint32_t) order;
     json_t *names;
     json_t *images;
+    image_excess excess;
+    json_t *libraries;    /* the names in each, by its path */
+    const json_t *latest; /* of those */
     size_t material;
     bool has_colors;
     bool has_library;
@@ -96,6 +99,20 @@ static bool read_face(reading *self, char *line)
     return true;
 }
 
+/* Files that were joined from many name their library again for each object. */
+static bool read_library(reading *self, const char *path)
+{
+    self->latest = json_object_get(self->libraries, path);
+    if (self->latest)
+        return true;
+    json_t *names = json_object();
+    if (json_object_set_new_nocheck(self->libraries, path, names) != 0)
+        return fail(self->error, "out of memory");
+    self->latest = names;
+    return mesh_mtl_read(path, self->model, names, self->images, &self->excess, self->error) &&
+           (json_object_update(self->names, names) == 0 || fail(self->error, "out of memory"));
+}
+
 /* The line is one name that may have spaces, or several that have none. */
 static bool read_libraries(reading *self, char *line)
 {
@@ -107,7 +124,7 @@ static bool read_libraries(reading *self, char *line)
         const char *name = whole ? line : take_word(&line);
         path = whole ? path : mesh_find_companion(self->folder, name);
         if (path)
-            done = mesh_mtl_read(path, self->model, self->names, self->images, self->error);
+            done = read_library(self, path);
         else
             snprintf(self->model->note, sizeof self->model->note,
                      "its materials, \"%.200s\", are missing, so it is drawn grey", name);
@@ -122,7 +139,8 @@ static bool read_libraries(reading *self, char *line)
 
 static void use_material(reading *self, const char *name)
 {
-    self->material = (size_t)json_integer_value(json_object_get(self->names, name));
+    const json_t *found = json_object_get(self->latest, name);
+    self->material = (size_t)json_integer_value(found ? found : json_object_get(self->names, name));
     if (self->material == 0 && self->has_library && !self->model->note[0])
         snprintf(self->model->note, sizeof self->model->note,
                  "its material \"%.200s\" is in none of its MTL files, so that is drawn grey", name);
@@ -176,7 +194,7 @@ bool mesh_obj_read(const char *path, mesh_model *model, plait_error *error)
     size_t size;
     char *text = file_read_all(path, SIZE_MAX / 2, &size, error);
     char *folder = text ? path_folder(path, error) : NULL;
-    reading self = {model, folder, error, .names = json_object(), .images = json_object()};
+    reading self = {model, folder, error, .names = json_object(), .images = json_object(), .libraries = json_object()};
     bool done = folder && array_push(&model->materials, mesh_plain_material(0.8f), error) &&
                 (strlen(text) == size || fail(error, "it is not text in UTF-8, as an OBJ file is"));
     char *next = done ? skip_byte_order_mark(text) : NULL;
@@ -199,5 +217,6 @@ bool mesh_obj_read(const char *path, mesh_model *model, plait_error *error)
     free(folder);
     json_decref(self.names);
     json_decref(self.images);
+    json_decref(self.libraries);
     return done && mesh_place_all(model, error);
 }

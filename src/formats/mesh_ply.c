@@ -32,6 +32,7 @@ typedef struct reading {
     bool faces_have_colors;
     int face_colors[3];
     float face_white;
+    image_excess excess;
     int texture_number; /* the property, or -1 */
 
     /* The face in hand. */
@@ -116,7 +117,7 @@ static bool add_texture(reading *self, const char *folder, const char *name)
     mesh_material material = mesh_plain_material(1.0f);
     int image = material.maps[MESH_MAP_BASE].image = (int)model->images.count;
     bool done = array_extend(&model->images, (size_t)image + 1, self->error) &&
-                mesh_image_read(path, &model->images.items[image], self->error) &&
+                mesh_image_read(path, &self->excess, &model->images.items[image], self->error) &&
                 array_push(&self->texture_materials, (uint32_t)model->materials.count, self->error) &&
                 array_push(&model->materials, material, self->error);
     free(path);

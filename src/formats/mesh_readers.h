@@ -5,19 +5,26 @@
 #include "formats/mesh_model.h"
 
 #include <jansson.h>
+#include <stdatomic.h>
 
 bool mesh_gltf_read(const char *path, const plait_threads *threads, mesh_model *model, plait_error *error);
 bool mesh_obj_read(const char *path, mesh_model *model, plait_error *error);
 bool mesh_ply_read(const char *path, mesh_model *model, plait_error *error);
 
+/* What one model's images have decoded to, beyond what their sizes account for. Threads may share it. */
+typedef struct image_excess {
+    atomic_size_t bytes;
+} image_excess;
+
 /* Adds an MTL file's materials, and their indices to the object `names`. `images` does the same for paths. */
-bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, json_t *images, plait_error *error);
+bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, json_t *images, image_excess *excess,
+                   plait_error *error);
 /* The file that an OBJ, MTL or PLY file means by `name`. Allocates, and is NULL if there is none. */
 char *mesh_find_companion(const char *folder, const char *name);
 
 /* PNG, JPEG or WebP. Free the texels. */
-bool mesh_image_decode(const uint8_t *bytes, size_t size, mesh_image *image, plait_error *error);
-bool mesh_image_read(const char *path, mesh_image *image, plait_error *error);
+bool mesh_image_decode(const uint8_t *bytes, size_t size, image_excess *excess, mesh_image *image, plait_error *error);
+bool mesh_image_read(const char *path, image_excess *excess, mesh_image *image, plait_error *error);
 /* Takes an image's alpha from another, of any size: from its alpha, or if it is opaque from its grey. An image without
  * texels counts as white. */
 bool mesh_image_set_opacity(mesh_image *image, const mesh_image *opacity, plait_error *error);
