@@ -3,12 +3,13 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 # The system's interpreter, because that is the one that sees Debian's pytest and NumPy.
 PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 60
 
 configure = tools/packages install $(1) && cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) \
 	--log-level=NOTICE $(CMAKE_FLAGS)
 compile = cmake --build $(BUILD) --parallel $$(nproc)
 
-.PHONY: all demo test sanitize lint deb wheel clean
+.PHONY: all demo test sanitize fuzz lint deb wheel clean
 .NOTPARALLEL:
 
 all:
@@ -30,6 +31,16 @@ test:
 sanitize:
 	@$(MAKE) --no-print-directory test BUILD=build-sanitize PYTEST_FLAGS=tests/cli \
 		CMAKE_FLAGS="-DPLAIT_SANITIZE=address,undefined -DPLAIT_CUDA=OFF -DCMAKE_BUILD_TYPE=RelWithDebInfo"
+
+# The ordinary build's tests write the seeds, and clang builds the fuzzers.
+fuzz:
+	@tools/packages install fuzz
+	@$(call configure,test) -DPLAIT_TESTS=ON
+	@$(compile) --target all record_inputs
+	cmake -S . -B build-fuzz -G Ninja --log-level=NOTICE -DCMAKE_C_COMPILER=clang -DPLAIT_CUDA=OFF \
+		-DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -DPLAIT_SANITIZE=address,undefined,fuzzer-no-link
+	cmake --build build-fuzz --parallel $$(nproc) --target fuzzers
+	PLAIT_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m fuzz build-fuzz $(FUZZ_SECONDS) $(FUZZ_CORPORA)
 
 lint:
 	@tools/packages install test
@@ -54,4 +65,4 @@ wheel:
 		--exclude libmpi.so.40 --wheel-dir dist $(BUILD)/wheel/*.whl
 
 clean:
-	rm -rf $(BUILD) build-sanitize dist
+	rm -rf $(BUILD) build-sanitize build-fuzz dist

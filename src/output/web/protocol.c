@@ -2,6 +2,7 @@
 #include "output/web/web.h"
 
 #include "base/clock.h"
+#include "output/web/command.h"
 
 #include <netinet/tcp.h>
 
@@ -75,22 +76,8 @@ static void take_acknowledgement(client *from)
 
 static bool take_command(web_server *self, client *from)
 {
-    json_t *root = json_loadb(from->command, from->received, 0, NULL);
-    json_t *numbers = NULL;
-    const char *verb = "";
-    int serial = 0;
-    viewer_command command = {.element = -1};
-    bool valid = json_unpack(root, "{ss s?i s?i s?o}", "do", &verb, "element", &command.element, "serial", &serial,
-                             "with", &numbers) == 0 &&
-                 json_array_size(numbers) <= MOST_NUMBERS;
-    for (; valid && command.count < (int)json_array_size(numbers); command.count++) {
-        const json_t *number = json_array_get(numbers, (size_t)command.count);
-        command.numbers[command.count] = (float)json_number_value(number);
-        valid = json_is_number(number);
-    }
-    snprintf(command.verb, sizeof command.verb, "%s", verb);
-    command.serial = (uint32_t)serial;
-    json_decref(root);
+    viewer_command command;
+    bool valid = web_parse_command(from->command, from->received, &command);
     if (valid && strcmp(command.verb, "shown") == 0)
         take_acknowledgement(from);
     else if (valid)
