@@ -62,6 +62,14 @@ static bool begin_loading(plait_scene *scene, const plait_element_desc *desc, co
                           loading *load, plait_error *error)
 {
     *load = (loading){.scene = scene};
+    plait_element_desc code = *desc;
+    /* A plug-in or a script that is given as the file is the renderer. */
+    if (!renderer && !desc->renderer && desc->file &&
+        (path_ends_with(desc->file, ".so") || script_path_length(desc->file))) {
+        code.renderer = desc->file;
+        code.file = NULL;
+        desc = &code;
+    }
     if (desc->file) {
         load->path = path_join(desc->folder, desc->file, error);
         if (!load->path)

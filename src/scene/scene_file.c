@@ -225,8 +225,7 @@ bool scene_add_text(plait_scene *scene, const char *text, size_t length, const c
 
 bool plait_scene_add_file(plait_scene *scene, const char *path, plait_error *error)
 {
-    if (path_ends_with(path, ".so") || script_path_length(path) ||
-        (registry_named(scene, path) && access(path, F_OK) != 0))
+    if (registry_named(scene, path) && access(path, F_OK) != 0)
         return plait_scene_add(scene, &(plait_element_desc){.renderer = path}, error) >= 0;
     if (!path_ends_with(path, ".json") || registry_accepting(scene, path))
         return plait_scene_add(scene, &(plait_element_desc){.file = path}, error) >= 0;

@@ -204,6 +204,15 @@ def test_python_adds_a_script_sets_its_code_and_loads_it_again(tmp_path):
     eventually(lambda: not status_of(children[0]))
 
 
+def test_a_script_given_as_the_file_is_the_renderer():
+    scene = plait.Scene(plugins=True)
+    scene.add(write_sheet() + ":make", options={"red": 1})
+    assert np.allclose(plait.render(scene, size=(32, 32), devices="cpu"), [1, 0, 0, 1, 2], atol=0.003)
+    path = write_scene("scene.json", {"file": "my sheet.py"})
+    assert np.allclose(render(path, "--plugins"), [0.6, 0, 0, 1, 2], atol=0.003)
+    assert "--plugins" in run("info", path, status=1).stderr
+
+
 def test_a_function_of_this_program_is_refused_a_process():
     with pytest.raises(plait.Error, match="no other process can run it"):
         plait.Scene().add(lambda view: None, process=True)
