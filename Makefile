@@ -37,7 +37,7 @@ fuzz:
 	@tools/packages install fuzz
 	@$(call configure,test) -DPLAIT_TESTS=ON
 	@$(compile) --target all record_inputs
-	cmake -S . -B build-fuzz -G Ninja --log-level=NOTICE -DCMAKE_C_COMPILER=clang -DPLAIT_CUDA=OFF \
+	cmake -S . -B build-fuzz -G Ninja --log-level=NOTICE -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DPLAIT_CUDA=OFF \
 		-DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -DPLAIT_SANITIZE=address,undefined,fuzzer-no-link
 	cmake --build build-fuzz --parallel $$(nproc) --target fuzzers
 	PLAIT_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m fuzz build-fuzz $(FUZZ_SECONDS) $(FUZZ_CORPORA)

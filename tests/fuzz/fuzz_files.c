@@ -3,7 +3,7 @@
 #include "unfold.h"
 
 #include "base/file.h"
-#include "scene/json_values.h"
+#include "base/json_values.h"
 
 #include <plait/avatar.h>
 
