@@ -38,6 +38,9 @@ static void stage_open(stage *self, const char *devices, bool isolated)
     plait_element_desc ball = {.renderer = plugin, .process = isolated, .timeout = devices[1] == 'u' ? 1.0f : 0.15f};
     assert_ok(plait_scene_add(self->scene, &ball, &error) >= 0, error);
     free(plugin);
+    /* On a busy machine the governor would lower the resolution. */
+    for (int index = 0; index < 2; index++)
+        self->scene->elements.items[index].locked_quality = 1.0f;
     self->engine = start_engine((plait_engine_desc){self->scene, devices, .notes = {count_note, self}});
     test_views(96, 64, 1, &self->view);
 }

@@ -2,6 +2,8 @@
  * the machine is: each wait is for a state, with a short budget where a frame must give up and a vast one otherwise. */
 #include "support/test_scenes.h"
 
+#include "engine/engine.h"
+
 #include <time.h>
 
 #define SHORT_BUDGET_MS 10.0
@@ -116,6 +118,26 @@ static void test_a_failed_renderer_keeps_its_last_picture(void **state)
     assert_true(psnr_now(&self) > 35.0);
     __atomic_store_n(&self.actor.fails, 0, __ATOMIC_RELAXED);
     step_until(&self, VAST_BUDGET_MS, !self.frame.layers[1].failure && !self.frame.layers[1].slow);
+    assert_true(psnr_now(&self) > 50.0);
+    stage_close(&self);
+}
+
+/* The last flight that landed is then still one without it. */
+static void test_a_renderer_that_fails_as_it_rejoins_keeps_its_last_picture(void **state)
+{
+    stage self = {0};
+    stage_open(&self, device_under_test(state));
+    step(&self, VAST_BUDGET_MS);
+    __atomic_store_n(&self.actor.fails, 1, __ATOMIC_RELAXED);
+    step(&self, VAST_BUDGET_MS);
+    /* Every job beside the flights goes well, and the first in a flight fails. */
+    for (int tries = 0; tries == 0 || !self.frame.late; tries++) {
+        assert_in_range(tries, 0, MOST_FRAMES);
+        plait_engine_finish(self.engine);
+        __atomic_store_n(&self.actor.fails, self.engine->layers.items[1].quick_count == 2, __ATOMIC_RELAXED);
+        nanosleep(&(struct timespec){.tv_nsec = 3000000}, NULL);
+        step(&self, VAST_BUDGET_MS);
+    }
     assert_true(psnr_now(&self) > 50.0);
     stage_close(&self);
 }
@@ -251,6 +273,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         DEVICE_TESTS(test_a_hung_renderer_is_reprojected_and_rejoins),
         DEVICE_TESTS(test_a_failed_renderer_keeps_its_last_picture),
+        DEVICE_TESTS(test_a_renderer_that_fails_as_it_rejoins_keeps_its_last_picture),
         DEVICE_TESTS(test_live_frames_are_thinned_and_a_layer_can_still_be_taken_out),
         DEVICE_TESTS(test_a_slow_renderer_takes_turns_on_the_other_devices),
         DEVICE_TESTS(test_a_slow_renderer_rejoins_if_a_lower_quality_is_quick),

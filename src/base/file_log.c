@@ -12,9 +12,7 @@ void file_log_init(file_log *log)
 
 void file_log_free(file_log *log)
 {
-    for (size_t index = 0; index < log->paths.count; index++)
-        free(log->paths.items[index]);
-    free(log->paths.items);
+    text_list_free(&log->paths);
     json_decref(log->seen);
     pthread_mutex_destroy(&log->lock);
 }
@@ -31,15 +29,6 @@ file_log *file_log_in_use(void)
     return in_use;
 }
 
-static bool add_path(file_log *log, const char *path, plait_error *error)
-{
-    char *copy = copy_text(path, error);
-    if (copy && array_push(&log->paths, copy, error))
-        return true;
-    free(copy);
-    return false;
-}
-
 bool file_log_add(const char *path, const struct stat *status, plait_error *error)
 {
     file_log *log = in_use;
@@ -50,7 +39,7 @@ bool file_log_add(const char *path, const struct stat *status, plait_error *erro
     if (!key)
         return false;
     pthread_mutex_lock(&log->lock);
-    bool done = json_object_get(log->seen, key) || add_path(log, path, error);
+    bool done = json_object_get(log->seen, key) || text_list_add(&log->paths, path, error);
     if (done)
         json_object_set_new_nocheck(log->seen, key, json_true());
     pthread_mutex_unlock(&log->lock);

@@ -10,7 +10,7 @@
 typedef struct file_log {
     pthread_mutex_t lock;
     json_t *seen;
-    ARRAY(char *) paths; /* one that has changed is listed again */
+    text_list paths; /* one that has changed is listed again */
 } file_log;
 
 void file_log_init(file_log *log);

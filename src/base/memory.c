@@ -67,3 +67,23 @@ bool reserve_items(void *items_pointer, size_t *capacity, size_t count, size_t i
     *capacity = grown;
     return true;
 }
+
+char *text_list_add(text_list *list, const char *text, plait_error *error)
+{
+    char *copy = array_reserve(list, list->count + 1, error) ? copy_text(text, error) : NULL;
+    if (copy)
+        list->items[list->count++] = copy;
+    return copy;
+}
+
+bool text_list_keep(text_list *list, const char **text, plait_error *error)
+{
+    return !*text || (*text = text_list_add(list, *text, error)) != NULL;
+}
+
+void text_list_free(text_list *list)
+{
+    for (size_t index = 0; index < list->count; index++)
+        free(list->items[index]);
+    free(list->items);
+}

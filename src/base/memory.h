@@ -48,6 +48,14 @@ bool reserve_items(void *items_pointer, size_t *capacity, size_t count, size_t i
 #define array_push(array, item, error)                                                                                 \
     (array_reserve(array, (array)->count + 1, error) && ((array)->items[(array)->count++] = (item), true))
 
+typedef ARRAY(char *) text_list;
+
+/* Returns the list's own copy. */
+char *text_list_add(text_list *list, const char *text, plait_error *error);
+/* Points `text` at such a copy, unless it is NULL. */
+bool text_list_keep(text_list *list, const char **text, plait_error *error);
+void text_list_free(text_list *list);
+
 static inline size_t round_up(size_t value, size_t multiple)
 {
     return (value + multiple - 1) / multiple * multiple;

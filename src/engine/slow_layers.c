@@ -66,13 +66,14 @@ bool slow_layer_begin(plait_engine *engine, int layer, plait_error *error)
     if (state->slow)
         return true;
     state->slow = true;
-    state->held.valid = false;
+    /* One that was only rejoining is in no flight that has landed, and still has its picture. */
+    state->held.valid &= state->rejoining;
     state->time_ms = 0.0f;
     state->quick_count = 0;
     state->next_trial_ms = 0.0;
     state->trial_wait_ms = FIRST_TRIAL_WAIT_MS;
     flight *last = engine->landed < 0 ? NULL : engine->flights.items[engine->landed];
-    if (!last || last->is_merged)
+    if (!last || last->is_merged || state->rejoining)
         return true;
     engine->last_flight.valid = false;
     return flight_separate_layers(engine, last, error) &&

@@ -172,11 +172,7 @@ static bool compare_file(file_mirror *self, const char *path, file_stamp wanted,
         return array_push(lacking, wanted.path_index, error);
     if (found.size != wanted.size || found.checksum != wanted.checksum)
         return fail(error, "%s: it differs from rank 0's; copy that over it, or remove it and it will be sent", path);
-    char *copy = copy_text(path, error);
-    if (copy && array_push(&self->present, copy, error))
-        return true;
-    free(copy);
-    return false;
+    return text_list_add(&self->present, path, error) != NULL;
 }
 
 bool mirror_compare(file_mirror *self, message *list, index_list *lacking, plait_error *error)
@@ -227,9 +223,7 @@ void mirror_free(file_mirror *self)
         while (waitpid(self->remover, NULL, 0) < 0 && errno == EINTR) {
         }
     }
-    for (size_t index = 0; index < self->present.count; index++)
-        free(self->present.items[index]);
-    free(self->present.items);
+    text_list_free(&self->present);
     free(self->root);
     free(self->home);
 }

@@ -20,9 +20,9 @@ void file_list_write(message *list, char *const *paths, size_t count);
 bool file_part_write(message *part, const char *path, size_t *offset, bool *is_last, plait_error *error);
 
 typedef struct file_mirror {
-    char *home;            /* rank 0's working folder */
-    char *root;            /* NULL while nothing is lacking */
-    ARRAY(char *) present; /* and not yet linked */
+    char *home;        /* rank 0's working folder */
+    char *root;        /* NULL while nothing is lacking */
+    text_list present; /* and not yet linked */
     pid_t remover;
     int lifeline; /* closing it has the copy removed */
 } file_mirror;

@@ -6,16 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-static bool keep_text(guest *self, const char **text, plait_error *error)
-{
-    if (!*text)
-        return true;
-    char *copy = array_reserve(&self->texts, self->texts.count + 1, error) ? copy_text(*text, error) : NULL;
-    if (copy)
-        *text = self->texts.items[self->texts.count++] = copy;
-    return copy != NULL;
-}
-
 child *guest_take_child(guest *self, int ordinal, plait_error *error)
 {
     child *spare = self && ordinal == 0 ? atomic_exchange(&self->spare, NULL) : NULL;
@@ -45,8 +35,9 @@ static bool ask_spare(guest *self, asset_request request, asset_facts *facts, pl
     message both = {0};
     child *process = guest_take_child(self, 0, error);
     bool done = process && child_load(process, request, &both, NULL, facts, error) &&
-                keep_text(self, &facts->name, error) && keep_text(self, &facts->loaded.kind, error) &&
-                keep_text(self, &facts->notes, error);
+                text_list_keep(&self->texts, &facts->name, error) &&
+                text_list_keep(&self->texts, &facts->loaded.kind, error) &&
+                text_list_keep(&self->texts, &facts->notes, error);
     message_free(&both);
     self->spare = process;
     return done;
@@ -88,7 +79,7 @@ guest *guest_create(const asset_request *request, plait_error *error)
                             &element->options,           &element->folder, &element->python};
     bool done = true;
     for (int index = 0; index < COUNT_OF(texts); index++)
-        done = done && keep_text(self, texts[index], error);
+        done = done && text_list_keep(&self->texts, texts[index], error);
     asset_facts facts;
     if (!done || !ask_spare(self, self->first, &facts, error)) {
         guest_destroy(self);
@@ -114,9 +105,7 @@ void guest_destroy(guest *self)
     for (guest *next; self; self = next) {
         next = self->is_preparing ? guest_take_successor(self, &ignored, NULL) : NULL;
         child_end(self->spare);
-        for (size_t index = 0; index < self->texts.count; index++)
-            free(self->texts.items[index]);
-        free(self->texts.items);
+        text_list_free(&self->texts);
         free(self);
     }
 }

@@ -12,7 +12,7 @@ typedef struct guest guest;
 struct guest {
     asset_request first; /* that it was started with; a script's renderer follows from its file and options */
     plait_renderer stand_in;
-    ARRAY(char *) texts;
+    text_list texts;
     const char *first_notes; /* until an asset is loaded that they can be told with */
     _Atomic(child *) spare;  /* the one that was asked, until an engine takes it */
 

@@ -9,7 +9,7 @@
 
 typedef struct sources {
     plait_scene_desc desc;
-    ARRAY(char *) inputs;
+    text_list inputs;
     bool demo;
     /* Digests of the inputs and of the assets: as they were loaded, and at the last check. */
     uint64_t loaded[2];
@@ -69,15 +69,6 @@ static void *load(void *context)
     return NULL;
 }
 
-static bool add_input(sources *self, const char *path, plait_error *error)
-{
-    char *copy = copy_text(path, error);
-    if (copy && array_push(&self->inputs, copy, error))
-        return true;
-    free(copy);
-    return false;
-}
-
 bool sources_open(plait_viewer *viewer, plait_error *error)
 {
     sources *self = viewer->sources = allocate(1, sizeof *self, error);
@@ -86,7 +77,7 @@ bool sources_open(plait_viewer *viewer, plait_error *error)
     self->desc = (plait_scene_desc){.notes = viewer->notes, .adaptive = true, .plugins = viewer->desc.plugins};
     self->demo = viewer->desc.input_count == 0;
     for (int index = 0; index < viewer->desc.input_count; index++)
-        if (!add_input(self, viewer->desc.inputs[index], error))
+        if (!text_list_add(&self->inputs, viewer->desc.inputs[index], error))
             return false;
     load(self);
     viewer->scene = self->next;
@@ -113,9 +104,7 @@ void sources_close(plait_viewer *viewer)
         return;
     cancel_loading(self);
     plait_scene_destroy(viewer->scene);
-    for (size_t index = 0; index < self->inputs.count; index++)
-        free(self->inputs.items[index]);
-    free(self->inputs.items);
+    text_list_free(&self->inputs);
     free(self);
 }
 
@@ -130,7 +119,7 @@ void plait_viewer_add_file(plait_viewer *viewer, const char *path)
     plait_error error;
     if (self)
         cancel_loading(self);
-    if (!plait_scene_add_file(viewer->scene, path, &error) || (self && !add_input(self, path, &error))) {
+    if (!plait_scene_add_file(viewer->scene, path, &error) || (self && !text_list_add(&self->inputs, path, &error))) {
         note(&viewer->notes, "%s", error.message);
         return;
     }

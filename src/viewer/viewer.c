@@ -39,15 +39,6 @@ static void receive_note(void *user, const char *text)
     note(&self->user_notes, "%s", text);
 }
 
-static bool keep_text(plait_viewer *self, const char **text, plait_error *error)
-{
-    if (!*text)
-        return true;
-    char *copy = array_reserve(&self->texts, self->texts.count + 1, error) ? copy_text(*text, error) : NULL;
-    *text = self->texts.items ? self->texts.items[self->texts.count++] = copy : NULL;
-    return copy != NULL;
-}
-
 static bool start_engine(plait_viewer *self, plait_error *error)
 {
     plait_engine_desc settings = self->settings;
@@ -84,9 +75,10 @@ static bool start(plait_viewer *self, plait_error *error)
     if (desc->width < 0 || desc->height < 0 || !desc->width != !desc->height || desc->width > PLAIT_MAX_VIEW_SIZE ||
         desc->height > PLAIT_MAX_VIEW_SIZE || !(desc->fps >= 0.0))
         return fail_argument(error, "a viewer's size must be from 1 to %d, and its fps above 0", PLAIT_MAX_VIEW_SIZE);
-    if (!keep_text(self, &self->settings.devices, error) || !keep_text(self, &self->settings.split, error) ||
-        !keep_text(self, &desc->scene_path, error) || !keep_text(self, &desc->record_path, error) ||
-        !viewer_open_poses(self, error))
+    if (!text_list_keep(&self->texts, &self->settings.devices, error) ||
+        !text_list_keep(&self->texts, &self->settings.split, error) ||
+        !text_list_keep(&self->texts, &desc->scene_path, error) ||
+        !text_list_keep(&self->texts, &desc->record_path, error) || !viewer_open_poses(self, error))
         return false;
     if (desc->record_path && (!(self->recording = plait_path_create(error)) || !can_write(desc->record_path, error)))
         return false;

@@ -89,7 +89,7 @@ struct plait_viewer {
     plait_scene *scene;
     plait_engine *engine;
     struct sources *sources; /* NULL if the scene is the caller's */
-    ARRAY(char *) texts;     /* copies of what the descriptors pointed to */
+    text_list texts;         /* copies of what the descriptors pointed to */
     const viewer_front *fronts[FRONT_COUNT];
     void *states[FRONT_COUNT];
     char url[400];
