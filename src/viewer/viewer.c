@@ -131,10 +131,8 @@ bool plait_viewer_close(plait_viewer *self, plait_error *error)
     sources_close(self);
     plait_path_destroy(self->recording);
     plait_path_destroy(self->keyframes);
-    for (size_t index = 0; index < self->texts.count; index++)
-        free(self->texts.items[index]);
-    void *lists[] = {self->texts.items, self->spans.items, self->visibility.items, self->scene_path,
-                     self->keyframe_path};
+    text_list_free(&self->texts);
+    void *lists[] = {self->spans.items, self->visibility.items, self->scene_path, self->keyframe_path};
     for (int index = 0; index < COUNT_OF(lists); index++)
         free(lists[index]);
     pthread_cond_destroy(&self->woken);

@@ -10,8 +10,7 @@ import pytest
 from support.avatars import write_figure
 from support.processes import finish, launch, processor_seconds, rank_process, run_ranks
 from support.program import BUILD, built_plugin, render, run
-from support.relighting import write_sky
-from support.samples import random_blobs, write_ply, write_scene
+from support.samples import random_blobs, write_ply, write_scene, write_sky
 from support.viewing import Client, eventually, need, on_backdrop
 
 SMALL = ("--size", "300x280", "--stereo", "--time", "0.5")

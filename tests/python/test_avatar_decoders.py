@@ -3,8 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.avatars import TEXTURE, RandomAvatar, revolve, write_figure
-from support.relighting import write_sky
-from support.samples import psnr, write_scene
+from support.samples import psnr, write_scene, write_sky
 from test_avatars import draw, draw_gaussians, scene_of
 
 import plait

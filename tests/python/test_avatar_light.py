@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support.avatars import write_ring
 from support.program import run
-from support.relighting import CAMERA, LIGHTS, SHAPES, TURN, draw, linear, relighting_error, write_sky
-from support.samples import psnr, write_scene
+from support.relighting import CAMERA, LIGHTS, SHAPES, TURN, draw, linear, relighting_error
+from support.samples import psnr, write_scene, write_sky
 
 import plait
 

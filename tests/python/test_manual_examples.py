@@ -13,8 +13,7 @@ from support.avatars import Head, write_expressions, write_figure
 from support.manual import blocks
 from support.processes import finish, launch
 from support.program import BUILD, ROOT, render, run
-from support.relighting import write_sky
-from support.samples import blob, random_blobs, splat_arrays, write_ply, write_scene
+from support.samples import blob, random_blobs, splat_arrays, write_ply, write_scene, write_sky
 from support.viewing import need
 
 import plait

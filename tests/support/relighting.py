@@ -1,10 +1,8 @@
 """Matte shapes under several lights, relit and path traced."""
 
-from pathlib import Path
-
 import numpy as np
 from support.avatars import write_ring
-from support.samples import write_scene
+from support.samples import write_scene, write_sky
 
 import plait
 
@@ -28,17 +26,6 @@ def draw(device, *elements, size=64, **settings):
 def linear(picture):
     encoded = picture[..., :3] / picture[..., 3:4].clip(1e-6)
     return np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
-
-
-def write_sky(path):
-    down, around = np.meshgrid(np.linspace(0, np.pi, 16), np.linspace(0, 2 * np.pi, 32), indexing="ij")
-    colors = [
-        1 + 0.9 * np.sin(down) * np.sin(around),
-        1 + 0.9 * np.cos(down),
-        0.3 + 1.5 * (np.sin(down) * np.cos(around)) ** 2,
-    ]
-    texels = np.stack([*np.multiply(colors, 128), 129 + 0 * down], -1).astype("u1")
-    Path(path).write_bytes(b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 16 +X 32\n" + texels.tobytes())
 
 
 def relighting_error(device, shape, lights, size, samples):

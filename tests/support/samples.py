@@ -65,3 +65,14 @@ def splat_arrays(records):
     """Means, quaternions, scales, opacities and harmonics, after activation."""
     table = np.array(records).reshape(-1, len(PROPERTIES))
     return [table[:, :3], table[:, 10:], np.exp(table[:, 7:10]), 1 / (1 + np.exp(-table[:, 6])), table[:, None, 3:6]]
+
+
+def write_sky(path):
+    down, around = np.meshgrid(np.linspace(0, np.pi, 16), np.linspace(0, 2 * np.pi, 32), indexing="ij")
+    colors = [
+        1 + 0.9 * np.sin(down) * np.sin(around),
+        1 + 0.9 * np.cos(down),
+        0.3 + 1.5 * (np.sin(down) * np.cos(around)) ** 2,
+    ]
+    texels = np.stack([*np.multiply(colors, 128), 129 + 0 * down], -1).astype("u1")
+    Path(path).write_bytes(b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 16 +X 32\n" + texels.tobytes())

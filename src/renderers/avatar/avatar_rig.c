@@ -17,12 +17,10 @@ int avatar_pose_count(const avatar_rig *rig)
 void avatar_rig_free(avatar_rig *rig)
 {
     mesh_model_free(&rig->skeleton);
-    for (size_t index = 0; index < rig->shapes.count; index++)
-        free(rig->shapes.items[index]);
+    text_list_free(&rig->shapes);
     for (size_t index = 0; index < rig->clips.count; index++)
         avatar_take_free(&rig->clips.items[index]);
     free(rig->freedoms.items);
-    free(rig->shapes.items);
     free(rig->clips.items);
     free(rig->default_clip);
 }

@@ -30,7 +30,7 @@ typedef struct avatar_take {
 typedef struct avatar_rig {
     mesh_model skeleton; /* only nodes, parents first, and joints */
     ARRAY(uint8_t) freedoms;
-    ARRAY(char *) shapes;
+    text_list shapes;
     ARRAY(avatar_take) clips;
     char *default_clip; /* or NULL */
 } avatar_rig;

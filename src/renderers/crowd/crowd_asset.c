@@ -150,10 +150,8 @@ void crowd_unload(void *data)
         mesh_asset_free(asset->pool);
     if (asset->ledger)
         pthread_mutex_destroy(&asset->ledger->lock);
-    for (size_t index = 0; index < asset->names.count; index++)
-        free(asset->names.items[index]);
-    for (size_t index = 0; index < asset->clip_names.count; index++)
-        free(asset->clip_names.items[index]);
+    text_list_free(&asset->names);
+    text_list_free(&asset->clip_names);
     void *arrays[] = {asset->bone_nodes.items,
                       asset->node_bones.items,
                       asset->node_rests.items,
@@ -167,9 +165,7 @@ void crowd_unload(void *data)
                       asset->patch_joints.items,
                       asset->values.items,
                       asset->parts.items,
-                      asset->names.items,
                       asset->clips.items,
-                      asset->clip_names.items,
                       asset->poses.items,
                       asset->bot_clips.items,
                       asset->roster,

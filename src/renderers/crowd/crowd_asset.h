@@ -81,9 +81,9 @@ typedef struct crowd_asset {
     ARRAY(float) values;
 
     ARRAY(crowd_part) parts;
-    ARRAY(char *) names; /* the first is "body" */
+    text_list names; /* the first is "body" */
     ARRAY(crowd_clip) clips;
-    ARRAY(char *) clip_names;
+    text_list clip_names;
     ARRAY(crowd_cylinder) poses;
     ARRAY(int) bot_clips;
     int bot_emote; /* or MESH_NONE */

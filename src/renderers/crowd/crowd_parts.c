@@ -22,11 +22,7 @@ static int add_name(crowd_asset *asset, const char *name, plait_error *error)
     for (size_t index = 0; index < asset->names.count; index++)
         if (strcmp(asset->names.items[index], name) == 0)
             return (int)index;
-    char *copy = copy_text(name, error);
-    if (copy && array_push(&asset->names, copy, error))
-        return (int)asset->names.count - 1;
-    free(copy);
-    return -1;
+    return text_list_add(&asset->names, name, error) ? (int)asset->names.count - 1 : -1;
 }
 
 static bool check_bone(const dressing *self, int node, plait_error *error)
