@@ -218,6 +218,8 @@ bool engine_has_errand(const plait_engine *engine, const worker *runner);
 bool engine_add_ranks(plait_engine *engine, plait_error *error);
 /* Gives each isolated layer a device for every one that could draw it. */
 bool engine_add_children(plait_engine *engine, plait_error *error);
+/* Whether a child has drawn its layer's present renderer, and has not failed since. */
+bool engine_child_is_warm(const plait_engine *engine, int device_index);
 /* How long it is since the device's rank was heard; 0 for rank 0. */
 double engine_quiet_ms(const plait_engine *engine, int device_index);
 void flight_learn_latency(plait_engine *engine, const flight *ended);

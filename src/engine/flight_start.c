@@ -144,10 +144,8 @@ plan_device engine_plan_device(const plait_engine *engine, int index)
 /* A child takes seconds to start, so a live frame leaves that to an errand. */
 static bool is_kept_from_flights(const plait_engine *engine, int index)
 {
-    int layer = engine->places[index].isolated_layer;
-    return layer < 0 ? index >= engine->first_reserved
-                     : engine->setup.live &&
-                           engine->main_workers[index]->warm_renderer != engine->scene->layers.items[layer]->renderer;
+    return engine->places[index].isolated_layer < 0 ? index >= engine->first_reserved
+                                                    : engine->setup.live && !engine_child_is_warm(engine, index);
 }
 
 static bool list_devices(const plait_engine *engine, flight *next, plait_error *error)

@@ -93,6 +93,12 @@ bool engine_add_children(plait_engine *engine, plait_error *error)
     return true;
 }
 
+bool engine_child_is_warm(const plait_engine *engine, int device_index)
+{
+    const scene_layer *layer = engine->scene->layers.items[engine->places[device_index].isolated_layer];
+    return engine->main_workers[device_index]->warm_renderer == layer->renderer;
+}
+
 double engine_quiet_ms(const plait_engine *engine, int device_index)
 {
     int rank = engine->places[device_index].rank;

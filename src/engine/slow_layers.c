@@ -263,8 +263,7 @@ static bool start_errand(plait_engine *engine, const view_sets *views, int layer
 static bool has_warm_child(const plait_engine *engine, int layer)
 {
     for (int index = 0; index < engine->device_count; index++)
-        if (engine->places[index].isolated_layer == layer &&
-            engine->main_workers[index]->warm_renderer == engine->scene->layers.items[layer]->renderer)
+        if (engine->places[index].isolated_layer == layer && engine_child_is_warm(engine, index))
             return true;
     return false;
 }
@@ -276,9 +275,8 @@ static bool warm_children(plait_engine *engine, const view_sets *views, plait_er
         device_place *place = &engine->places[index];
         worker *runner = engine->main_workers[index];
         int layer = place->isolated_layer;
-        if (layer < 0 || runner->warm_renderer == engine->scene->layers.items[layer]->renderer ||
-            engine->layers.items[layer].slow || !has_warm_child(engine, layer) || clock_ms() < place->next_warming_ms ||
-            is_in_flight(engine, runner))
+        if (layer < 0 || engine_child_is_warm(engine, index) || engine->layers.items[layer].slow ||
+            !has_warm_child(engine, layer) || clock_ms() < place->next_warming_ms || is_in_flight(engine, runner))
             continue;
         plan_part part = engine_part(engine, views, layer, SET_FULL, 0, 1);
         plan_device where = engine_plan_device(engine, index);

@@ -233,8 +233,6 @@ worker *worker_create(const worker_desc *desc, plait_error *error)
 
 void worker_destroy(worker *self)
 {
-    if (self->remote)
-        self->remote->give_up = true;
     worker_wait(self, INFINITY);
     self->stopping = true;
     counter_increment(&self->started);
