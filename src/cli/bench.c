@@ -66,7 +66,8 @@ static bool render_fresh(bench *self, plait_error *error)
         if (!render_step(self, error))
             return false;
         self->sums.shown_count++;
-        self->sums.late_count += self->sums.last.late;
+        bool overran = self->desc.budget_ms > 0.0 && self->sums.last.frame_ms > self->desc.budget_ms;
+        self->sums.late_count += self->sums.last.late || overran;
         if (self->sums.last.fresh)
             return true;
     }

@@ -47,7 +47,7 @@ def test_the_governor_reports_what_it_gave_up(scene):
     assert idle["frames"] == 6
     assert idle["psnr"] > 60 or idle["quality"] < 1
     pressed = run_json("bench", "blobs.ply", *SMALL, "--devices", "cpu", "--fps", "100000")
-    assert pressed["late_frames"] > 0
+    assert pressed["late_frames"] == pressed["shown_frames"]
     assert 10 < pressed["psnr"] < 60
     assert pressed["resolution"] < 1
 
