@@ -1,4 +1,5 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:${light_inlining}>")
 
 # Benchmarks use this one too.
 add_library(plait_synthetic STATIC synthetic/synthetic.c $<$<BOOL:${CMAKE_CUDA_COMPILER}>:synthetic/synthetic.cu>)
@@ -8,7 +9,6 @@ target_link_libraries(plait_synthetic PUBLIC plait_internal)
 # So do the ray tracer's with this.
 add_library(plait_rays STATIC rays/ray_stage.c rays/ray_samples.c $<$<BOOL:${CMAKE_CUDA_COMPILER}>:rays/ray_stage.cu>)
 target_link_libraries(plait_rays PUBLIC plait_synthetic)
-target_compile_options(plait_rays PRIVATE $<$<COMPILE_LANGUAGE:C>:${light_inlining}>)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(plait_test_support STATIC ${support_sources})
