@@ -98,10 +98,10 @@ def test_translucent_layers_that_interleave_are_composited_exactly_in_parallel()
 
 @pytest.mark.parametrize(("options", "shares"), [((), True), (("--link-speed", "1"), False)])
 def test_ranks_on_rank_0s_machine_draw_in_its_memory(options, shares):
-    launched, is_whole = start_film("--split", "even", *options)
-    assert ("plait-mailbox" in Path(f"/proc/{rank_process(launched, 1)}/maps").read_text()) == shares
-    finish(launched)
-    assert is_whole()
+    def look(launched):
+        assert ("plait-mailbox" in Path(f"/proc/{rank_process(launched, 1)}/maps").read_text()) == shares
+
+    whole_film(look, *options)
 
 
 def test_only_rank_0_prints_and_it_lists_every_ranks_devices():
@@ -175,30 +175,35 @@ def test_a_crash_in_a_ranks_child_fails_the_file_by_the_elements_name():
     assert "the sheet: its process died" in run_ranks(2, *arguments, "--devices", "cpu", status=1).stderr
 
 
-def start_film(*options, **launching):
-    scene = write_scene(
-        "scene.json", *({"file": write_ply(f"{n}.ply", random_blobs(200, n)), "layer": str(n)} for n in range(4))
-    )
-    arguments = ("render", scene, "--size", "300x280", "--devices", "cpu", "--frames", 60, "--rank-timeout", 2)
-    launched = launch((("-n", 4), (*arguments, *options, "-o", "%d.npy")), **launching)
-    eventually(lambda: Path("3.npy").exists() or launched.poll() is not None)
-    return launched, lambda: all(same(np.load(f"{n}.npy"), np.load("0.npy")) for n in range(60))
+def whole_film(meddle, *more, rank_timeout=100, **launching):
+    """Calls `meddle` with the job while the film is held at its gate. Returns what the job said."""
+    blobs = ({"file": write_ply(f"{n}.ply", random_blobs(200, n)), "layer": str(n)} for n in range(4))
+    scene = write_scene("scene.json", *blobs, {"renderer": str(BUILD / "tests/plugins/gate.so")})
+    arguments = ("render", scene, "--plugins", "--size", "300x280", "--devices", "cpu", "--split", "even")
+    arguments += ("--fps", 60, "--frames", 20, "--rank-timeout", rank_timeout, *more, "-o", "%d.npy")
+    launched = launch((("-n", 4), arguments), **launching)
+    try:
+        eventually(lambda: Path("2.npy").exists() or launched.poll() is not None)
+        meddle(launched)
+    finally:
+        Path("go").touch()
+    errors = finish(launched).stderr
+    assert all(same(np.load(f"{n}.npy"), np.load("0.npy")) for n in range(20))
+    return errors
+
+
+def signal_rank(rank, number):
+    return lambda launched: os.kill(rank_process(launched, rank), number)
 
 
 @pytest.mark.parametrize("where", ["display", "parallel"])
 def test_a_silent_rank_is_dropped_and_its_work_moves(where):
-    launched, is_whole = start_film("--split", "even", "--composite", where)
-    os.kill(rank_process(launched, 2), signal.SIGSTOP)
-    errors = finish(launched).stderr
+    errors = whole_film(signal_rank(2, signal.SIGSTOP), "--composite", where, rank_timeout=3)
     assert "rank2/cpu has failed, and its work moves to the other devices: rank 2 has fallen silent" in errors
-    assert is_whole()
 
 
 def test_a_rank_that_is_told_to_stop_leaves_its_work_to_the_others():
-    launched, is_whole = start_film("--split", "even")
-    os.kill(rank_process(launched, 1), signal.SIGTERM)
-    assert "rank 1" in finish(launched).stderr
-    assert is_whole()
+    assert "rank 1" in whole_film(signal_rank(1, signal.SIGTERM), rank_timeout=3)
 
 
 @pytest.mark.parametrize("where", ["display", "parallel"])
@@ -207,12 +212,8 @@ def test_a_killed_rank_is_survived_with_a_fault_tolerant_mpi(where):
     if not prefix:
         pytest.skip("PLAIT_TEST_TOLERANT_MPI does not name an Open MPI 5")
     options = ("--with-ft", "ulfm", "--mca", "btl", "self,sm", "-x", f"LD_LIBRARY_PATH={prefix}/lib")
-    launched, is_whole = start_film(
-        "--split", "even", "--composite", where, launcher=f"{prefix}/bin/mpirun", options=options
-    )
-    os.kill(rank_process(launched, 2), signal.SIGKILL)
-    assert "rank2/cpu has failed" in finish(launched).stderr
-    assert is_whole()
+    launching = {"launcher": f"{prefix}/bin/mpirun", "options": options, "rank_timeout": 3}
+    assert "rank2/cpu has failed" in whole_film(signal_rank(2, signal.SIGKILL), "--composite", where, **launching)
 
 
 @pytest.mark.parametrize("where", ["display", "parallel"])
@@ -247,15 +248,22 @@ def test_a_slow_rank_gets_less_work():
 
 
 def test_ranks_that_wait_leave_their_cores_free():
-    slow = {"renderer": FICKLE, "process": True, "timeout": 2.5, "options": {"fault": "hang"}}
+    slow = {"renderer": FICKLE, "process": True, "timeout": 1000, "options": {"fault": "hang"}}
     arguments = ("render", write_scene("scene.json", slow), "--plugins", "--devices", "cpu", "--split", "even")
     launched = launch((("-n", 2), (*arguments, "-o", "out.png")))
     ranks = [eventually(lambda rank=rank: rank_process(launched, rank)) for rank in (0, 1)]
     eventually(lambda: "plait-layers" in Path(f"/proc/{ranks[1]}/maps").read_text())
-    before = sum(map(processor_seconds, ranks))
-    time.sleep(1.5)
-    assert sum(map(processor_seconds, ranks)) - before < 0.3
-    finish(launched, status=1)
+
+    def rests():
+        before = sum(map(processor_seconds, ranks))
+        time.sleep(1)
+        return sum(map(processor_seconds, ranks)) - before < 0.2
+
+    try:
+        eventually(rests)
+    finally:
+        launched.terminate()
+        launched.communicate(timeout=100)
 
 
 def test_ctrl_c_leaves_no_copy_of_the_files_that_were_sent(tmp_path, monkeypatch):

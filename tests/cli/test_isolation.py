@@ -50,7 +50,8 @@ def test_bench_lists_the_children_as_devices():
 )
 @pytest.mark.parametrize("output", ["out.png", "out_%02d.png"])
 def test_a_file_fails_by_the_elements_name_and_is_not_written(fault, cause, output):
-    faulty = {"renderer": FICKLE, "process": True, "layer": "the sheet", "timeout": 0.3, "options": {"fault": fault}}
+    faulty = {"renderer": FICKLE, "process": True, "layer": "the sheet", "options": {"fault": fault}}
+    faulty["timeout"] = 0.3 if fault == "hang" else 100
     scene = write_scene("scene.json", {"renderer": "particles"}, faulty)
     frames = ("--frames", "2") if "%" in output else ()
     errors = run("render", scene, "--plugins", "--size", "64x64", "-o", output, *frames, status=1).stderr
