@@ -36,17 +36,20 @@ find_package(PkgConfig)
 pkg_check_modules(LIBRARIES IMPORTED_TARGET jansson libdeflate libzstd libzip msgpack spng libwebp libturbojpeg libsodium)
 find_path(CGLM_INCLUDE cglm/cglm.h)
 find_path(DLPACK_INCLUDE dlpack/dlpack.h)
-find_library(TINYEXR_LIBRARY tinyexr)
+# Of OpenEXR only the core, which is C and needs nothing but zlib. Its name holds the release, as in OpenEXRCore-3_1.
+pkg_check_modules(OPENEXR OpenEXR>=3.1)
+list(FILTER OPENEXR_LINK_LIBRARIES INCLUDE REGEX OpenEXRCore)
 find_library(MESHOPTIMIZER_LIBRARY meshoptimizer)
 find_library(STB_LIBRARY stb)
-if(NOT LIBRARIES_FOUND OR NOT MESHOPTIMIZER_LIBRARY OR NOT STB_LIBRARY OR NOT TINYEXR_LIBRARY OR NOT CGLM_INCLUDE OR NOT DLPACK_INCLUDE)
+if(NOT LIBRARIES_FOUND OR NOT MESHOPTIMIZER_LIBRARY OR NOT STB_LIBRARY OR NOT OPENEXR_FOUND OR NOT CGLM_INCLUDE OR NOT DLPACK_INCLUDE)
   plait_fail_for_missing("system libraries that were not found")
 endif()
 
 # What every part of the library is compiled with.
 add_library(plait_settings INTERFACE)
 target_include_directories(plait_settings INTERFACE include src ${CGLM_INCLUDE} ${DLPACK_INCLUDE})
-target_link_libraries(plait_settings INTERFACE PkgConfig::LIBRARIES ${TINYEXR_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+target_include_directories(plait_settings SYSTEM INTERFACE ${OPENEXR_INCLUDE_DIRS})
+target_link_libraries(plait_settings INTERFACE PkgConfig::LIBRARIES ${OPENEXR_LINK_LIBRARIES} Threads::Threads ${CMAKE_DL_LIBS} m)
 target_link_libraries(plait_settings INTERFACE ${MESHOPTIMIZER_LIBRARY} ${STB_LIBRARY})
 
 include(cmake/cuda.cmake)

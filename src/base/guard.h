@@ -1,4 +1,4 @@
-/* meshoptimizer and tinyexr are C++ inside, and throw when memory runs out. */
+/* meshoptimizer is C++ inside, and throws when memory runs out. */
 #pragma once
 
 #include "base/error.h"

@@ -1,38 +1,75 @@
+/* OpenEXR's core library finds and decompresses the blocks or tiles, and their rows are read here. */
 #include "formats/layer_file.h"
 
 #include "base/file.h"
 #include "base/geometry.h"
-#include "formats/exr_check.h"
+#include "formats/byte_source.h"
+#include "formats/exr_options.h"
+#include "formats/parallel_try.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
-#define MOST_FILE_BYTES ((size_t)16 << 30)
 /* Beyond what deflate can do, and so beyond any honest file. */
 #define MOST_EXPANSION 2000.0
 
 enum {
     CHANNELS = 5,
     ALPHA = 3,
+    MOST_CHANNELS = 1024,
+    CHUNKS_IN_A_TASK = 8,
 };
 
-static bool check_status(int status, const char *message, plait_error *error)
+typedef struct exr_channel {
+    size_t bytes;        /* of a value; 0 if the file lacks it */
+    size_t bytes_before; /* of a pixel's values in the channels that come first */
+} exr_channel;
+
+typedef struct reading {
+    input_file file;
+    exr_context_t context;
+    layer_file *layer;
+    exr_channel channels[CHANNELS];
+    size_t pixel_bytes;
+    bool tiled;
+    int first_row;   /* as the file counts */
+    plait_rect data; /* in the picture; it may reach outside */
+    int chunk_width;
+    int chunk_height;
+    int columns;
+    int chunk_count;
+} reading;
+
+static int64_t read_bytes(exr_const_context_t context, void *file, void *bytes, uint64_t count, uint64_t offset,
+                          exr_stream_error_func_ptr_t report)
 {
-    if (status != TINYEXR_SUCCESS)
-        error_set(error, false,
-                  "it can't be read as OpenEXR (%.*s); plait reads one part, with ZIP, PIZ, RLE or no compression",
-                  (int)strcspn(message ? message : "", "\n"), message ? message : "");
-    FreeEXRErrorMessage(message);
-    return status == TINYEXR_SUCCESS;
+    (void)context;
+    (void)report;
+    return pread(((const input_file *)file)->descriptor, bytes, count, (off_t)offset);
+}
+
+static int64_t file_size(exr_const_context_t context, void *file)
+{
+    (void)context;
+    return (int64_t)((const input_file *)file)->size;
+}
+
+/* The library has one code both for a lack of memory and for some damage, so errno, cleared before, tells which. */
+static bool damaged(const char *what, plait_error *error)
+{
+    return errno == ENOMEM ? fail(error, "out of memory")
+                           : fail(error, "its OpenEXR %s cut off or damaged" COPY_AGAIN, what);
 }
 
 /* The channel of that name, or the one in a layer such as Blender's "ViewLayer.Combined.R". -1 if there is none. */
-static int find_channel(const EXRHeader *header, const char *name, const char *pass)
+static int find_channel(const exr_attr_chlist_t *list, const char *name, const char *pass)
 {
     int found = -1;
     int best_score = 0;
-    for (int index = 0; index < header->num_channels; index++) {
-        const char *whole = header->channels[index].name;
+    for (int index = 0; index < list->num_channels; index++) {
+        const char *whole = list->entries[index].name.str;
         const char *dot = strrchr(whole, '.');
         int score = !dot ? 3 : strcasestr(whole, pass) ? 2 : 0;
         if (strcasecmp(dot ? dot + 1 : whole, name) == 0 && score > best_score) {
@@ -43,110 +80,170 @@ static int find_channel(const EXRHeader *header, const char *name, const char *p
     return found;
 }
 
-static bool find_channels(const EXRHeader *header, int channels[CHANNELS], plait_error *error)
+static size_t bytes_of_channels(const exr_attr_chlist_t *list, int count)
+{
+    size_t bytes = 0;
+    for (int index = 0; index < count; index++)
+        bytes += list->entries[index].pixel_type == EXR_PIXEL_HALF ? 2 : 4;
+    return bytes;
+}
+
+static bool find_channels(reading *self, const exr_attr_chlist_t *list, plait_error *error)
 {
     static const char *const names[CHANNELS] = {"R", "G", "B", "A", "Z"};
+    if (list->num_channels > MOST_CHANNELS)
+        return fail(error, "it has %d channels, and the limit is %d", list->num_channels, MOST_CHANNELS);
+    for (int index = 0; index < list->num_channels; index++)
+        if (list->entries[index].x_sampling != 1 || list->entries[index].y_sampling != 1)
+            return fail(error, "it has subsampled channels; save it as RGB");
     for (int index = 0; index < CHANNELS; index++) {
-        channels[index] = find_channel(header, names[index], index <= ALPHA ? "combined" : "depth");
-        if (channels[index] < 0 && index != ALPHA)
+        int found = find_channel(list, names[index], index <= ALPHA ? "combined" : "depth");
+        if (found < 0 && index == ALPHA)
+            continue;
+        if (found < 0)
             return fail(error, "it has no %s channel; a layer needs R, G, B and Z (in Blender, turn on the Z pass)",
                         names[index]);
-        if (channels[index] >= 0 && header->pixel_types[channels[index]] == TINYEXR_PIXELTYPE_UINT)
+        if (list->entries[found].pixel_type == EXR_PIXEL_UINT)
             return fail(error, "its %s channel holds integers, and a layer's are floats", names[index]);
+        size_t before = bytes_of_channels(list, found);
+        self->channels[index] = (exr_channel){bytes_of_channels(list, found + 1) - before, before};
     }
+    self->pixel_bytes = bytes_of_channels(list, list->num_channels);
     return true;
 }
 
-/* `area` is where the planes lie in the picture; it may reach outside. */
-static void copy_block(const layer_file *layer, const int channels[CHANNELS], unsigned char **planes, int pitch,
-                       plait_rect area)
+static bool is_possible(exr_attr_box2i_t window)
 {
+    const int most = 4 * PLAIT_MAX_VIEW_SIZE;
+    return -most <= window.min.x && window.min.x <= window.max.x && window.max.x <= most && -most <= window.min.y &&
+           window.min.y <= window.max.y && window.max.y <= most;
+}
+
+static bool find_chunks(reading *self, exr_attr_box2i_t data, exr_attr_box2i_t display, plait_error *error)
+{
+    if (!is_possible(data) || !is_possible(display))
+        return fail(error, "its size is impossible: each side must be from 1 to %d", PLAIT_MAX_VIEW_SIZE);
+    self->first_row = data.min.y;
+    self->data = (plait_rect){data.min.x - display.min.x, data.min.y - display.min.y, data.max.x - data.min.x + 1,
+                              data.max.y - data.min.y + 1};
+    if ((double)self->data.width * self->data.height * (double)self->pixel_bytes >
+        MOST_EXPANSION * (double)self->file.size)
+        return fail(error, "the file is too short for the pixels that it claims; it may be cut off");
+    self->chunk_width = self->data.width;
+    exr_result_t status = self->tiled
+                              ? exr_get_tile_sizes(self->context, 0, 0, 0, &self->chunk_width, &self->chunk_height)
+                              : exr_get_scanlines_per_chunk(self->context, 0, &self->chunk_height);
+    if (status || self->chunk_width < 1 || self->chunk_height < 1)
+        return damaged("header is", error);
+    self->columns = divide_up(self->data.width, self->chunk_width);
+    self->chunk_count = self->columns * divide_up(self->data.height, self->chunk_height);
+    return layer_file_allocate(self->layer, display.max.x - display.min.x + 1, display.max.y - display.min.y + 1,
+                               error);
+}
+
+static bool read_header(reading *self, plait_error *error)
+{
+    exr_context_initializer_t options = exr_quiet_options(&self->file);
+    options.read_fn = read_bytes;
+    options.size_fn = file_size;
+    options.max_tile_width = options.max_tile_height = PLAIT_MAX_VIEW_SIZE;
+    options.flags = EXR_CONTEXT_FLAG_DISABLE_CHUNK_RECONSTRUCTION;
+    char magic[4];
+    if (!file_read(&self->file, 0, magic, sizeof magic, NULL) || memcmp(magic, "v/1\1", sizeof magic) != 0)
+        return fail(error, "it is not an OpenEXR file");
+    int parts;
+    exr_storage_t storage;
+    exr_compression_t compression;
+    exr_attr_box2i_t data;
+    exr_attr_box2i_t display;
+    const exr_attr_chlist_t *list;
+    errno = 0;
+    if (exr_start_read(&self->context, "layer", &options) || exr_get_count(self->context, &parts) ||
+        exr_get_storage(self->context, 0, &storage) || exr_get_compression(self->context, 0, &compression) ||
+        exr_get_data_window(self->context, 0, &data) || exr_get_display_window(self->context, 0, &display) ||
+        exr_get_channels(self->context, 0, &list))
+        return damaged("header is", error);
+    self->tiled = storage == EXR_STORAGE_TILED;
+    if (parts != 1 || (!self->tiled && storage != EXR_STORAGE_SCANLINE))
+        return fail(error, "it has several parts or deep pixels; save it as one flat part (in Blender: interleaved)");
+    if (compression > EXR_COMPRESSION_PIZ)
+        return fail(error, "its compression is lossy; save it with ZIP, PIZ, RLE or none");
+    return find_channels(self, list, error) && find_chunks(self, data, display, error);
+}
+
+/* A chunk holds row after row, and a row each channel in turn. */
+static void copy_chunk(const reading *self, const uint8_t *bytes, plait_rect area)
+{
+    const layer_file *layer = self->layer;
     plait_rect inside = rect_intersect(area, (plait_rect){0, 0, layer->width, layer->height});
-    for (int y = inside.y; y < inside.y + inside.height; y++)
+    size_t width = (size_t)area.width;
+    for (int y = inside.y; y < inside.y + inside.height; y++) {
+        const uint8_t *row = bytes + (size_t)(y - area.y) * width * self->pixel_bytes;
         for (int x = inside.x; x < inside.x + inside.width; x++) {
-            size_t index = (size_t)(y - area.y) * (size_t)pitch + (size_t)(x - area.x);
-            float values[CHANNELS] = {[ALPHA] = 1.0f};
-            for (int channel = 0; channel < CHANNELS; channel++)
-                if (channels[channel] >= 0)
-                    memcpy(&values[channel], planes[channels[channel]] + index * sizeof(float), sizeof(float));
+            float values[CHANNELS];
+            for (int index = 0; index < CHANNELS; index++) {
+                exr_channel channel = self->channels[index];
+                const uint8_t *value = row + channel.bytes_before * width + (size_t)(x - area.x) * channel.bytes;
+                values[index] = channel.bytes == 2   ? plait_from_half((uint16_t)little_endian(value, 2))
+                                : channel.bytes == 4 ? plait_bits_float((uint32_t)little_endian(value, 4))
+                                                     : 1.0f;
+            }
             layer_file_set(layer, (size_t)y * (size_t)layer->width + (size_t)x,
                            (plait_pixel){values[0], values[1], values[2], values[3], values[4]});
         }
+    }
 }
 
-static bool check_windows(const EXRHeader *header, size_t file_bytes, plait_error *error)
+static bool read_chunk(const reading *self, int index, exr_decode_pipeline_t *decoder)
 {
-    const EXRBox2i *data = &header->data_window;
-    const EXRBox2i *display = &header->display_window;
-    const int edges[] = {data->min_x,    data->min_y,    data->max_x,    data->max_y,
-                         display->min_x, display->min_y, display->max_x, display->max_y};
-    for (size_t index = 0; index < sizeof edges / sizeof *edges; index++)
-        if (edges[index] < -4 * PLAIT_MAX_VIEW_SIZE || edges[index] > 4 * PLAIT_MAX_VIEW_SIZE)
-            return fail(error, "its size is impossible: each side must be from 1 to %d", PLAIT_MAX_VIEW_SIZE);
-    double bytes = 2.0 * (data->max_x - data->min_x + 1) * (data->max_y - data->min_y + 1) * header->num_channels;
-    return bytes <= MOST_EXPANSION * (double)file_bytes ||
-           fail(error, "the file is too short for the pixels that it claims; it may be cut off");
-}
-
-static bool read_pixels(EXRHeader *header, const unsigned char *bytes, size_t size, layer_file *layer,
-                        plait_error *error)
-{
-    int channels[CHANNELS];
-    const EXRBox2i *display = &header->display_window;
-    if (!find_channels(header, channels, error) || !check_windows(header, size, error) ||
-        !exr_check_chunks(bytes, size, header, error) ||
-        !layer_file_allocate(layer, display->max_x - display->min_x + 1, display->max_y - display->min_y + 1, error))
+    int column = index % self->columns;
+    int row = index / self->columns;
+    exr_chunk_info_t chunk;
+    if (self->tiled
+            ? exr_read_tile_chunk_info(self->context, 0, column, row, 0, 0, &chunk)
+            : exr_read_scanline_chunk_info(self->context, 0, self->first_row + row * self->chunk_height, &chunk))
         return false;
-    layer->linear = true;
-    for (int index = 0; index < header->num_channels; index++)
-        if (header->pixel_types[index] == TINYEXR_PIXELTYPE_HALF)
-            header->requested_pixel_types[index] = TINYEXR_PIXELTYPE_FLOAT;
-    EXRImage image;
-    InitEXRImage(&image);
-    /* When it fails, tinyexr frees this many planes, but it sets the count only when it succeeds. */
-    image.num_channels = header->num_channels;
-    /* That is only the order in the file, but tinyexr would turn the picture over. */
-    header->line_order = 0;
-    const char *message = NULL;
-    int status = LoadEXRImageFromMemory(&image, header, bytes, size, &message);
-    if (!check_status(status, message, error)) {
-        free(layer->color);
+    /* The library would take a short one, and leave the rest of its buffer as it was. */
+    if (chunk.compression == EXR_COMPRESSION_NONE && chunk.packed_size != chunk.unpacked_size)
         return false;
-    }
-    plait_rect data = {header->data_window.min_x - display->min_x, header->data_window.min_y - display->min_y,
-                       image.width, image.height};
-    if (image.images)
-        copy_block(layer, channels, image.images, image.width, data);
-    for (int index = 0; image.tiles && index < image.num_tiles; index++) {
-        const EXRTile *tile = &image.tiles[index];
-        copy_block(layer, channels, tile->images, header->tile_size_x,
-                   (plait_rect){data.x + tile->offset_x * header->tile_size_x,
-                                data.y + tile->offset_y * header->tile_size_y, tile->width, tile->height});
-    }
-    FreeEXRImage(&image);
+    if (decoder->context ? exr_decoding_update(self->context, 0, &chunk, decoder)
+                         : exr_decoding_initialize(self->context, 0, &chunk, decoder) ||
+                               exr_decoding_choose_default_routines(self->context, 0, decoder))
+        return false;
+    decoder->unpack_and_convert_fn = NULL;
+    if (exr_decoding_run(self->context, 0, decoder))
+        return false;
+    copy_chunk(self, decoder->unpacked_buffer,
+               (plait_rect){self->data.x + column * self->chunk_width, self->data.y + row * self->chunk_height,
+                            chunk.width, chunk.height});
     return true;
 }
 
-bool exr_layer_read(const char *path, layer_file *layer, plait_error *error)
+static bool read_chunks(void *context, int task, plait_error *error)
 {
-    size_t size;
-    unsigned char *bytes = file_read_all(path, MOST_FILE_BYTES, &size, error);
-    if (!bytes)
+    const reading *self = context;
+    exr_decode_pipeline_t decoder = {0};
+    int end = min_int((task + 1) * CHUNKS_IN_A_TASK, self->chunk_count);
+    bool done = true;
+    errno = 0;
+    for (int index = task * CHUNKS_IN_A_TASK; done && index < end; index++)
+        done = read_chunk(self, index, &decoder) || damaged("pixels are", error);
+    exr_decoding_destroy(self->context, &decoder);
+    return done;
+}
+
+bool exr_layer_read(const char *path, const plait_threads *threads, layer_file *layer, plait_error *error)
+{
+    reading self = {.layer = layer};
+    if (!file_open(path, &self.file, error))
         return false;
-    EXRVersion version;
-    EXRHeader header;
-    InitEXRHeader(&header);
-    const char *message = NULL;
-    bool done =
-        ParseEXRVersionFromMemory(&version, bytes, size) == TINYEXR_SUCCESS || fail(error, "it is not an OpenEXR file");
-    if (done && (version.multipart || version.non_image))
-        done = fail(error, "it has several parts or deep pixels; save it as one flat part (in Blender: interleaved)");
-    done = done && exr_check_attributes(bytes, size, version.tiled, error);
-    if (done) {
-        int status = ParseEXRHeaderFromMemory(&header, &version, bytes, size, &message);
-        done = check_status(status, message, error) && read_pixels(&header, bytes, size, layer, error);
-    }
-    FreeEXRHeader(&header);
-    free(bytes);
+    layer->color = NULL;
+    bool done = read_header(&self, error) &&
+                parallel_try(threads, divide_up(self.chunk_count, CHUNKS_IN_A_TASK), read_chunks, &self, error);
+    layer->linear = true;
+    if (!done)
+        free(layer->color);
+    exr_finish(&self.context);
+    file_close(&self.file);
     return done;
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <plait/pixel.h>
+#include <plait/renderer.h>
 
 typedef struct layer_file {
     int width;
@@ -16,7 +17,7 @@ typedef struct layer_file {
 
 /* On failure there is nothing to free, and the error gives the cause without the path. */
 bool npy_layer_read(const char *path, layer_file *layer, plait_error *error);
-bool exr_layer_read(const char *path, layer_file *layer, plait_error *error);
+bool exr_layer_read(const char *path, const plait_threads *threads, layer_file *layer, plait_error *error);
 
 /* For readers: checks the size and makes an empty layer. */
 bool layer_file_allocate(layer_file *layer, long long width, long long height, plait_error *error);

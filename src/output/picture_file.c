@@ -1,15 +1,14 @@
 /* Frames to .png, .exr and .npy. */
 #include "base/file.h"
-#include "base/guard.h"
 #include "base/memory.h"
 #include "base/whole_file.h"
 #include "engine/frame_download.h"
+#include "formats/exr_options.h"
 
 #include <plait/pixel.h>
 
 #include <spng.h>
 #include <stdlib.h>
-#include <tinyexr.h>
 
 /* `row` has room for one row of floats. */
 typedef bool picture_writer(const plait_frame *frame, float *row, FILE *stream, plait_error *error);
@@ -76,72 +75,80 @@ static float to_linear(float value, float alpha)
     return alpha > 0.0f ? plait_srgb_decode(value / alpha) * alpha : plait_srgb_decode(value);
 }
 
-typedef struct exr_encoding {
-    const EXRImage *image;
-    const EXRHeader *header;
-    FILE *stream;
-} exr_encoding;
+typedef struct exr_stream {
+    FILE *file;
+    uint64_t offset;
+} exr_stream;
 
-static bool encode_exr(void *context, int index, plait_error *error)
+/* The table of rows comes first in the file, and is written last. */
+static int64_t write_bytes(exr_const_context_t context, void *stream, const void *bytes, uint64_t count,
+                           uint64_t offset, exr_stream_error_func_ptr_t report)
 {
-    (void)index;
-    const exr_encoding *work = context;
-    /* tinyexr does not check its last allocation, so see that there is room for all of its copies. */
-    void *room =
-        allocate_bulk((size_t)work->image->width * (size_t)work->image->height, 2 * sizeof(plait_pixel), error);
-    free(room);
-    if (!room)
-        return false;
-    unsigned char *bytes = NULL;
-    const char *message = NULL;
-    size_t size = SaveEXRImageToMemory(work->image, work->header, &bytes, &message);
-    if (size == 0 || message)
-        error_set(error, false, "can't encode it: %s", message ? message : "no reason was given");
-    else
-        fwrite(bytes, 1, size, work->stream);
-    bool done = size > 0 && !message;
-    FreeEXRErrorMessage(message);
-    free(bytes);
-    return done;
+    (void)context;
+    (void)report;
+    exr_stream *self = stream;
+    if (offset != self->offset && fseeko(self->file, (off_t)offset, SEEK_SET) != 0)
+        return -1;
+    self->offset = offset + count;
+    return (int64_t)fwrite(bytes, 1, count, self->file);
+}
+
+/* The format wants its channels in the order of their names. */
+static const struct {
+    const char *name;
+    int place; /* in a plait_pixel */
+} exr_channels[] = {{"A", 3}, {"B", 2}, {"G", 1}, {"R", 0}, {"Z", 4}};
+
+static exr_result_t write_exr_header(exr_context_t context, const plait_frame *frame)
+{
+    exr_pixel_type_t type = frame->images[0].format == PLAIT_FORMAT_FLOAT ? EXR_PIXEL_FLOAT : EXR_PIXEL_HALF;
+    exr_result_t status = exr_add_part(context, NULL, EXR_STORAGE_SCANLINE, &(int){0});
+    /* Deflate would take several times as long as the frame and all the rest. */
+    if (!status)
+        status = exr_initialize_required_attr_simple(context, 0, frame->width, frame->height, EXR_COMPRESSION_RLE);
+    for (int index = 0; !status && index < COUNT_OF(exr_channels); index++)
+        status = exr_add_channel(context, 0, exr_channels[index].name, type, EXR_PERCEPTUALLY_LOGARITHMIC, 1, 1);
+    return status ? status : exr_write_header(context);
+}
+
+static exr_result_t write_exr_row(exr_context_t context, int y, const float *row, exr_encode_pipeline_t *encoder)
+{
+    exr_chunk_info_t chunk;
+    exr_result_t status = exr_write_scanline_chunk_info(context, 0, y, &chunk);
+    if (!status)
+        status = (y == 0 ? exr_encoding_initialize : exr_encoding_update)(context, 0, &chunk, encoder);
+    for (int index = 0; !status && index < COUNT_OF(exr_channels); index++) {
+        exr_coding_channel_info_t *channel = &encoder->channels[index];
+        channel->encode_from_ptr = (const uint8_t *)&row[exr_channels[index].place];
+        channel->user_data_type = EXR_PIXEL_FLOAT;
+        channel->user_bytes_per_element = sizeof(float);
+        channel->user_pixel_stride = sizeof(plait_pixel);
+    }
+    if (!status && y == 0)
+        status = exr_encoding_choose_default_routines(context, 0, encoder);
+    return status ? status : exr_encoding_run(context, 0, encoder);
 }
 
 static bool write_exr(const plait_frame *frame, float *row, FILE *stream, plait_error *error)
 {
-    /* The format wants its channels in the order of their names. */
-    EXRChannelInfo channels[] = {{"A"}, {"B"}, {"G"}, {"R"}, {"Z"}};
-    size_t width = (size_t)frame->width;
-    size_t plane = width * (size_t)frame->height;
-    float *planes = allocate_bulk(plane, sizeof(plait_pixel), error);
-    if (!planes)
-        return false;
-    for (size_t y = 0; y < (size_t)frame->height; y++) {
-        frame_read_row(frame, (int)y, row);
-        for (size_t x = 0; x < width; x++) {
-            const float *pixel = &row[5 * x];
-            const float values[] = {pixel[3], to_linear(pixel[2], pixel[3]), to_linear(pixel[1], pixel[3]),
-                                    to_linear(pixel[0], pixel[3]), pixel[4]};
-            for (size_t channel = 0; channel < 5; channel++)
-                planes[channel * plane + y * width + x] = values[channel];
-        }
+    exr_stream output = {stream};
+    exr_context_initializer_t options = exr_quiet_options(&output);
+    options.write_fn = write_bytes;
+    exr_context_t context = NULL;
+    exr_encode_pipeline_t encoder = {0};
+    exr_result_t status = exr_start_write(&context, "picture", EXR_WRITE_FILE_DIRECTLY, &options);
+    if (!status)
+        status = write_exr_header(context, frame);
+    for (int y = 0; !status && y < frame->height; y++) {
+        frame_read_row(frame, y, row);
+        for (float *pixel = row; pixel < row + 5 * (size_t)frame->width; pixel += 5)
+            for (int channel = 0; channel < 3; channel++)
+                pixel[channel] = to_linear(pixel[channel], pixel[3]);
+        status = write_exr_row(context, y, row, &encoder);
     }
-    unsigned char *images[5];
-    int types[5];
-    int stored_types[5];
-    for (size_t channel = 0; channel < 5; channel++) {
-        images[channel] = (unsigned char *)(planes + channel * plane);
-        types[channel] = TINYEXR_PIXELTYPE_FLOAT;
-        stored_types[channel] = frame->images[0].format == PLAIT_FORMAT_FLOAT ? types[channel] : TINYEXR_PIXELTYPE_HALF;
-    }
-    EXRImage image = {.images = images, .width = frame->width, .height = frame->height, .num_channels = 5};
-    /* Deflate would take several times as long as the frame and all the rest. */
-    EXRHeader header = {.channels = channels,
-                        .pixel_types = types,
-                        .requested_pixel_types = stored_types,
-                        .num_channels = 5,
-                        .compression_type = TINYEXR_COMPRESSIONTYPE_RLE};
-    bool done = run_guarded(encode_exr, &(exr_encoding){&image, &header, stream}, 0, error);
-    free(planes);
-    return done;
+    exr_encoding_destroy(context, &encoder);
+    exr_finish(&context);
+    return !status || fail(error, "can't encode it: %s", exr_get_default_error_message(status));
 }
 
 static picture_writer *find_writer(const char *path, plait_error *error)

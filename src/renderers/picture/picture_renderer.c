@@ -1,7 +1,6 @@
 #include "renderers/picture/picture_renderer.h"
 
 #include "base/file.h"
-#include "base/guard.h"
 #include "base/memory.h"
 #include "formats/layer_file.h"
 #include "layer/pixel_pass.h"
@@ -18,25 +17,15 @@ static size_t layer_bytes(const layer_file *layer)
     return (size_t)layer->width * (size_t)layer->height * sizeof(plait_pixel);
 }
 
-typedef struct reading {
-    const char *path;
-    layer_file *layer;
-} reading;
-
-static bool read_layer(void *context, int index, plait_error *error)
-{
-    (void)index;
-    const reading *work = context;
-    return (path_ends_with(work->path, ".exr") ? exr_layer_read : npy_layer_read)(work->path, work->layer, error);
-}
-
 static bool load(void *user, const plait_load *request, plait_asset *asset, plait_error *error)
 {
     (void)user;
     if (!accepts(request->path))
         return fail(error, "a layer is a .npy or .exr file");
     layer_file *layer = allocate(1, sizeof *layer, error);
-    if (!layer || !run_guarded(read_layer, &(reading){request->path, layer}, 0, error)) {
+    if (!layer ||
+        !(path_ends_with(request->path, ".exr") ? exr_layer_read(request->path, request->threads, layer, error)
+                                                : npy_layer_read(request->path, layer, error))) {
         free(layer);
         return false;
     }
