@@ -1,13 +1,12 @@
 #!/usr/bin/env python3
 """Time `plait render` from a generated degree-3 .ply in the page cache to a 1024 x 1024 PNG, on the CPU.
 
-    python3 bench/load_ply.py --plait build/plait 1 3 10
+    PYTHONPATH=tests python3 bench/load_ply.py --plait build/plait 1 3 10
 
 Targets: 3M splats in under 2 s, peak memory under 1.3 times the file, and both about linear in the count.
 """
 
 import argparse
-import math
 import os
 import statistics
 import subprocess
@@ -16,32 +15,18 @@ import time
 from pathlib import Path
 
 import numpy as np
+from survey.splat_inputs import ball, header
 
 # Small, because a child's peak memory starts from its parent's.
 BLOCK = 20_000
-PROPERTIES = [
-    *("x", "y", "z", "nx", "ny", "nz"),
-    *(f"f_dc_{index}" for index in range(3)),
-    *(f"f_rest_{index}" for index in range(45)),
-    "opacity",
-    *(f"scale_{index}" for index in range(3)),
-    *(f"rot_{index}" for index in range(4)),
-]
 
 
 def write_ply(path: Path, count: int) -> None:
-    """A rough ball in random order, as a trainer leaves its splats, each a few times as wide as their spacing."""
     random = np.random.default_rng(1)
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {count}"]
-    header += [f"property float {name}" for name in PROPERTIES] + ["end_header\n"]
     with path.open("wb") as file:
-        file.write("\n".join(header).encode())
+        file.write(header(count))
         for first in range(0, count, BLOCK):
-            records = random.standard_normal((min(BLOCK, count - first), len(PROPERTIES)), dtype=np.float32)
-            records[:, :3] *= (1 + 0.02 * records[:, 3:4]) / np.linalg.norm(records[:, :3], axis=1, keepdims=True)
-            records[:, 9:54] *= 0.05
-            records[:, 55:58] = 0.5 * records[:, 55:58] + 0.5 * math.log(4 * math.pi / count)
-            file.write(records.tobytes())
+            file.write(ball(random, min(BLOCK, count - first), count).tobytes())
         os.fsync(file.fileno())
 
 
