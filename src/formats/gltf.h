@@ -4,6 +4,7 @@
 
 #include "formats/byte_source.h"
 #include "formats/mesh_model.h"
+#include "formats/repeats.h"
 
 #include <jansson.h>
 
@@ -24,6 +25,11 @@ typedef struct gltf_file {
     ARRAY(gltf_bytes) views;
     size_t stored_bytes;
     size_t decoded_bytes;
+
+    /* For find_first: among the buffers, the model's primitives, and its keys. */
+    json_t *seen_buffers;
+    json_t *seen_vertices;
+    json_t *seen_keys;
 } gltf_file;
 
 bool gltf_names_file(const char *path);
@@ -58,6 +64,7 @@ static inline const json_t *gltf_extension(const json_t *object, const char *nam
 
 /* Inline data or a local file, never the network. Free `owned`. Threads may share the file. */
 bool gltf_read_uri(const gltf_file *file, const char *uri, gltf_bytes *result, plait_error *error);
+bool gltf_identify_uri(const gltf_file *file, const char *uri, source_identity *identity, plait_error *error);
 /* The part of a buffer that `buffer`, `byteOffset` and `byteLength` name. */
 bool gltf_buffer_range(gltf_file *file, const json_t *object, gltf_bytes *range, plait_error *error);
 /* Decompressed. It lasts as long as the file. */
@@ -95,8 +102,6 @@ bool gltf_read_nodes(const gltf_file *file, mesh_model *model, plait_error *erro
 bool *gltf_shown_nodes(const gltf_file *file, const mesh_model *model, plait_error *error);
 /* The file's materials, under their own indices, then the default one; and the images that they use. */
 bool gltf_read_materials(gltf_file *file, const plait_threads *threads, mesh_model *model, plait_error *error);
-/* `previous` is the JSON of the model's last primitive, or NULL. */
-bool gltf_read_primitive(gltf_file *file, const json_t *object, const json_t *previous, mesh_model *model,
-                         plait_error *error);
+bool gltf_read_primitive(gltf_file *file, const json_t *object, mesh_model *model, plait_error *error);
 bool gltf_read_clips(gltf_file *file, mesh_model *model, plait_error *error);
 bool gltf_read_model(gltf_file *file, const plait_threads *threads, mesh_model *model, plait_error *error);

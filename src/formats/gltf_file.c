@@ -1,13 +1,13 @@
 #include "formats/gltf.h"
 
-#include <ctype.h>
 #include <float.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define GLB_HEADER_BYTES 20 /* with that of the first chunk */
 #define LEAST_DECODED_LIMIT ((size_t)1 << 30)
 #define MOST_GROWTH 256
+/* Some exporters pad the chunk with NULs, not spaces, and names that come from FBX may hold one. */
+#define JSON_FLAGS (JSON_DECODE_INT_AS_REAL | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL)
 
 static const char *const known_extensions[] = {"KHR_mesh_quantization",
                                                "EXT_meshopt_compression",
@@ -54,7 +54,7 @@ bool gltf_holds_only_splats(const char *path)
     char *text = find_text(bytes_of_file(&input), &offset, &size, NULL) ? allocate_bulk(size + 1, 1, NULL) : NULL;
     bool mentioned =
         text && file_read(&input, offset, text, size, NULL) && memmem(text, size, GLTF_SPLATS, strlen(GLTF_SPLATS));
-    json_t *root = mentioned ? json_loadb(text, size, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
+    json_t *root = mentioned ? json_loadb(text, size, JSON_FLAGS, NULL) : NULL;
     const json_t *meshes = json_object_get(root, "meshes");
     bool only = json_array_size(meshes) > 0;
     for (size_t mesh = 0; mesh < json_array_size(meshes); mesh++) {
@@ -70,9 +70,13 @@ bool gltf_holds_only_splats(const char *path)
 
 static bool check_requirements(const json_t *root, plait_error *error)
 {
-    const char *version = json_string_value(json_object_get(json_object_get(root, "asset"), "version"));
-    if (!version || version[0] != '2')
+    const json_t *asset = json_object_get(root, "asset");
+    const char *version = json_string_value(json_object_get(asset, "version"));
+    const char *least = json_string_value(json_object_get(asset, "minVersion"));
+    if (!version || strtol(version, NULL, 10) != 2)
         return fail(error, "it is not glTF 2; export it as that");
+    if (least && strcmp(least, "2.0") != 0)
+        return fail(error, "it needs glTF %.20s, and plait reads 2.0; export it as that", least);
     const json_t *required = json_object_get(root, "extensionsRequired");
     for (size_t index = 0; index < json_array_size(required); index++) {
         const char *name = json_string_value(json_array_get(required, index));
@@ -96,9 +100,7 @@ bool gltf_open_bytes(const uint8_t *bytes, size_t size, const char *folder, gltf
             return fail(error, "the file is cut off at byte %zu" COPY_AGAIN, size);
     }
     json_error_t syntax;
-    /* Some exporters pad the chunk with NULs, not spaces. */
-    file->root =
-        json_loadb((const char *)bytes + offset, length, JSON_DECODE_INT_AS_REAL | JSON_DISABLE_EOF_CHECK, &syntax);
+    file->root = json_loadb((const char *)bytes + offset, length, JSON_FLAGS, &syntax);
     if (!file->root)
         return fail(error, "line %d, column %d: not valid glTF JSON: %s", syntax.line, syntax.column, syntax.text);
     return check_requirements(file->root, error) &&
@@ -129,6 +131,9 @@ void gltf_close(gltf_file *file)
     free(file->whole.owned);
     free(file->folder);
     json_decref(file->root);
+    json_decref(file->seen_buffers);
+    json_decref(file->seen_vertices);
+    json_decref(file->seen_keys);
 }
 
 bool gltf_spend(gltf_file *file, size_t count, size_t item_bytes, plait_error *error)
@@ -188,60 +193,21 @@ int gltf_choice(const json_t *object, const char *key, const char *const *choice
     return text ? find_word(key, text, choices, error) : absent;
 }
 
-static bool decode_base64(const char *text, gltf_bytes *result, plait_error *error)
+static bool read_buffer(gltf_file *file, size_t index, const char *uri, plait_error *error)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    uint8_t values[256] = {0};
-    for (int index = 0; index < 64; index++)
-        values[(uint8_t)digits[index]] = (uint8_t)(64 + index);
-    uint8_t *bytes = allocate_bulk(strlen(text) / 4 * 3 + 3, 1, error);
-    *result = (gltf_bytes){bytes, 0, bytes};
-    uint32_t pending = 0;
-    for (int bits = 0; bytes && *text && *text != '='; text++) {
-        if (!values[(uint8_t)*text])
-            return fail(error, "its inline data is not base64");
-        pending = pending << 6 | (values[(uint8_t)*text] & 63u);
-        bits += 6;
-        if (bits >= 8) {
-            bits -= 8;
-            bytes[result->size++] = (uint8_t)(pending >> bits);
-        }
+    gltf_bytes *buffers = file->buffers.items;
+    source_identity identity;
+    size_t first = index;
+    if (!gltf_identify_uri(file, uri, &identity, error) ||
+        !find_first(&file->seen_buffers, &identity, sizeof identity, &first, error))
+        return false;
+    if (first != index) {
+        buffers[index] = (gltf_bytes){buffers[first].bytes, buffers[first].size};
+        return true;
     }
-    return bytes != NULL;
-}
-
-static void decode_percents(char *text)
-{
-    char *out = text;
-    for (; *text; text++) {
-        bool escaped = text[0] == '%' && isxdigit((uint8_t)text[1]) && isxdigit((uint8_t)text[2]);
-        *out++ = escaped ? (char)strtol((char[]){text[1], text[2], '\0'}, NULL, 16) : *text;
-        text += escaped ? 2 : 0;
-    }
-    *out = '\0';
-}
-
-bool gltf_read_uri(const gltf_file *file, const char *uri, gltf_bytes *result, plait_error *error)
-{
-    *result = (gltf_bytes){0};
-    if (strncasecmp(uri, "data:", 5) == 0) {
-        const char *start = strstr(uri, ";base64,");
-        return start ? decode_base64(start + 8, result, error) : fail(error, "its inline data is not base64");
-    }
-    if (uri[strcspn(uri, ":/")] == ':' || strncmp(uri, "//", 2) == 0)
-        return fail(error,
-                    "\"%.200s\" is no relative path, and plait never uses the network; put the file beside the model",
-                    uri);
-    char *name = copy_text(uri, error);
-    if (name)
-        decode_percents(name);
-    char *path = name ? path_join(file->folder, name, error) : NULL;
-    result->bytes = result->owned = path ? file_read_all(path, SIZE_MAX / 2, &result->size, error) : NULL;
-    if (path && !result->bytes)
-        error_prefix(error, "%s", path);
-    free(name);
-    free(path);
-    return result->bytes != NULL;
+    bool done = gltf_read_uri(file, uri, &buffers[index], error);
+    file->stored_bytes += buffers[index].size;
+    return done;
 }
 
 bool gltf_buffer_range(gltf_file *file, const json_t *object, gltf_bytes *range, plait_error *error)
@@ -256,9 +222,8 @@ bool gltf_buffer_range(gltf_file *file, const json_t *object, gltf_bytes *range,
     gltf_bytes *buffer = &file->buffers.items[index];
     const char *uri = json_string_value(json_object_get(item, "uri"));
     if (!buffer->bytes && uri) {
-        if (!gltf_read_uri(file, uri, buffer, error))
+        if (!read_buffer(file, index, uri, error))
             return fail_in(error, "buffer %zu", index);
-        file->stored_bytes += buffer->size;
     } else if (!buffer->bytes && index == 0) {
         *buffer = file->binary_chunk;
     }

@@ -2,6 +2,7 @@
 #include "formats/mesh_readers.h"
 #include "formats/parallel_try.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -21,15 +22,21 @@ static bool read_sampler(const gltf_file *file, const json_t *reference, mesh_ma
     return sampler || !reference;
 }
 
-static bool read_map(const gltf_file *file, const json_t *object, mesh_map *map, plait_error *error)
+static bool read_map(const gltf_file *file, const json_t *object, mesh_model *model, mesh_map *map, plait_error *error)
 {
     const json_t *texture = gltf_item(file, "textures", json_object_get(object, "index"), error);
     if (!texture || !read_sampler(file, json_object_get(texture, "sampler"), map, error))
         return false;
-    const json_t *webp = gltf_extension(texture, "EXT_texture_webp");
-    const json_t *source = json_object_get(webp ? webp : texture, "source");
+    const json_t *source = json_object_get(gltf_extension(texture, "EXT_texture_webp"), "source");
+    source = source ? source : json_object_get(texture, "source");
     if (!source && gltf_extension(texture, "KHR_texture_basisu"))
         return fail(error, "it needs the extension KHR_texture_basisu, which plait lacks; export it without that");
+    /* That is allowed, for an application that supplies the image itself. */
+    if (!source) {
+        snprintf(model->note, sizeof model->note, "its texture %zu has no image, so it is drawn without that",
+                 gltf_index(json_object_get(object, "index")));
+        return true;
+    }
     const json_t *transform = gltf_extension(object, "KHR_texture_transform");
     float offset[2] = {0.0f, 0.0f};
     float scale[2] = {1.0f, 1.0f};
@@ -49,7 +56,8 @@ static bool read_map(const gltf_file *file, const json_t *object, mesh_map *map,
     return true;
 }
 
-static bool read_material(const gltf_file *file, const json_t *object, mesh_material *material, plait_error *error)
+static bool read_material(const gltf_file *file, const json_t *object, mesh_model *model, mesh_material *material,
+                          plait_error *error)
 {
     static const char *const modes[] = {"OPAQUE", "MASK", "BLEND", NULL};
     const json_t *metal = json_object_get(object, "pbrMetallicRoughness");
@@ -87,7 +95,7 @@ static bool read_material(const gltf_file *file, const json_t *object, mesh_mate
     for (int channel = 0; channel < 3; channel++)
         material->emissive[channel] *= strength;
     for (int kind = 0; kind < (material->unlit ? MESH_MAP_BASE + 1 : MESH_MAP_COUNT); kind++)
-        if (maps[kind] && !read_map(file, maps[kind], &material->maps[kind], error))
+        if (maps[kind] && !read_map(file, maps[kind], model, &material->maps[kind], error))
             return false;
     int mode = gltf_choice(object, "alphaMode", modes, MESH_OPAQUE, error);
     material->alpha_mode = (mesh_alpha_mode)mode;
@@ -120,22 +128,36 @@ static bool decode_image(void *context, int index, plait_error *error)
     return done || fail_in(error, "image %d", index);
 }
 
-/* Images that no material uses stay empty. */
+/* Changes `index` to that of the first image with the same bytes. */
+static bool locate_image(gltf_file *file, image_source *sources, json_t **seen, int *index, plait_error *error)
+{
+    size_t first = (size_t)*index;
+    const json_t *image = json_array_get(json_object_get(file->root, "images"), first);
+    image_source source = {.uri = json_string_value(json_object_get(image, "uri"))};
+    if (!source.uri && !gltf_view(file, json_object_get(image, "bufferView"), &source.view, error))
+        return false;
+    source_identity identity = identify_memory(source.view.bytes);
+    if ((source.uri && !gltf_identify_uri(file, source.uri, &identity, error)) ||
+        !find_first(seen, &identity, sizeof identity, &first, error))
+        return false;
+    sources[first] = source;
+    *index = (int)first;
+    return true;
+}
+
+/* Images that no material uses stay empty, and so do those that repeat another. */
 static bool read_images(gltf_file *file, const plait_threads *threads, mesh_model *model, plait_error *error)
 {
-    const json_t *images = json_object_get(file->root, "images");
-    image_source *sources = allocate(json_array_size(images) + 1, sizeof *sources, error);
-    bool done = sources && array_extend(&model->images, json_array_size(images), error);
+    size_t count = json_array_size(json_object_get(file->root, "images"));
+    image_source *sources = allocate(count + 1, sizeof *sources, error);
+    json_t *seen = NULL;
+    bool done = sources && array_extend(&model->images, count, error);
     for (size_t slot = 0; done && slot < model->materials.count * MESH_MAP_COUNT; slot++) {
-        int index = model->materials.items[slot / MESH_MAP_COUNT].maps[slot % MESH_MAP_COUNT].image;
-        if (index == MESH_NONE)
-            continue;
-        const json_t *image = json_array_get(images, (size_t)index);
-        sources[index].uri = json_string_value(json_object_get(image, "uri"));
-        done = sources[index].uri ||
-               gltf_view(file, json_object_get(image, "bufferView"), &sources[index].view, error) ||
-               fail_in(error, "image %d", index);
+        int *index = &model->materials.items[slot / MESH_MAP_COUNT].maps[slot % MESH_MAP_COUNT].image;
+        done = *index == MESH_NONE || locate_image(file, sources, &seen, index, error) ||
+               fail_in(error, "image %d", *index);
     }
+    json_decref(seen);
     image_work work = {file, sources, model->images.items};
     done = done && parallel_try(threads, (int)model->images.count, decode_image, &work, error);
     free(sources);
@@ -147,7 +169,7 @@ bool gltf_read_materials(gltf_file *file, const plait_threads *threads, mesh_mod
     const json_t *materials = json_object_get(file->root, "materials");
     for (size_t index = 0; index <= json_array_size(materials); index++) {
         mesh_material material = mesh_default_material();
-        if (!read_material(file, json_array_get(materials, index), &material, error))
+        if (!read_material(file, json_array_get(materials, index), model, &material, error))
             return fail_in(error, "material %zu", index);
         if (!array_push(&model->materials, material, error))
             return false;

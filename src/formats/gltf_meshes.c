@@ -23,7 +23,6 @@ typedef struct reading {
 static bool read_mesh(reading *self, const json_t *mesh, range *result)
 {
     const json_t *primitives = json_object_get(mesh, "primitives");
-    const json_t *previous = NULL;
     *result = (range){true, (int)self->model->primitives.count};
     for (size_t index = 0; index < json_array_size(primitives); index++) {
         const json_t *object = json_array_get(primitives, index);
@@ -31,9 +30,8 @@ static bool read_mesh(reading *self, const json_t *mesh, range *result)
             snprintf(self->model->note, sizeof self->model->note,
                      "it also holds splats; to draw them, add it once more with \"renderer\": \"splat\"");
         } else if (json_object_get(json_object_get(object, "attributes"), "POSITION")) {
-            if (!gltf_read_primitive(self->file, object, previous, self->model, self->error))
+            if (!gltf_read_primitive(self->file, object, self->model, self->error))
                 return fail_in(self->error, "primitive %zu", index);
-            previous = object;
             result->count++;
         }
     }

@@ -84,14 +84,35 @@ bool *gltf_shown_nodes(const gltf_file *file, const mesh_model *model, plait_err
     return shown;
 }
 
-static bool append_keys(gltf_file *file, const json_t *reference, gltf_wanted wanted, mesh_model *model,
-                        plait_error *error)
+/* Channels share their times, and often their values. Sets where those start among the model's keys. */
+static bool find_keys(gltf_file *file, const json_t *reference, gltf_wanted wanted, mesh_model *model, size_t *first,
+                      plait_error *error)
 {
+    const size_t key[] = {(uintptr_t)gltf_item(file, "accessors", reference, error), (size_t)wanted.width,
+                          wanted.count};
+    *first = model->keys.count;
+    if (!key[0] || !find_first(&file->seen_keys, key, sizeof key, first, error))
+        return false;
+    if (*first < model->keys.count)
+        return true;
     gltf_values values;
     bool done = gltf_read_accessor(file, reference, wanted, &values, error) &&
                 array_append(&model->keys, values.floats, values.count * (size_t)values.width, error);
     free(values.floats);
     return done;
+}
+
+static bool read_times(gltf_file *file, const json_t *reference, mesh_model *model, mesh_channel *channel,
+                       plait_error *error)
+{
+    size_t known = model->keys.count;
+    if (!find_keys(file, reference, (gltf_wanted){1, GLTF_ANY_COUNT}, model, &channel->first_time, error) ||
+        !gltf_size(gltf_item(file, "accessors", reference, error), "count", &channel->key_count, error))
+        return false;
+    for (size_t key = known + 1; key < model->keys.count; key++)
+        if (model->keys.items[key] < model->keys.items[key - 1])
+            return fail(error, "its times go backwards");
+    return channel->key_count > 0 || fail(error, "it has no keys");
 }
 
 static bool read_channel(gltf_file *file, const json_t *object, const json_t *samplers, mesh_model *model,
@@ -113,26 +134,18 @@ static bool read_channel(gltf_file *file, const json_t *object, const json_t *sa
         return fail(error, "its sampler is out of range");
     int interpolation = gltf_choice(sampler, "interpolation", interpolations, MESH_LINEAR, error);
     const int widths[] = {3, 4, 3, model->nodes.items[gltf_index(node)].weight_count};
-    mesh_channel channel = {(int)gltf_index(node), path, interpolation, widths[path], .first_time = model->keys.count};
+    mesh_channel channel = {(int)gltf_index(node), path, interpolation, widths[path]};
     if (channel.width == 0)
         return true;
-    if (interpolation < 0 ||
-        !append_keys(file, json_object_get(sampler, "input"), (gltf_wanted){1, GLTF_ANY_COUNT}, model, error))
+    if (interpolation < 0 || !read_times(file, json_object_get(sampler, "input"), model, &channel, error))
         return false;
-    channel.first_value = model->keys.count;
-    channel.key_count = channel.first_value - channel.first_time;
-    if (channel.key_count == 0)
-        return fail(error, "it has no keys");
-    for (size_t key = channel.first_time + 1; key < channel.first_value; key++)
-        if (model->keys.items[key] < model->keys.items[key - 1])
-            return fail(error, "its times go backwards");
     mesh_clip *clip = &model->clips.items[model->clips.count - 1];
-    clip->seconds = plait_max(clip->seconds, model->keys.items[channel.first_value - 1]);
+    clip->seconds = plait_max(clip->seconds, model->keys.items[channel.first_time + channel.key_count - 1]);
     clip->channel_count++;
     size_t count = channel.key_count * (interpolation == MESH_CUBIC ? 3 : 1);
     gltf_wanted wanted =
         path == MESH_WEIGHTS ? (gltf_wanted){1, count * (size_t)channel.width} : (gltf_wanted){channel.width, count};
-    return append_keys(file, json_object_get(sampler, "output"), wanted, model, error) &&
+    return find_keys(file, json_object_get(sampler, "output"), wanted, model, &channel.first_value, error) &&
            array_push(&model->channels, channel, error);
 }
 

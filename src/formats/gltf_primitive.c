@@ -2,6 +2,7 @@
  * those, so that renderers need know nothing else. */
 #include "base/geometry.h"
 #include "formats/gltf.h"
+#include "formats/mesh_readers.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@ typedef struct reading {
     mesh_primitive primitive;
     size_t count;  /* of the file's vertices */
     size_t copies; /* of each in the model */
+    bool shares;   /* an earlier primitive's vertices */
     plait_error *error;
 } reading;
 
@@ -96,6 +98,8 @@ static bool read_surface(reading *self, const json_t *attributes)
         unsigned flag = kinds[kind].flag;
         gltf_wanted wanted = {kinds[kind].width, .one_fewer = flag == MESH_HAS_COLORS, .non_finite = true};
         gltf_values values;
+        if (flag == MESH_HAS_TANGENTS && !(self->primitive.attributes & MESH_HAS_NORMALS))
+            continue;
         if (!read_attribute(self, attributes, kinds[kind].name, wanted, &values))
             return false;
         self->primitive.attributes |= values.floats ? flag : 0;
@@ -243,14 +247,68 @@ static bool read_triangles(reading *self, const json_t *reference, size_t mode)
     return done;
 }
 
-static bool same_member(const json_t *a, const json_t *b, const char *key)
+/* Exporters often give many primitives one set of vertices. */
+static bool read_vertices(reading *self, const json_t *attributes, const json_t *targets, size_t mode)
 {
-    return json_object_get(a, key) == json_object_get(b, key) ||
-           json_equal(json_object_get(a, key), json_object_get(b, key));
+    size_t first = self->model->primitives.count;
+    json_t *parts = json_pack("[OO?i]", attributes, targets, mode < TRIANGLES ? mode == POINTS : -1);
+    char *key = json_dumps(parts, JSON_COMPACT | JSON_SORT_KEYS);
+    bool done = key ? find_first(&self->file->seen_vertices, key, strlen(key), &first, self->error)
+                    : fail(self->error, "out of memory");
+    json_decref(parts);
+    free(key);
+    self->shares = first < self->model->primitives.count;
+    if (self->shares) {
+        self->primitive = self->model->primitives.items[first];
+        self->count = self->primitive.vertex_count / self->copies;
+        return true;
+    }
+    return done && read_positions(self, attributes, mode) && read_surface(self, attributes) &&
+           read_influences(self, attributes) && read_targets(self, targets);
 }
 
-bool gltf_read_primitive(gltf_file *file, const json_t *object, const json_t *previous, mesh_model *model,
-                         plait_error *error)
+static void copy_vertex(mesh_model *model, const mesh_primitive *from, size_t old, const mesh_primitive *to, size_t new)
+{
+    model->positions.items[to->first_vertex + new] = model->positions.items[from->first_vertex + old];
+    model->vertices.items[to->first_vertex + new] = model->vertices.items[from->first_vertex + old];
+    for (size_t set = 0; set < (size_t)to->influence_sets; set++)
+        model->influences.items[to->first_influence + set * to->vertex_count + new] =
+            model->influences.items[from->first_influence + set * from->vertex_count + old];
+    for (size_t target = 0; target < (size_t)to->target_count; target++)
+        model->deltas.items[to->first_delta + target * to->vertex_count + new] =
+            model->deltas.items[from->first_delta + target * from->vertex_count + old];
+}
+
+/* Renderers go through all of a primitive's vertices, so one that uses a few of a shared set gets a copy of those. */
+static bool keep_used_vertices(reading *self)
+{
+    mesh_model *model = self->model;
+    const mesh_primitive whole = self->primitive;
+    mesh_primitive *own = &self->primitive;
+    size_t count = 3 * whole.triangle_count;
+    if (!self->shares || count >= whole.vertex_count)
+        return true;
+    size_t vertex_bytes = sizeof(mesh_vertex) + (size_t)whole.influence_sets * sizeof(mesh_influence) +
+                          (size_t)whole.target_count * sizeof(mesh_delta);
+    uint32_t *before = allocate(count, sizeof *before, self->error);
+    for (size_t index = 0; before && index < count; index++)
+        before[index] = model->indices.items[whole.first_index + index];
+    model->indices.count = whole.first_index;
+    own->first_influence = model->influences.count;
+    own->first_delta = model->deltas.count;
+    const uint32_t *after = before ? polygon_weld_corners(model, own, before, sizeof *before, self->error) : NULL;
+    bool done =
+        after && gltf_spend(self->file, own->vertex_count, vertex_bytes, self->error) &&
+        array_resize(&model->influences, own->first_influence + (size_t)own->influence_sets * own->vertex_count,
+                     self->error) &&
+        array_resize(&model->deltas, own->first_delta + (size_t)own->target_count * own->vertex_count, self->error);
+    for (size_t index = 0; done && index < count; index++)
+        copy_vertex(model, &whole, before[index], own, after[index]);
+    free(before);
+    return done;
+}
+
+bool gltf_read_primitive(gltf_file *file, const json_t *object, mesh_model *model, plait_error *error)
 {
     const json_t *attributes = json_object_get(object, "attributes");
     const json_t *material = json_object_get(object, "material");
@@ -264,23 +322,19 @@ bool gltf_read_primitive(gltf_file *file, const json_t *object, const json_t *pr
         return fail(error,
                     "it needs the extension KHR_draco_mesh_compression, which plait lacks; export it without that");
     reading self = {file, model, .count = GLTF_ANY_COUNT, .copies = mode < TRIANGLES ? 4 : 1, .error = error};
-    if (previous && same_member(object, previous, "attributes") && same_member(object, previous, "targets") &&
-        same_member(object, previous, "mode")) {
-        self.primitive = model->primitives.items[model->primitives.count - 1];
-        self.count = self.primitive.vertex_count / self.copies;
-    } else if (!read_positions(&self, attributes, mode) || !read_surface(&self, attributes) ||
-               !read_influences(&self, attributes) || !read_targets(&self, json_object_get(object, "targets"))) {
+    if (!read_vertices(&self, attributes, json_object_get(object, "targets"), mode))
         return false;
-    }
     self.primitive.material =
         (int)(material ? gltf_index(material) : json_array_size(json_object_get(file->root, "materials")));
     if (mode < TRIANGLES) {
         mesh_material stroke = model->materials.items[self.primitive.material];
+        for (int channel = 0; !stroke.unlit && channel < 3; channel++)
+            stroke.base[channel] += stroke.maps[MESH_MAP_EMISSIVE].image == MESH_NONE ? stroke.emissive[channel] : 0.0f;
         stroke.unlit = stroke.double_sided = true;
         self.primitive.material = (int)model->materials.count;
         if (!array_push(&model->materials, stroke, error))
             return false;
     }
-    return read_triangles(&self, json_object_get(object, "indices"), mode) &&
+    return read_triangles(&self, json_object_get(object, "indices"), mode) && keep_used_vertices(&self) &&
            array_push(&model->primitives, self.primitive, error);
 }

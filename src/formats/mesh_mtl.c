@@ -1,5 +1,6 @@
 /* MTL materials, as their nearest metal-rough ones. */
 #include "formats/mesh_readers.h"
+#include "formats/repeats.h"
 #include "formats/wavefront_text.h"
 
 #include <dirent.h>
@@ -15,8 +16,7 @@ enum {
 
 typedef struct reading {
     mesh_model *model;
-    json_t *images;
-    image_excess *excess;
+    image_shelf *images;
     const char *folder;
     plait_error *error;
     mesh_material material;
@@ -65,23 +65,26 @@ bool mesh_image_read(const char *path, image_excess *excess, mesh_image *image, 
     return done || fail_in(error, "%s", path);
 }
 
-/* Either path may be NULL. Renderers know opacity only as the alpha of a colour, so the two become one image. */
-static bool load_image(reading *self, const char *path, const char *opacity_path, int *index)
+/* Renderers know opacity only as the alpha of a colour, so the two become one image. */
+bool mesh_add_image(mesh_model *model, image_shelf *shelf, const char *path, const char *opacity_path, int *index,
+                    plait_error *error)
 {
-    char *key = format_text(self->error, "%s\n%s", path ? path : "", opacity_path ? opacity_path : "");
-    const json_t *known = json_object_get(self->images, key);
-    *index = known ? (int)json_integer_value(known) : (int)self->model->images.count;
-    bool done = key && (known || array_extend(&self->model->images, (size_t)*index + 1, self->error));
-    if (done && !known) {
-        mesh_image *image = &self->model->images.items[*index];
-        mesh_image opacity = {0};
-        done = (!path || mesh_image_read(path, self->excess, image, self->error)) &&
-               (!opacity_path || (mesh_image_read(opacity_path, self->excess, &opacity, self->error) &&
-                                  mesh_image_set_opacity(image, &opacity, self->error)));
-        free(opacity.texels);
-        json_object_set_new_nocheck(self->images, key, json_integer(*index));
-    }
-    free(key);
+    source_identity key[2] = {0};
+    size_t count = model->images.count;
+    size_t first = count;
+    if ((path && !identify_file(path, &key[0], error)) ||
+        (opacity_path && !identify_file(opacity_path, &key[1], error)) ||
+        !find_first(&shelf->seen, key, sizeof key, &first, error))
+        return false;
+    *index = (int)first;
+    if (first < count)
+        return true;
+    mesh_image opacity = {0};
+    bool done = array_extend(&model->images, count + 1, error) &&
+                (!path || mesh_image_read(path, &shelf->excess, &model->images.items[count], error)) &&
+                (!opacity_path || (mesh_image_read(opacity_path, &shelf->excess, &opacity, error) &&
+                                   mesh_image_set_opacity(&model->images.items[count], &opacity, error)));
+    free(opacity.texels);
     return done;
 }
 
@@ -177,7 +180,8 @@ static bool end_material(reading *self, bool done)
     for (int kind = 0; done && kind < MESH_MAP_COUNT; kind++) {
         const char *opacity = kind == MESH_MAP_BASE ? self->files[OPACITY_MAP] : NULL;
         if (self->files[kind] || opacity)
-            done = load_image(self, self->files[kind], opacity, &self->material.maps[kind].image);
+            done = mesh_add_image(self->model, self->images, self->files[kind], opacity,
+                                  &self->material.maps[kind].image, self->error);
     }
     done = done && (!self->model || array_push(&self->model->materials, finished_material(self), self->error));
     for (int kind = 0; kind < COUNT_OF(self->files); kind++)
@@ -185,8 +189,7 @@ static bool end_material(reading *self, bool done)
     return done;
 }
 
-bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, json_t *images, image_excess *excess,
-                   plait_error *error)
+bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, image_shelf *images, plait_error *error)
 {
     size_t size;
     char *text = file_read_all(path, MOST_MTL_BYTES, &size, error);
@@ -198,7 +201,7 @@ bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, json_t *i
         const char *key = take_word(&line);
         if (strcasecmp(key, "newmtl") == 0) {
             done = end_material(&self, true);
-            self = (reading){model, images, excess, folder, error, mesh_plain_material(0.8f)};
+            self = (reading){model, images, folder, error, mesh_plain_material(0.8f)};
             json_object_set_new_nocheck(names, line, json_integer((json_int_t)model->materials.count));
         } else if (self.model) {
             done = read_statement(&self, key, line);

@@ -32,8 +32,7 @@ typedef struct reading {
     ARRAY(polygon_corner) polygon;
     ARRAY(uint32_t) order;
     json_t *names;
-    json_t *images;
-    image_excess excess;
+    image_shelf images;
     json_t *libraries;    /* the names in each, by its path */
     const json_t *latest; /* of those */
     size_t material;
@@ -109,7 +108,7 @@ static bool read_library(reading *self, const char *path)
     if (json_object_set_new_nocheck(self->libraries, path, names) != 0)
         return fail(self->error, "out of memory");
     self->latest = names;
-    return mesh_mtl_read(path, self->model, names, self->images, &self->excess, self->error) &&
+    return mesh_mtl_read(path, self->model, names, &self->images, self->error) &&
            (json_object_update(self->names, names) == 0 || fail(self->error, "out of memory"));
 }
 
@@ -194,7 +193,7 @@ bool mesh_obj_read(const char *path, mesh_model *model, plait_error *error)
     size_t size;
     char *text = file_read_all(path, SIZE_MAX / 2, &size, error);
     char *folder = text ? path_folder(path, error) : NULL;
-    reading self = {model, folder, error, .names = json_object(), .images = json_object(), .libraries = json_object()};
+    reading self = {model, folder, error, .names = json_object(), .libraries = json_object()};
     bool done = folder && array_push(&model->materials, mesh_plain_material(0.8f), error) &&
                 (strlen(text) == size || fail(error, "it is not text in UTF-8, as an OBJ file is"));
     char *next = done ? skip_byte_order_mark(text) : NULL;
@@ -216,7 +215,7 @@ bool mesh_obj_read(const char *path, mesh_model *model, plait_error *error)
     free(self.order.items);
     free(folder);
     json_decref(self.names);
-    json_decref(self.images);
+    json_decref(self.images.seen);
     json_decref(self.libraries);
     return done && mesh_place_all(model, error);
 }

@@ -32,7 +32,7 @@ typedef struct reading {
     bool faces_have_colors;
     int face_colors[3];
     float face_white;
-    image_excess excess;
+    image_shelf images;
     int texture_number; /* the property, or -1 */
 
     /* The face in hand. */
@@ -115,9 +115,7 @@ static bool add_texture(reading *self, const char *folder, const char *name)
         return array_push(&self->texture_materials, 0, self->error);
     }
     mesh_material material = mesh_plain_material(1.0f);
-    int image = material.maps[MESH_MAP_BASE].image = (int)model->images.count;
-    bool done = array_extend(&model->images, (size_t)image + 1, self->error) &&
-                mesh_image_read(path, &self->excess, &model->images.items[image], self->error) &&
+    bool done = mesh_add_image(model, &self->images, path, NULL, &material.maps[MESH_MAP_BASE].image, self->error) &&
                 array_push(&self->texture_materials, (uint32_t)model->materials.count, self->error) &&
                 array_push(&model->materials, material, self->error);
     free(path);
@@ -315,6 +313,7 @@ bool mesh_ply_read(const char *path, mesh_model *model, plait_error *error)
     bool done = folder && ply_open(bytes_of_file(&file), &self.ply, error) && ply_locate(&self.ply, error) &&
                 read_mesh(&self, folder);
     ply_close(&self.ply);
+    json_decref(self.images.seen);
     for (size_t material = 0; material < self.groups.count; material++)
         free(self.groups.items[material].items);
     void *const lists[] = {self.groups.items,

@@ -16,9 +16,17 @@ typedef struct image_excess {
     atomic_size_t bytes;
 } image_excess;
 
-/* Adds an MTL file's materials, and their indices to the object `names`. `images` does the same for paths. */
-bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, json_t *images, image_excess *excess,
-                   plait_error *error);
+/* The image files that a model has read. Free `seen` with json_decref. */
+typedef struct image_shelf {
+    json_t *seen;
+    image_excess excess;
+} image_shelf;
+
+/* Gives the index of an image among the model's, and reads it if it is new. Either path may be NULL. */
+bool mesh_add_image(mesh_model *model, image_shelf *shelf, const char *path, const char *opacity_path, int *index,
+                    plait_error *error);
+/* Adds an MTL file's materials, and their indices to the object `names`. */
+bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, image_shelf *images, plait_error *error);
 /* The file that an OBJ, MTL or PLY file means by `name`. Allocates, and is NULL if there is none. */
 char *mesh_find_companion(const char *folder, const char *name);
 

@@ -225,7 +225,8 @@ bool splat_gltf_read(const char *path, const plait_threads *threads, splat_cloud
     if (done)
         mesh_place_nodes(&tree, NULL, matrices);
     for (size_t node = 0; done && node < tree.nodes.count; node++) {
-        const json_t *reference = json_object_get(json_array_get(json_object_get(file.root, "nodes"), node), "mesh");
+        const json_t *object = json_array_get(json_object_get(file.root, "nodes"), node);
+        const json_t *reference = json_object_get(object, "mesh");
         if (!shown[node] || !reference)
             continue;
         const json_t *mesh = gltf_item(&file, "meshes", reference, error);
@@ -233,7 +234,9 @@ bool splat_gltf_read(const char *path, const plait_threads *threads, splat_cloud
         done = mesh != NULL;
         for (size_t index = 0; done && index < json_array_size(primitives); index++)
             if (gltf_extension(json_array_get(primitives, index), GLTF_SPLATS))
-                done = array_push(&pieces, (splat_cloud){0}, error) &&
+                done = (!gltf_extension(object, "EXT_mesh_gpu_instancing") ||
+                        fail(error, "it has instances of splats; give each a node of its own")) &&
+                       array_push(&pieces, (splat_cloud){0}, error) &&
                        read_primitive(&file, json_array_get(primitives, index), threads,
                                       &pieces.items[pieces.count - 1], error) &&
                        gltf_spend(&file, pieces.items[pieces.count - 1].count, sizeof(splat), error) &&
