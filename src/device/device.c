@@ -117,11 +117,19 @@ void buffer_release(device_buffer *buffer)
     buffer->bytes = 0;
 }
 
-void free_marks(const device_backend *backend, mark_pair *marks, size_t count)
+void free_mark(const device *owner, device_mark *mark)
+{
+    if (!mark->event || !owner->backend->enter(owner, NULL))
+        return;
+    owner->backend->free_mark(mark);
+    owner->backend->leave(owner);
+}
+
+void free_marks(const device *owner, mark_pair *marks, size_t count)
 {
     for (size_t index = 0; index < count; index++) {
-        backend->free_mark(&marks[index].start);
-        backend->free_mark(&marks[index].end);
+        free_mark(owner, &marks[index].start);
+        free_mark(owner, &marks[index].end);
     }
 }
 

@@ -107,7 +107,9 @@ static inline int device_units(const device *self)
     return device_is_cpu(self) ? self->threads->count : self->public.multiprocessors;
 }
 
-void free_marks(const device_backend *backend, mark_pair *marks, size_t count);
+/* These enter the device themselves. */
+void free_mark(const device *owner, device_mark *mark);
+void free_marks(const device *owner, mark_pair *marks, size_t count);
 
 /* A block that only grows, and loses its contents when it does. */
 typedef struct device_buffer {

@@ -84,7 +84,7 @@ static double between_marks_ms(const device_mark *first, const device_mark *seco
     return second->time_ms - first->time_ms;
 }
 
-static void free_mark(device_mark *mark UNUSED)
+static void forget_mark(device_mark *mark UNUSED)
 {
 }
 
@@ -108,5 +108,5 @@ const device_backend cpu_backend = {
     .await_mark = await_mark,
     .follow_mark = follow_mark,
     .between_marks_ms = between_marks_ms,
-    .free_mark = free_mark,
+    .free_mark = forget_mark,
 };

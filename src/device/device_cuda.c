@@ -199,7 +199,7 @@ static double between_marks_ms(const device_mark *first, const device_mark *seco
     return elapsed_ms;
 }
 
-static void free_mark(device_mark *mark)
+static void destroy_mark(device_mark *mark)
 {
     if (mark->event)
         cudaEventDestroy(mark->event);
@@ -229,5 +229,5 @@ const device_backend cuda_backend = {
     .await_mark = await_mark,
     .follow_mark = follow_mark,
     .between_marks_ms = between_marks_ms,
-    .free_mark = free_mark,
+    .free_mark = destroy_mark,
 };

@@ -156,6 +156,5 @@ void finishing_free(plait_engine *engine)
     post_offload_destroy(self->offload);
     post_free(&self->chain);
     buffer_release(&self->colors);
-    if (engine->display)
-        free_marks(engine->display->backend, &self->marks, 1);
+    free_marks(engine->display, &self->marks, 1);
 }

@@ -77,11 +77,11 @@ static void *relay_main(void *argument)
 static void free_relay(stage_relay *self)
 {
     for (size_t index = 0; index < self->bands.count; index++)
-        self->helper->backend->free_mark(&self->bands.items[index].posted);
+        free_mark(self->helper, &self->bands.items[index].posted);
     for (int side = 0; side < 2; side++) {
         const device *own = side == SIDE_HELPER ? self->helper : self->link.receiver;
         for (size_t index = 0; index < self->runs[side].count; index++)
-            free_marks(own->backend, &self->runs[side].items[index].marks, 1);
+            free_marks(own, &self->runs[side].items[index].marks, 1);
         free(self->runs[side].items);
     }
     free(self->bands.items);

@@ -138,14 +138,13 @@ static bool drain(worker *self)
 
 static void free_thread_state(worker *self)
 {
-    const device_backend *backend = self->device->backend;
     drain(self);
     residency_free(&self->eye_residents);
     residency_free(&self->residents);
-    backend->free_mark(&self->start_mark);
-    free_marks(backend, self->task_marks.items, self->task_marks.count);
-    free_marks(backend, self->shipment_marks.items, self->shipment_marks.count);
-    free_marks(backend, &self->eye_marks, 1);
+    free_mark(self->device, &self->start_mark);
+    free_marks(self->device, self->task_marks.items, self->task_marks.count);
+    free_marks(self->device, self->shipment_marks.items, self->shipment_marks.count);
+    free_marks(self->device, &self->eye_marks, 1);
 }
 
 static void *worker_main(void *argument)
