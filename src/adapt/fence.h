@@ -2,13 +2,12 @@
  * which swaps a partition's context for the whole GPU's. On the CPU these do nothing. */
 #pragma once
 
-#include "base/error.h"
+#include "device/thread_context.h"
 
 #include <plait/renderer.h>
 
 typedef struct fence {
-    void *context; /* the device's */
-    void *set_context;
+    saved_context saved; /* the device's */
     void *device_event;
     void *default_event;
 } fence;

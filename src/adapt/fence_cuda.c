@@ -2,26 +2,6 @@
 
 #include "device/cuda_check.h"
 
-#include <cuda.h>
-
-enum {
-    DRIVER_API_VERSION = 12050
-};
-
-static bool find_function(const char *name, void *pointer, plait_error *error)
-{
-    return cuda_check(cudaGetDriverEntryPointByVersion(name, pointer, DRIVER_API_VERSION, cudaEnableDefault, NULL),
-                      "starting", error);
-}
-
-static bool remember_context(fence *self, plait_error *error)
-{
-    __typeof__(cuCtxGetCurrent) *get_context;
-    return find_function("cuCtxGetCurrent", &get_context, error) &&
-           find_function("cuCtxSetCurrent", &self->set_context, error) &&
-           (get_context((CUcontext *)&self->context) == CUDA_SUCCESS || fail(error, "CUDA has no context"));
-}
-
 /* An event belongs to the context that is current when it is first recorded. */
 static bool record(void **event, cudaStream_t stream, plait_error *error)
 {
@@ -41,7 +21,7 @@ bool fence_begin(fence *self, const plait_device *device, unsigned flags, plait_
 {
     if (device->kind == PLAIT_DEVICE_CPU)
         return true;
-    if (!self->context && !remember_context(self, error))
+    if (!self->saved.context && !context_save(&self->saved, error))
         return false;
     return !(flags & PLAIT_DEFAULT_STREAM) ||
            (record(&self->device_event, device->stream, error) && select_whole_gpu(device, error) &&
@@ -50,8 +30,7 @@ bool fence_begin(fence *self, const plait_device *device, unsigned flags, plait_
 
 void fence_restore(const fence *self)
 {
-    if (self->context)
-        ((__typeof__(cuCtxSetCurrent) *)self->set_context)(self->context);
+    context_restore(&self->saved);
 }
 
 bool fence_end(fence *self, const plait_device *device, unsigned flags, plait_error *error)

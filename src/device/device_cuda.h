@@ -6,7 +6,6 @@
 
 #include <cuda.h>
 
-/* Looked up through the runtime, so that plait loads on a machine with no driver. */
 #define DRIVER_FUNCTIONS(each)                                                                                         \
     each(cuGetErrorString) each(cuDeviceGet) each(cuDevicePrimaryCtxRetain) each(cuCtxPushCurrent)                     \
         each(cuCtxPopCurrent) each(cuDeviceGetDevResource) each(cuDevSmResourceSplitByCount)                           \

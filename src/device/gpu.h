@@ -6,7 +6,7 @@
 /* How many the driver shows; if none, `why` says why. */
 int gpu_count(plait_error *why);
 
-/* Fails if this build can't run on it. */
+/* Fails if it is too old. Whether this build has code for it shows only when it is opened. */
 bool gpu_describe(int ordinal, plait_device_info *info, plait_error *error);
 
 device *gpu_open(int ordinal, plait_error *error);

@@ -3,13 +3,14 @@
 
 #include "base/memory.h"
 #include "device/device_cuda.h"
+#include "device/kernel_probe.h"
+#include "device/thread_context.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
     OLDEST_GENERATION = 8,
-    DRIVER_API_VERSION = 12050, /* the first with streams on green contexts */
     MOST_GROUPS = 256,
 };
 
@@ -49,22 +50,28 @@ bool gpu_describe(int ordinal, plait_device_info *info, plait_error *error)
     return true;
 }
 
-static bool find_function(const char *name, void *pointer, plait_error *error)
-{
-    enum cudaDriverEntryPointQueryResult found;
-    cudaError_t status = cudaGetDriverEntryPointByVersion(name, pointer, DRIVER_API_VERSION, cudaEnableDefault, &found);
-    if (!cuda_check(status, "", NULL) || found != cudaDriverEntryPointSuccess)
-        return fail(error, "the NVIDIA driver lacks %s; update it to 555 or later", name);
-    return true;
-}
-
 static bool open_context(int ordinal, cuda_context *context, plait_error *error)
 {
-#define FIND(name) find_function(#name, &context->name, error) &&
+#define FIND(name) find_driver_function(#name, &context->name, error) &&
     return DRIVER_FUNCTIONS(FIND)
                driver_check(context, context->cuDeviceGet(&context->gpu, ordinal), "starting", error) &&
            driver_check(context, context->cuDevicePrimaryCtxRetain(&context->primary, context->gpu), "starting", error);
 #undef FIND
+}
+
+/* A build for one of a machine's GPUs may have nothing for another. */
+static bool has_kernels(const device *self, plait_error *error)
+{
+    int generation;
+    if (!cuda_backend.enter(self, error))
+        return false;
+    cudaError_t status = kernel_generation(&generation);
+    cuda_backend.leave(self);
+    if (cuda_check(status, "loading the kernels", error))
+        return true;
+    if (status == cudaErrorNoKernelImageForDevice)
+        error_set(error, false, "this build has no code for it; add its generation to CMAKE_CUDA_ARCHITECTURES");
+    return false;
 }
 
 /* Takes `groups` as its partition, if there are any. */
@@ -94,7 +101,7 @@ static device *open_device(const cuda_context *shared, int ordinal, const plait_
                             doing, error) &&
                driver_check(context, context->cuCtxFromGreenCtx(&context->current, context->partition), doing, error);
     }
-    if (done && cuda_backend.open_lane(self, self, false, error))
+    if (done && has_kernels(self, error) && cuda_backend.open_lane(self, self, false, error))
         return self;
     device_close(self);
     return NULL;
