@@ -1,6 +1,7 @@
 #include "viewer/handover_cuda.h"
 
 #include "device/device_cuda.h"
+#include "device/thread_context.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -28,13 +29,17 @@ bool cuda_import(shared_memory *self, int ordinal, int memory, size_t bytes, int
                                                              .handle.fd = semaphore};
     struct cudaExternalMemoryBufferDesc buffer = {.size = bytes};
     self->ordinal = ordinal;
-    bool done = cuda_check(cudaSetDevice(ordinal), "selecting a GPU", error) &&
+    saved_context before;
+    bool is_selected = context_visit_gpu(&before, ordinal, error);
+    bool done = is_selected &&
                 cuda_check(cudaImportExternalMemory((cudaExternalMemory_t *)&self->imported, &memory_desc),
                            "importing Vulkan's memory", error) &&
                 cuda_check(cudaExternalMemoryGetMappedBuffer((void **)&self->memory, self->imported, &buffer),
                            "mapping Vulkan's memory", error) &&
                 cuda_check(cudaImportExternalSemaphore((cudaExternalSemaphore_t *)&self->semaphore, &semaphore_desc),
                            "importing Vulkan's semaphore", error);
+    if (is_selected)
+        context_restore(&before);
     /* CUDA owns those that it imported. */
     if (!self->imported)
         close(memory);
@@ -45,9 +50,15 @@ bool cuda_import(shared_memory *self, int ordinal, int memory, size_t bytes, int
 
 bool cuda_stage(shared_memory *self, int ordinal, size_t bytes, plait_error *error)
 {
+    saved_context before;
     self->ordinal = ordinal;
-    return self->memory || (cuda_check(cudaSetDevice(ordinal), "selecting a GPU", error) &&
-                            cuda_check(cudaMalloc((void **)&self->memory, bytes), "allocating memory", error));
+    if (self->memory)
+        return true;
+    if (!context_visit_gpu(&before, ordinal, error))
+        return false;
+    self->memory = cuda_backend.allocate(bytes, error);
+    context_restore(&before);
+    return self->memory != NULL;
 }
 
 static bool follow_partition(shared_memory *self, const device *display, plait_error *error)
@@ -66,16 +77,21 @@ bool cuda_signal(shared_memory *self, const device *display, plait_error *error)
     cudaExternalSemaphore_t semaphore = self->semaphore;
     struct cudaExternalSemaphoreSignalParams parameters = {0};
     bool is_partition = ((const cuda_context *)display->context)->partition != NULL;
-    return cuda_check(cudaSetDevice(self->ordinal), "selecting a GPU", error) &&
-           (!is_partition || follow_partition(self, display, error)) &&
-           cuda_check(cudaSignalExternalSemaphoresAsync(&semaphore, &parameters, 1,
-                                                        is_partition ? self->stream : display->public.stream),
-                      "signalling Vulkan", error);
+    saved_context before;
+    if (!context_visit_gpu(&before, self->ordinal, error))
+        return false;
+    bool done = (!is_partition || follow_partition(self, display, error)) &&
+                cuda_check(cudaSignalExternalSemaphoresAsync(&semaphore, &parameters, 1,
+                                                             is_partition ? self->stream : display->public.stream),
+                           "signalling Vulkan", error);
+    context_restore(&before);
+    return done;
 }
 
 void cuda_release_shared(shared_memory *self)
 {
-    if ((!self->memory && !self->imported) || cudaSetDevice(self->ordinal) != cudaSuccess)
+    saved_context before;
+    if ((!self->memory && !self->imported) || !context_visit_gpu(&before, self->ordinal, NULL))
         return;
     cudaFree(self->memory);
     if (self->stream)
@@ -84,4 +100,5 @@ void cuda_release_shared(shared_memory *self)
         cudaDestroyExternalMemory(self->imported);
     if (self->semaphore)
         cudaDestroyExternalSemaphore(self->semaphore);
+    context_restore(&before);
 }

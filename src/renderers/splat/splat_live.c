@@ -140,7 +140,7 @@ static bool refresh(device_copy *copy, const splat_snapshot *source, const plait
     if (source->gpu == TENSOR_ON_HOST)
         done = done && where->upload(where, memory, source->model.planes, plane_bytes, error);
     else
-        ON_CUDA(done = done && splat_copy_from_gpu(memory, source->model.planes, plane_bytes, where->stream, error));
+        ON_CUDA(done = done && splat_snapshot_copy_from_gpu(source, where, memory, error));
     copy->version = done ? source->version : 0;
     return done;
 }

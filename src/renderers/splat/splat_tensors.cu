@@ -2,6 +2,7 @@
  * plane is written in whole lines. Memory bandwidth bounds it. */
 #include "renderers/splat/splat_tensors.h"
 
+#include "device/thread_context.h"
 #include "renderers/splat/splat_chunk_bounds.cuh"
 
 static __global__ void __launch_bounds__(SPLAT_CHUNK)
@@ -23,6 +24,12 @@ bool splat_launch_pack(const splat_tensors *source, uint32_t *planes, splat_chun
     return cuda_check(cudaGetLastError(), "packing splats", error);
 }
 
+static bool copy_now(void *to, const void *from, size_t bytes, cudaStream_t stream, plait_error *error)
+{
+    return cuda_check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "copying splats", error) &&
+           cuda_check(cudaStreamSynchronize(stream), "copying splats", error);
+}
+
 static bool pack(splat_snapshot *self, const splat_tensors *source, cudaStream_t stream, plait_error *error)
 {
     splat_model *model = &self->model;
@@ -38,31 +45,38 @@ static bool pack(splat_snapshot *self, const splat_tensors *source, cudaStream_t
     }
     splat_chunk_bounds *chunks = (splat_chunk_bounds *)((char *)model->planes + plane_bytes);
     return splat_launch_pack(source, model->planes, chunks, stream, error) &&
-           splat_copy_from_gpu(model->chunks, chunks, chunk_bytes, stream, error);
+           copy_now(model->chunks, chunks, chunk_bytes, stream, error);
 }
 
 bool splat_snapshot_pack_on_gpu(splat_snapshot *self, const splat_tensors *source, void *stream, plait_error *error)
 {
-    int before;
-    if (!cuda_check(cudaGetDevice(&before), "selecting a GPU", error) ||
-        !cuda_check(cudaSetDevice(self->gpu), "selecting a GPU", error))
+    saved_context before;
+    if (!context_visit_gpu(&before, self->gpu, error))
         return false;
     bool done = pack(self, source, (cudaStream_t)stream, error);
-    if (before != self->gpu)
-        cudaSetDevice(before);
+    context_restore(&before);
     return done;
 }
 
 void splat_snapshot_free_on_gpu(splat_snapshot *self)
 {
-    cudaFree(self->model.planes);
+    saved_context before;
+    if (self->model.planes && context_visit_gpu(&before, self->gpu, NULL)) {
+        cudaFree(self->model.planes);
+        context_restore(&before);
+    }
     self->model.planes = NULL;
     self->gpu_bytes = 0;
 }
 
-bool splat_copy_from_gpu(void *to, const void *from, size_t bytes, void *stream, plait_error *error)
+bool splat_snapshot_copy_from_gpu(const splat_snapshot *self, const plait_device *where, void *to, plait_error *error)
 {
-    return cuda_check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, (cudaStream_t)stream), "copying splats",
-                      error) &&
-           cuda_check(cudaStreamSynchronize((cudaStream_t)stream), "copying splats", error);
+    /* A CPU's thread has no context of its own. */
+    saved_context before = {};
+    if (where->kind == PLAIT_DEVICE_CPU && !context_visit_gpu(&before, self->gpu, error))
+        return false;
+    bool done =
+        copy_now(to, self->model.planes, splat_model_plane_bytes(&self->model), (cudaStream_t)where->stream, error);
+    context_restore(&before);
+    return done;
 }

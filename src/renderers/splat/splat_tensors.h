@@ -89,8 +89,8 @@ bool splat_snapshot_pack_on_gpu(splat_snapshot *self, const splat_tensors *sourc
 void splat_snapshot_free_on_gpu(splat_snapshot *self);
 bool splat_launch_pack(const splat_tensors *source, uint32_t *planes, splat_chunk_bounds *chunks, void *stream,
                        plait_error *error);
-/* From a GPU to anywhere, and waits. */
-bool splat_copy_from_gpu(void *to, const void *from, size_t bytes, void *stream, plait_error *error);
+/* Copies the planes to a device's memory, and waits. */
+bool splat_snapshot_copy_from_gpu(const splat_snapshot *self, const plait_device *where, void *to, plait_error *error);
 
 #ifdef __cplusplus
 }
