@@ -39,11 +39,6 @@ struct task {
     char *memory;
 };
 
-static size_t min_size(size_t one, size_t other)
-{
-    return one < other ? one : other;
-}
-
 static bool read_block(const task *work, uint8_t *block)
 {
     int file = open(work->argument, O_RDONLY);

@@ -1,10 +1,13 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     ALIGNMENT = 256,
@@ -52,10 +55,16 @@ char *format_text(plait_error *error, const char *format, ...)
     return checked(length < 0 ? NULL : text, 1, 1, error);
 }
 
-bool reserve_items(void *items_pointer, size_t *capacity, size_t count, size_t item_bytes, plait_error *error)
+/* The advice covers every page of the block, because realloc can move a mapping without copying only if it is in one
+ * piece. */
+static void prefer_huge_pages(char *block)
 {
-    if (count <= *capacity)
-        return true;
+    size_t offset = (uintptr_t)block % (size_t)getpagesize();
+    madvise(block - offset, offset + malloc_usable_size(block), MADV_HUGEPAGE);
+}
+
+bool grow_items(void *items_pointer, size_t *capacity, size_t count, size_t item_bytes, plait_error *error)
+{
     void *items;
     memcpy(&items, items_pointer, sizeof items);
     /* Headroom, so that a count that creeps up from frame to frame does not allocate each time. */
@@ -63,6 +72,8 @@ bool reserve_items(void *items_pointer, size_t *capacity, size_t count, size_t i
     items = checked(reallocarray(items, grown, item_bytes), grown, item_bytes, error);
     if (!items)
         return false;
+    if (count * item_bytes >= 2 * (size_t)HUGE_PAGE)
+        prefer_huge_pages(items);
     memcpy(items_pointer, &items, sizeof items);
     *capacity = grown;
     return true;

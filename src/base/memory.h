@@ -20,7 +20,13 @@ void *allocate_bulk(size_t count, size_t item_bytes, plait_error *error);
 char *copy_text(const char *text, plait_error *error);
 PRINTF_LIKE(2) char *format_text(plait_error *error, const char *format, ...);
 
-bool reserve_items(void *items_pointer, size_t *capacity, size_t count, size_t item_bytes, plait_error *error);
+bool grow_items(void *items_pointer, size_t *capacity, size_t count, size_t item_bytes, plait_error *error);
+
+static inline bool reserve_items(void *items_pointer, size_t *capacity, size_t count, size_t item_bytes,
+                                 plait_error *error)
+{
+    return count <= *capacity || grow_items(items_pointer, capacity, count, item_bytes, error);
+}
 
 /* An array that keeps its memory from frame to frame. */
 #define ARRAY(type)                                                                                                    \
@@ -55,6 +61,11 @@ char *text_list_add(text_list *list, const char *text, plait_error *error);
 /* Points `text` at such a copy, unless it is NULL. */
 bool text_list_keep(text_list *list, const char **text, plait_error *error);
 void text_list_free(text_list *list);
+
+static inline size_t min_size(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
 
 static inline size_t round_up(size_t value, size_t multiple)
 {
