@@ -1,5 +1,12 @@
 #include "base/radix_sort.h"
 
+#include "base/parallel_range.h"
+
+enum {
+    PARTS = 32,
+    FEW_PAIRS = 1 << 16,
+};
+
 sort_pair *radix_sort(sort_pair *pairs, sort_pair *spare, size_t count, int key_bytes)
 {
     uint32_t starts[4][256] = {{0}};
@@ -28,4 +35,58 @@ sort_pair *radix_sort(sort_pair *pairs, sort_pair *spare, size_t count, int key_
         pairs = sorted;
     }
     return pairs;
+}
+
+/* One pass deals the pairs out by their top byte. Each pile is then sorted by one thread, mostly in its cache. */
+typedef struct dealing {
+    sort_pair *pairs;
+    sort_pair *spare;
+    size_t part_pairs;
+    uint32_t places[PARTS][256];
+} dealing;
+
+static void count_part(void *context, size_t first, size_t end, int thread)
+{
+    (void)thread;
+    dealing *work = context;
+    uint32_t *counts = work->places[first / work->part_pairs];
+    for (const sort_pair *pair = work->pairs + first; pair < work->pairs + end; pair++)
+        counts[pair->key >> 24]++;
+}
+
+static void deal_part(void *context, size_t first, size_t end, int thread)
+{
+    (void)thread;
+    dealing *work = context;
+    uint32_t *next = work->places[first / work->part_pairs];
+    for (const sort_pair *pair = work->pairs + first; pair < work->pairs + end; pair++)
+        work->spare[next[pair->key >> 24]++] = *pair;
+}
+
+static void sort_pile(void *context, int digit, int thread)
+{
+    (void)thread;
+    const dealing *work = context;
+    const uint32_t *ends = work->places[PARTS - 1];
+    size_t first = digit ? ends[digit - 1] : 0;
+    radix_sort(work->spare + first, work->pairs + first, ends[digit] - first, 3);
+}
+
+void radix_sort_parallel(sort_pair *pairs, sort_pair *spare, size_t count, const plait_threads *threads)
+{
+    if (count <= FEW_PAIRS) {
+        radix_sort(pairs, spare, count, 4);
+        return;
+    }
+    dealing work = {pairs, spare, count / PARTS + 1};
+    parallel_range(threads, count, work.part_pairs, count_part, &work);
+    uint32_t total = 0;
+    for (int digit = 0; digit < 256; digit++)
+        for (int part = 0; part < PARTS; part++) {
+            uint32_t part_count = work.places[part][digit];
+            work.places[part][digit] = total;
+            total += part_count;
+        }
+    parallel_range(threads, count, work.part_pairs, deal_part, &work);
+    plait_parallel_for(threads, 256, sort_pile, &work);
 }

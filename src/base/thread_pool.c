@@ -77,12 +77,20 @@ static void *helper_main(void *argument)
     }
 }
 
+static void run_in_turn(const plait_threads *threads, int task_count, plait_task *task, void *context)
+{
+    (void)threads;
+    for (int index = 0; index < task_count; index++)
+        task(context, index, 0);
+}
+
+const plait_threads one_thread = {1, run_in_turn};
+
 static void run(const plait_threads *threads, int task_count, plait_task *task, void *context)
 {
     thread_pool *pool = (thread_pool *)threads;
     if (task_count <= 1 || pool->helper_count == 0) {
-        for (int index = 0; index < task_count; index++)
-            task(context, index, 0);
+        run_in_turn(threads, task_count, task, context);
         return;
     }
     pool->task = task;

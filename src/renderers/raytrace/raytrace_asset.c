@@ -1,6 +1,7 @@
 #include "renderers/raytrace/raytrace_asset.h"
 
 #include "base/digest.h"
+#include "base/thread_pool.h"
 #include "formats/parallel_try.h"
 #include "renderers/mesh/mesh_draws.h"
 #include "renderers/mesh/mesh_pose.h"
@@ -162,19 +163,11 @@ static bool build_tree(const raytrace_asset *asset, size_t index, const plait_th
                            wide_tree_build(&tree->wide, triangles, count, threads, error)));
 }
 
-static void run_in_turn(const plait_threads *threads, int task_count, plait_task *task, void *context)
-{
-    (void)threads;
-    for (int index = 0; index < task_count; index++)
-        task(context, index, 0);
-}
-
 static bool build_if_small(void *context, int index, plait_error *error)
 {
     const raytrace_asset *asset = context;
-    const plait_threads alone = {1, run_in_turn};
     return asset->trees.items[index].triangles.count > MOST_ON_ONE_THREAD ||
-           build_tree(asset, (size_t)index, &alone, error);
+           build_tree(asset, (size_t)index, &one_thread, error);
 }
 
 raytrace_asset *raytrace_asset_create(mesh_asset *mesh, raytrace_settings settings, const plait_threads *threads,

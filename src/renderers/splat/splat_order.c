@@ -2,7 +2,7 @@
 
 #include "base/compare.h"
 #include "base/geometry.h"
-#include "base/memory.h"
+#include "base/parallel_range.h"
 
 #include <stdlib.h>
 
@@ -52,21 +52,12 @@ static void measure(ordering *order, plait_box *core)
     order->large_scale = samples[3][count * 9 / 10];
 }
 
-/* Ten bits, with two zeros after each. */
-static uint32_t spread_bits(uint32_t bits)
-{
-    bits = (bits | bits << 16) & 0x030000ffu;
-    bits = (bits | bits << 8) & 0x0300f00fu;
-    bits = (bits | bits << 4) & 0x030c30c3u;
-    return (bits | bits << 2) & 0x09249249u;
-}
-
 uint32_t splat_morton_code(const float place[3])
 {
-    uint32_t code = 0;
+    uint32_t cell[3];
     for (int axis = 0; axis < 3; axis++)
-        code |= spread_bits((uint32_t)plait_clamp(place[axis] * CELLS, 0.0f, CELLS - 1)) << axis;
-    return code;
+        cell[axis] = (uint32_t)(int32_t)plait_clamp(place[axis] * CELLS, 0.0f, CELLS - 1);
+    return morton_code(cell);
 }
 
 /* A Morton code in a space that shrinks with distance. Size comes first: one large splat would spoil a chunk's box. */
@@ -83,13 +74,14 @@ static uint32_t order_key(const ordering *order, const splat *item)
     return (uint32_t)size_class << 30 | splat_morton_code(place);
 }
 
-static void key_task(void *context, int index, int thread)
+static void make_keys(void *context, size_t first, size_t end, int thread)
 {
     (void)thread;
-    const ordering *order = context;
-    size_t first = (size_t)index * TASK_SPLATS;
-    for (size_t i = first; i < first + TASK_SPLATS && i < order->cloud->count; i++)
-        order->pairs[i] = (sort_pair){order_key(order, &order->cloud->splats[i]), (uint32_t)i};
+    /* A copy, which no store can be taken to change. */
+    const ordering order = *(const ordering *)context;
+    const splat *splats = order.cloud->splats;
+    for (size_t i = first; i < end; i++)
+        order.pairs[i] = (sort_pair){order_key(&order, &splats[i]), (uint32_t)i};
 }
 
 sort_pair *splat_spatial_order(const splat_cloud *cloud, bool by_size, const plait_threads *threads, plait_box *core,
@@ -105,8 +97,8 @@ sort_pair *splat_spatial_order(const splat_cloud *cloud, bool by_size, const pla
     }
     if (cloud->count > 0)
         measure(&order, core);
-    plait_parallel_for(threads, divide_up((int)cloud->count, TASK_SPLATS), key_task, &order);
-    sort_pair *sorted = radix_sort(order.pairs, spare, cloud->count, 4);
-    free(sorted == spare ? order.pairs : spare);
-    return sorted;
+    parallel_range(threads, cloud->count, TASK_SPLATS, make_keys, &order);
+    radix_sort_parallel(order.pairs, spare, cloud->count, threads);
+    free(spare);
+    return order.pairs;
 }
