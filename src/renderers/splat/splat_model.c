@@ -11,9 +11,9 @@
 
 enum {
     TASK_CHUNKS = 64,
-    PREFETCH_DISTANCE = 12,
-    GROUP = 16, /* splats whose words fill one cache line of a plane */
-    MOST_PLANES = SPLAT_PLANE_HARMONICS + 24,
+    PREFETCH_DISTANCE = 16,
+    SHAPE_FLOATS = sizeof(splat) / sizeof(float),
+    HARMONIC_WORDS = 24, /* at the highest degree */
 };
 
 typedef struct building {
@@ -21,18 +21,6 @@ typedef struct building {
     uint32_t first_chunk;
     splat_model *model;
 } building;
-
-/* Returns how far from its centre the splat can be seen. */
-static float pack_splat(const splat_cloud *cloud, uint32_t index, uint32_t *words)
-{
-    int half_count = 3 * splat_term_count(cloud->degree);
-    const uint16_t *harmonics = cloud->harmonics + (size_t)index * (size_t)half_count;
-    uint16_t halves[2 * (MOST_PLANES - SPLAT_PLANE_HARMONICS)] = {0};
-    for (int i = 0; i < half_count; i++)
-        halves[i] = splat_pack_harmonic(harmonics[i]);
-    memcpy(&words[SPLAT_PLANE_HARMONICS], halves, sizeof halves);
-    return splat_pack_shape(&cloud->splats[index], index, words);
-}
 
 static void pack_details(const building *build, uint32_t chunk)
 {
@@ -56,32 +44,75 @@ static void pack_details(const building *build, uint32_t chunk)
         bounds->reach *= sqrtf(logf(255.0f * SPLAT_MOST_OPACITY) / logf(255.0f));
 }
 
+/* A chunk's splats, side by side so that they are packed in vectors. */
+typedef struct gathered {
+    float shapes[SHAPE_FLOATS][SPLAT_CHUNK];
+    uint32_t harmonics[SPLAT_CHUNK][HARMONIC_WORDS];
+} gathered;
+
+static void gather(const splat_list *list, size_t first, int count, gathered *chunk)
+{
+    const splat_cloud *cloud = list->cloud;
+    size_t half_count = 3 * (size_t)splat_term_count(cloud->degree);
+    for (int lane = 0; lane < count; lane++) {
+        size_t place = first + (size_t)lane;
+        if (place + PREFETCH_DISTANCE < list->count)
+            splat_prefetch(cloud, list->order[place + PREFETCH_DISTANCE].value);
+        size_t index = list->order[place].value;
+        for (size_t number = 0; number < SHAPE_FLOATS; number++)
+            memcpy(&chunk->shapes[number][lane], (const float *)&cloud->splats[index] + number, sizeof(float));
+        memcpy(chunk->harmonics[lane], cloud->harmonics + index * half_count, half_count * sizeof(uint16_t));
+    }
+}
+
+static void pack_harmonics(const gathered *chunk, int degree, int count, uint32_t (*planes)[SPLAT_CHUNK])
+{
+    int half_count = 3 * splat_term_count(degree);
+    for (int word = 0; 2 * word < half_count; word++) {
+        uint32_t kept = 2 * word + 1 < half_count ? UINT32_MAX : UINT16_MAX;
+        for (int lane = 0; lane < count; lane++)
+            planes[word][lane] = chunk->harmonics[lane][word] & kept;
+        uint16_t __attribute__((may_alias)) *halves = (uint16_t *)planes[word];
+        for (int index = 0; index < 2 * count; index++)
+            halves[index] = splat_pack_harmonic(halves[index]);
+    }
+}
+
 static void pack_chunk(const building *build, uint32_t chunk)
 {
     const splat_list *list = build->list;
-    const splat_cloud *cloud = list->cloud;
-    size_t plane_count = (size_t)splat_plane_count(cloud->degree);
-    uint32_t *planes = build->model->planes + (build->first_chunk + chunk) * plane_count * SPLAT_CHUNK;
+    size_t plane_count = (size_t)splat_plane_count(list->cloud->degree);
+    uint32_t(*planes)[SPLAT_CHUNK] =
+        (uint32_t(*)[SPLAT_CHUNK])build->model->planes + (build->first_chunk + chunk) * plane_count;
+    size_t first = (size_t)chunk * SPLAT_CHUNK;
+    int count = (int)min_size(list->count - first, SPLAT_CHUNK);
+    gathered own;
+    float reaches[SPLAT_CHUNK];
+    if (count < SPLAT_CHUNK)
+        memset(planes, 0, plane_count * sizeof *planes);
+    gather(list, first, count, &own);
+    for (int lane = 0; lane < count; lane++) {
+        float(*shape)[SPLAT_CHUNK] = own.shapes;
+        const splat item = {{shape[0][lane], shape[1][lane], shape[2][lane]},
+                            {shape[3][lane], shape[4][lane], shape[5][lane]},
+                            {shape[6][lane], shape[7][lane], shape[8][lane], shape[9][lane]},
+                            shape[10][lane]};
+        uint32_t words[SPLAT_PLANE_HARMONICS];
+        reaches[lane] = splat_pack_shape(&item, 0, words);
+        for (int plane = SPLAT_PLANE_ROTATION_WX; plane < SPLAT_PLANE_HARMONICS; plane++)
+            planes[plane][lane] = words[plane];
+    }
+    for (int axis = 0; axis < 3; axis++)
+        memcpy(planes[SPLAT_PLANE_X + axis], own.shapes[axis], (size_t)count * sizeof(float));
+    pack_harmonics(&own, list->cloud->degree, count, planes + SPLAT_PLANE_HARMONICS);
     plait_box box = box_empty();
     float reach = 0.0f;
-    for (size_t first_lane = 0; first_lane < SPLAT_CHUNK; first_lane += GROUP) {
-        uint32_t words[GROUP][MOST_PLANES];
-        for (size_t lane = 0; lane < GROUP; lane++) {
-            size_t place = (size_t)chunk * SPLAT_CHUNK + first_lane + lane;
-            if (place >= list->count) {
-                memset(words[lane], 0, sizeof words[lane]);
-                continue;
-            }
-            if (place + PREFETCH_DISTANCE < list->count)
-                splat_prefetch(cloud, list->order[place + PREFETCH_DISTANCE].value);
-            reach = plait_max(pack_splat(cloud, list->order[place].value, words[lane]), reach);
-            if (list->covers)
-                words[lane][SPLAT_PLANE_ORDER] = build->model->count + (uint32_t)place;
-            box_include(&box, cloud->splats[list->order[place].value].position);
-        }
-        for (size_t plane = 0; plane < plane_count; plane++)
-            for (size_t lane = 0; lane < GROUP; lane++)
-                planes[plane * SPLAT_CHUNK + first_lane + lane] = words[lane][plane];
+    for (int lane = 0; lane < count; lane++) {
+        size_t place = first + (size_t)lane;
+        planes[SPLAT_PLANE_ORDER][lane] =
+            list->covers ? build->model->count + (uint32_t)place : list->order[place].value;
+        reach = plait_max(reaches[lane], reach);
+        box_include(&box, (float[]){own.shapes[0][lane], own.shapes[1][lane], own.shapes[2][lane]});
     }
     build->model->chunks[build->first_chunk + chunk] = splat_pack_bounds(&box, reach);
 }
