@@ -1,46 +1,142 @@
 /* Triangles are sorted along a space-filling curve and cut into clusters. That takes linear time on any input, which
  * growing clusters over neighbours does not. */
+#include "base/parallel_range.h"
+#include "base/radix_sort.h"
+#include "base/thread_pool.h"
 #include "formats/parallel_try.h"
 #include "renderers/mesh/mesh_asset.h"
 
 #include <meshoptimizer.h>
 #include <stdlib.h>
 
+enum {
+    TASK_TRIANGLES = 1 << 15, /* a primitive with more is shared among the threads */
+    TASK_CLUSTERS = 256,
+    LAST_CELL = 1023,
+};
+
 typedef struct clustering {
-    uint32_t *indices;
     struct meshopt_Meshlet *meshlets;
     uint32_t *vertices;
     uint8_t *corners;
+    sort_pair *scratch;
     size_t first_vertex;
     size_t first_triangle;
 } clustering;
 
-typedef struct building {
+/* One primitive's turn at a step. */
+typedef struct turn {
     mesh_asset *asset;
-    clustering *results;
-} building;
+    const mesh_primitive *primitive;
+    mesh_shape *shape;
+    clustering *result;
+    const plait_threads *threads;
+    plait_box *boxes; /* one for each thread */
 
-static bool cut_primitive(void *context, int index, plait_error *error)
+    plait_box centers;
+    sort_pair *order;
+    uint32_t *sorted_indices;
+} turn;
+
+static plait_box join_boxes(const turn *self)
 {
-    const building *work = context;
-    const mesh_model *model = &work->asset->model;
-    const mesh_primitive *primitive = &model->primitives.items[index];
-    clustering *result = &work->results[index];
-    size_t count = 3 * primitive->triangle_count;
+    plait_box all = box_empty();
+    for (int thread = 0; thread < self->threads->count; thread++)
+        box_include_box(&all, &self->boxes[thread]);
+    return all;
+}
+
+static const mesh_position *positions_of(const turn *self)
+{
+    return self->asset->model.positions.items + self->primitive->first_vertex;
+}
+
+static const uint32_t *indices_of(const turn *self)
+{
+    return self->asset->model.indices.items + self->primitive->first_index;
+}
+
+static inline void find_center(const mesh_position *positions, const uint32_t corners[3], float center[3])
+{
+    for (int axis = 0; axis < 3; axis++)
+        center[axis] =
+            (positions[corners[0]].xyz[axis] + positions[corners[1]].xyz[axis] + positions[corners[2]].xyz[axis]) /
+            3.0f;
+}
+
+static void bound_centers(void *context, size_t first, size_t end, int thread)
+{
+    const turn *self = context;
+    plait_box box = self->boxes[thread];
+    for (size_t triangle = first; triangle < end; triangle++) {
+        float center[3];
+        find_center(positions_of(self), indices_of(self) + 3 * triangle, center);
+        box_include(&box, center);
+    }
+    self->boxes[thread] = box;
+}
+
+static void make_keys(void *context, size_t first, size_t end, int thread)
+{
+    (void)thread;
+    const turn *self = context;
+    const plait_box box = self->centers;
+    float extent = 0.0f;
+    for (int axis = 0; axis < 3; axis++)
+        extent = plait_max(box.max[axis] - box.min[axis], extent);
+    float scale = extent > 0.0f ? 1.0f / extent : 0.0f;
+    for (size_t triangle = first; triangle < end; triangle++) {
+        float center[3];
+        uint32_t cell[3];
+        find_center(positions_of(self), indices_of(self) + 3 * triangle, center);
+        for (int axis = 0; axis < 3; axis++)
+            cell[axis] = (uint32_t)(int32_t)plait_clamp((center[axis] - box.min[axis]) * scale * LAST_CELL + 0.5f, 0.0f,
+                                                        LAST_CELL);
+        self->order[triangle] = (sort_pair){morton_code(cell) << 2, (uint32_t)triangle};
+    }
+}
+
+static void gather_triangles(void *context, size_t first, size_t end, int thread)
+{
+    (void)thread;
+    const turn *self = context;
+    const uint32_t *indices = indices_of(self);
+    for (size_t place = first; place < end; place++)
+        memcpy(self->sorted_indices + 3 * place, indices + 3 * (size_t)self->order[place].value, 3 * sizeof *indices);
+}
+
+/* The sorted indices take the place of the sort's spare pairs, which follow the others. */
+static void sort_triangles(turn *self, sort_pair *pairs)
+{
+    size_t count = self->primitive->triangle_count;
+    self->order = pairs;
+    self->sorted_indices = (uint32_t *)(pairs + count);
+    parallel_range(self->threads, count, TASK_TRIANGLES, bound_centers, self);
+    self->centers = join_boxes(self);
+    parallel_range(self->threads, count, TASK_TRIANGLES, make_keys, self);
+    radix_sort_parallel(pairs, pairs + count, count, self->threads);
+    parallel_range(self->threads, count, TASK_TRIANGLES, gather_triangles, self);
+}
+
+static bool cut_primitive(turn *self, plait_error *error)
+{
+    size_t count = self->primitive->triangle_count;
     if (count == 0)
         return true;
-    size_t most = meshopt_buildMeshletsBound(count, MESH_CLUSTER_VERTICES, MESH_CLUSTER_TRIANGLES);
-    *result = (clustering){allocate(count, sizeof(uint32_t), error), allocate(most, sizeof *result->meshlets, error),
-                           allocate(most, MESH_CLUSTER_VERTICES * sizeof(uint32_t), error),
-                           allocate(most, 3 * MESH_CLUSTER_TRIANGLES, error)};
-    if (!result->indices || !result->meshlets || !result->vertices || !result->corners)
+    size_t most = meshopt_buildMeshletsBound(3 * count, MESH_CLUSTER_VERTICES, MESH_CLUSTER_TRIANGLES);
+    clustering *result = self->result;
+    *result = (clustering){allocate(most, sizeof *result->meshlets, error),
+                           allocate_bulk(most, MESH_CLUSTER_VERTICES * sizeof(uint32_t), error),
+                           allocate_bulk(most, 3 * MESH_CLUSTER_TRIANGLES, error),
+                           allocate_bulk(count, sizeof(sort_pair) + 3 * sizeof(uint32_t), error)};
+    if (!result->meshlets || !result->vertices || !result->corners || !result->scratch)
         return false;
-    meshopt_spatialSortTriangles(result->indices, model->indices.items + primitive->first_index, count,
-                                 model->positions.items[primitive->first_vertex].xyz, primitive->vertex_count,
-                                 sizeof(mesh_position));
-    work->asset->shapes.items[index].cluster_count =
-        meshopt_buildMeshletsScan(result->meshlets, result->vertices, result->corners, result->indices, count,
-                                  primitive->vertex_count, MESH_CLUSTER_VERTICES, MESH_CLUSTER_TRIANGLES);
+    sort_triangles(self, result->scratch);
+    self->shape->cluster_count =
+        meshopt_buildMeshletsScan(result->meshlets, result->vertices, result->corners, self->sorted_indices, 3 * count,
+                                  self->primitive->vertex_count, MESH_CLUSTER_VERTICES, MESH_CLUSTER_TRIANGLES);
+    free(result->scratch);
+    result->scratch = NULL;
     return true;
 }
 
@@ -71,41 +167,93 @@ static void bound_cluster(mesh_cluster *cluster, const mesh_position *positions,
     cluster->cone_cutoff = least > 0.1f ? sqrtf(1.001f - least * least) : 2.0f;
 }
 
-static bool store_primitive(void *context, int index, plait_error *error)
+static void fill_clusters(void *context, size_t first, size_t end, int thread)
 {
-    (void)error;
-    const building *work = context;
-    mesh_asset *asset = work->asset;
-    mesh_shape *shape = &asset->shapes.items[index];
-    const clustering *result = &work->results[index];
-    size_t first_triangle = result->first_triangle;
-    shape->bounds = box_empty();
-    for (size_t number = 0; number < shape->cluster_count; number++) {
-        const struct meshopt_Meshlet *meshlet = &result->meshlets[number];
-        mesh_cluster *cluster = &asset->clusters.items[shape->first_cluster + number];
-        *cluster = (mesh_cluster){.first_vertex = (uint32_t)(result->first_vertex + meshlet->vertex_offset),
-                                  .first_triangle = (uint32_t)first_triangle,
-                                  .vertex_count = (int)meshlet->vertex_count,
-                                  .triangle_count = (int)meshlet->triangle_count};
+    const turn *self = context;
+    const mesh_asset *asset = self->asset;
+    plait_box bounds = self->boxes[thread];
+    for (size_t number = first; number < end; number++) {
+        const struct meshopt_Meshlet *meshlet = &self->result->meshlets[number];
+        mesh_cluster *cluster = &asset->clusters.items[self->shape->first_cluster + number];
         uint32_t *vertices = asset->cluster_vertices.items + cluster->first_vertex;
-        uint32_t *triangles = asset->cluster_triangles.items + first_triangle;
-        memcpy(vertices, result->vertices + meshlet->vertex_offset, meshlet->vertex_count * sizeof *vertices);
-        const uint8_t *corners = result->corners + meshlet->triangle_offset;
+        uint32_t *triangles = asset->cluster_triangles.items + cluster->first_triangle;
+        memcpy(vertices, self->result->vertices + meshlet->vertex_offset, meshlet->vertex_count * sizeof *vertices);
+        const uint8_t *corners = self->result->corners + meshlet->triangle_offset;
         for (int triangle = 0; triangle < cluster->triangle_count; triangle++, corners += 3)
             triangles[triangle] = mesh_corner_word(corners);
-        bound_cluster(cluster, asset->model.positions.items + asset->model.primitives.items[index].first_vertex,
-                      vertices, triangles, &shape->bounds);
+        bound_cluster(cluster, positions_of(self), vertices, triangles, &bounds);
+    }
+    self->boxes[thread] = bounds;
+}
+
+static bool store_primitive(turn *self, plait_error *error)
+{
+    (void)error;
+    size_t first_triangle = self->result->first_triangle;
+    for (size_t number = 0; number < self->shape->cluster_count; number++) {
+        const struct meshopt_Meshlet *meshlet = &self->result->meshlets[number];
+        self->asset->clusters.items[self->shape->first_cluster + number] =
+            (mesh_cluster){.first_vertex = (uint32_t)(self->result->first_vertex + meshlet->vertex_offset),
+                           .first_triangle = (uint32_t)first_triangle,
+                           .vertex_count = (int)meshlet->vertex_count,
+                           .triangle_count = (int)meshlet->triangle_count};
         first_triangle += meshlet->triangle_count;
     }
+    parallel_range(self->threads, self->shape->cluster_count, TASK_CLUSTERS, fill_clusters, self);
+    self->shape->bounds = join_boxes(self);
     return true;
+}
+
+typedef struct building {
+    mesh_asset *asset;
+    const plait_threads *threads;
+    clustering *results;
+    plait_box *boxes; /* one for each thread */
+    bool (*step)(turn *self, plait_error *error);
+} building;
+
+static bool is_large(const building *work, int index)
+{
+    return work->asset->model.primitives.items[index].triangle_count > TASK_TRIANGLES;
+}
+
+static bool take_turn(void *context, int index, plait_error *error)
+{
+    const building *work = context;
+    plait_box box;
+    turn self = {work->asset,
+                 &work->asset->model.primitives.items[index],
+                 &work->asset->shapes.items[index],
+                 &work->results[index],
+                 is_large(work, index) ? work->threads : &one_thread,
+                 is_large(work, index) ? work->boxes : &box};
+    for (int thread = 0; thread < self.threads->count; thread++)
+        self.boxes[thread] = box_empty();
+    return work->step(&self, error);
+}
+
+static bool take_turn_if_small(void *context, int index, plait_error *error)
+{
+    return is_large(context, index) || take_turn(context, index, error);
+}
+
+static bool run_step(building work, bool (*step)(turn *self, plait_error *error), plait_error *error)
+{
+    int count = (int)work.asset->model.primitives.count;
+    work.step = step;
+    bool done = parallel_try(work.threads, count, take_turn_if_small, &work, error);
+    for (int index = 0; done && index < count; index++)
+        done = !is_large(&work, index) || run_guarded(take_turn, &work, index, error);
+    return done;
 }
 
 bool mesh_build_clusters(mesh_asset *asset, const plait_threads *threads, plait_error *error)
 {
     size_t count = asset->model.primitives.count;
-    building work = {asset, allocate(count, sizeof *work.results, error)};
-    bool done = work.results && array_extend(&asset->shapes, count, error) &&
-                parallel_try(threads, (int)count, cut_primitive, &work, error);
+    building work = {asset, threads, allocate(count, sizeof *work.results, error),
+                     allocate((size_t)threads->count, sizeof *work.boxes, error)};
+    bool done = work.results && work.boxes && array_extend(&asset->shapes, count, error) &&
+                run_step(work, cut_primitive, error);
     size_t clusters = 0;
     size_t vertices = 0;
     size_t triangles = 0;
@@ -121,14 +269,14 @@ bool mesh_build_clusters(mesh_asset *asset, const plait_threads *threads, plait_
     }
     done = done && array_resize(&asset->clusters, clusters, error) &&
            array_extend(&asset->cluster_vertices, vertices, error) &&
-           array_resize(&asset->cluster_triangles, triangles, error) &&
-           parallel_try(threads, (int)count, store_primitive, &work, error);
+           array_resize(&asset->cluster_triangles, triangles, error) && run_step(work, store_primitive, error);
     for (size_t index = 0; work.results && index < count; index++) {
-        free(work.results[index].indices);
+        free(work.results[index].scratch);
         free(work.results[index].meshlets);
         free(work.results[index].vertices);
         free(work.results[index].corners);
     }
     free(work.results);
+    free(work.boxes);
     return done;
 }
