@@ -41,6 +41,29 @@ static inline uint32_t convert(const uint8_t *bytes, const layout *form)
     return plait_float_bits(form->normalized ? plait_max(value / most, -1.0f) : value);
 }
 
+PLAIT_INLINE void convert_as(size_t component, const uint8_t *bytes, size_t stride, size_t count, layout form,
+                             uint32_t *words)
+{
+    form.component = component;
+    for (size_t index = 0; index < count; index++)
+        for (size_t part = 0; part < (size_t)form.width; part++)
+            *words++ = convert(bytes + index * stride + part * component_bytes(component), &form);
+}
+
+/* The commonest layouts get loops of their own. */
+static void convert_items(const uint8_t *bytes, size_t stride, size_t count, layout form, uint32_t *words)
+{
+    bool unchanged = form.component == FLOAT || (form.component == UNSIGNED_INT && form.integers);
+    if (unchanged && stride == 4 * (size_t)form.width)
+        memcpy(words, bytes, count * stride);
+    else if (form.component == FLOAT)
+        convert_as(FLOAT, bytes, stride, count, form, words);
+    else if (form.component == UNSIGNED_SHORT)
+        convert_as(UNSIGNED_SHORT, bytes, stride, count, form, words);
+    else
+        convert_as(form.component, bytes, stride, count, form, words);
+}
+
 static bool check_layout(const layout *form, plait_error *error)
 {
     bool is_unsigned =
@@ -71,11 +94,20 @@ static uint32_t *read_items(gltf_file *file, const json_t *object, layout form, 
                   count, gltf_index(reference), view.size);
         return NULL;
     }
-    uint32_t *words = gltf_spend(file, count, 4 * width, error) ? allocate(count + 1, 4 * width, error) : NULL;
-    for (size_t index = 0; words && reference && index < count; index++)
-        for (size_t part = 0; part < width; part++)
-            words[index * width + part] = convert(view.bytes + offset + index * stride + part * size, &form);
+    uint32_t *words = gltf_spend(file, count, 4 * width, error)
+                          ? (reference ? allocate_bulk : allocate)(count + 1, 4 * width, error)
+                          : NULL;
+    if (words && reference && count > 0)
+        convert_items(view.bytes + offset, stride, count, form, words);
     return words;
+}
+
+static bool all_finite(const float *values, size_t count)
+{
+    int finite = 1;
+    for (size_t index = 0; index < count; index++)
+        finite &= fabsf(values[index]) < INFINITY;
+    return finite;
 }
 
 static bool apply_sparse(gltf_file *file, const json_t *sparse, layout form, gltf_values *values, plait_error *error)
@@ -123,11 +155,12 @@ static bool read_accessor(gltf_file *file, const json_t *item, gltf_wanted wante
     /* With no view and no other accessor to agree with, nothing else would bound it. */
     if (wanted.count == GLTF_ANY_COUNT && !json_object_get(item, "bufferView") && values->count > file->stored_bytes)
         return fail(error, "it claims %zu items, and has no buffer view that holds them" COPY_AGAIN, values->count);
-    for (size_t index = 0; !wanted.integers && !wanted.non_finite && index < values->count * (size_t)form.width;
-         index++)
-        if (!isfinite(plait_bits_float(values->integers[index])))
-            return fail(error, "item %zu is NaN or infinite", index / (size_t)form.width);
-    return true;
+    if (wanted.integers || wanted.non_finite || all_finite(values->floats, values->count * (size_t)form.width))
+        return true;
+    size_t index = 0;
+    while (isfinite(values->floats[index]))
+        index++;
+    return fail(error, "item %zu is NaN or infinite", index / (size_t)form.width);
 }
 
 bool gltf_read_accessor(gltf_file *file, const json_t *reference, gltf_wanted wanted, gltf_values *values,

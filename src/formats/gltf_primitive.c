@@ -17,6 +17,8 @@ enum {
     TRIANGLE_FAN,
 };
 
+#define STROKE_CORNERS 4
+
 typedef struct reading {
     gltf_file *file;
     mesh_model *model;
@@ -38,9 +40,15 @@ static bool read_attribute(reading *self, const json_t *attributes, const char *
            fail_in(self->error, "%s", name);
 }
 
+/* Among the file's vertices. */
+static size_t source_of(const reading *self, size_t vertex)
+{
+    return self->copies == 1 ? vertex : vertex / STROKE_CORNERS;
+}
+
 static const float *floats_of(const reading *self, const gltf_values *values, size_t vertex)
 {
-    return values->floats + vertex / self->copies * (size_t)values->width;
+    return values->floats + source_of(self, vertex) * (size_t)values->width;
 }
 
 /* A tetrahedron's half width, over the primitive's longest side. Many points should nearly touch, but many lines are
@@ -106,14 +114,14 @@ static bool read_surface(reading *self, const json_t *attributes)
         for (size_t index = 0; values.floats && index < self->primitive.vertex_count; index++) {
             mesh_vertex *vertex = &self->model->vertices.items[self->primitive.first_vertex + index];
             const float *given = floats_of(self, &values, index);
-            for (int part = 0; part < min_int(values.width, 4); part++)
-                if (flag == MESH_HAS_COLORS)
-                    vertex->color[part] = mesh_color_word(given[part]);
-                else if (flag == MESH_HAS_TANGENTS)
-                    vertex->tangent[part] =
-                        (int8_t)rintf(127.0f * plait_clamp(finite_or_zero(given[part]), -1.0f, 1.0f));
-                else
-                    (flag ? vertex->normal : vertex->uv[kind])[part] = finite_or_zero(given[part]);
+            for (int part = 0; flag == MESH_HAS_COLORS && part < min_int(values.width, 4); part++)
+                vertex->color[part] = mesh_color_word(given[part]);
+            for (int part = 0; flag == MESH_HAS_TANGENTS && part < 4; part++)
+                vertex->tangent[part] = (int8_t)rintf(127.0f * plait_clamp(finite_or_zero(given[part]), -1.0f, 1.0f));
+            for (int part = 0; flag == MESH_HAS_NORMALS && part < 3; part++)
+                vertex->normal[part] = finite_or_zero(given[part]);
+            for (int part = 0; !flag && part < 2; part++)
+                vertex->uv[kind][part] = finite_or_zero(given[part]);
         }
         free(values.floats);
     }
@@ -134,7 +142,7 @@ static bool read_influence_set(reading *self, const json_t *attributes, const ch
         array_extend(&model->influences, first + self->primitive.vertex_count, self->error);
     for (size_t slot = 0; done && slot < 4 * self->primitive.vertex_count; slot++) {
         float weight = plait_max(floats_of(self, &weights, slot / 4)[slot % 4], 0.0f);
-        uint32_t joint = weight > 0.0f ? joints.integers[slot / 4 / self->copies * 4 + slot % 4] : 0;
+        uint32_t joint = weight > 0.0f ? joints.integers[source_of(self, slot / 4) * 4 + slot % 4] : 0;
         done = joint <= UINT16_MAX || fail(self->error, "joint %u is out of range", joint);
         model->influences.items[first + slot / 4].weights[slot % 4] = weight;
         model->influences.items[first + slot / 4].joints[slot % 4] = (uint16_t)joint;
@@ -241,8 +249,11 @@ static bool read_triangles(reading *self, const json_t *reference, size_t mode)
     self->primitive.triangle_count = shapes * each;
     done = done && gltf_spend(self->file, 3 * each * shapes, sizeof(uint32_t), self->error) &&
            array_resize(&self->model->indices, first + 3 * each * shapes, self->error);
-    for (size_t shape = 0; done && shape < shapes; shape++)
-        write_shape(mode, shape, &list, self->model->indices.items + first + 3 * each * shape);
+    if (done && mode == TRIANGLES && reference && shapes > 0)
+        memcpy(self->model->indices.items + first, list.integers, 3 * shapes * sizeof(uint32_t));
+    else
+        for (size_t shape = 0; done && shape < shapes; shape++)
+            write_shape(mode, shape, &list, self->model->indices.items + first + 3 * each * shape);
     free(list.integers);
     return done;
 }
@@ -321,7 +332,8 @@ bool gltf_read_primitive(gltf_file *file, const json_t *object, mesh_model *mode
         !json_object_get(gltf_item(file, "accessors", json_object_get(attributes, "POSITION"), NULL), "bufferView"))
         return fail(error,
                     "it needs the extension KHR_draco_mesh_compression, which plait lacks; export it without that");
-    reading self = {file, model, .count = GLTF_ANY_COUNT, .copies = mode < TRIANGLES ? 4 : 1, .error = error};
+    reading self = {file, model, .count = GLTF_ANY_COUNT, .copies = mode < TRIANGLES ? STROKE_CORNERS : 1,
+                    .error = error};
     if (!read_vertices(&self, attributes, json_object_get(object, "targets"), mode))
         return false;
     self.primitive.material =
