@@ -126,8 +126,8 @@ bool mesh_file_read(const char *path, const plait_threads *threads, mesh_model *
 {
     *model = (mesh_model){0};
     bool done = gltf_names_file(path)          ? mesh_gltf_read(path, threads, model, error)
-                : path_ends_with(path, ".obj") ? mesh_obj_read(path, model, error)
-                : path_ends_with(path, ".ply") ? mesh_ply_read(path, model, error)
+                : path_ends_with(path, ".obj") ? mesh_obj_read(path, threads, model, error)
+                : path_ends_with(path, ".ply") ? mesh_ply_read(path, threads, model, error)
                                                : fail(error, "meshes are read from .gltf, .glb, .obj and .ply files");
     if (done && model->indices.count / 3 > MESH_MAX_ITEMS)
         done = fail(error, "it has more than %u triangles; split or simplify it", MESH_MAX_ITEMS);

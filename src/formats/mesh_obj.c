@@ -1,23 +1,17 @@
 /* Wavefront OBJ. Faces are gathered by material, and corners that agree in all three indices become one vertex. */
 #include "formats/mesh_readers.h"
+#include "formats/obj_statements.h"
 #include "formats/wavefront_text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    POSITIONS,
-    COORDINATES,
-    NORMALS,
-    LIST_COUNT,
-};
-
 typedef struct entry {
-    float values[6]; /* a position may have a colour after it */
+    float values[3];
 } entry;
 
 typedef struct corner {
-    uint32_t entries[LIST_COUNT]; /* from 1; 0 if there is none */
+    uint32_t entries[OBJ_LIST_COUNT]; /* from 1; 0 if there is none */
 } corner;
 
 typedef ARRAY(corner) corner_list;
@@ -26,7 +20,8 @@ typedef struct reading {
     mesh_model *model;
     const char *folder;
     plait_error *error;
-    ARRAY(entry) lists[LIST_COUNT];
+    ARRAY(entry) lists[OBJ_LIST_COUNT];
+    ARRAY(entry) colors;       /* of the positions, up to the last that has one */
     ARRAY(corner_list) groups; /* for each material */
     ARRAY(corner) face;
     ARRAY(polygon_corner) polygon;
@@ -36,66 +31,76 @@ typedef struct reading {
     json_t *libraries;    /* the names in each, by its path */
     const json_t *latest; /* of those */
     size_t material;
-    bool has_colors;
     bool has_library;
 } reading;
 
-static bool read_entry(reading *self, int list, char *line)
+static const entry white = {{1.0f, 1.0f, 1.0f}};
+
+/* A position may have a colour after it. */
+static bool read_entry(reading *self, const obj_statement *read)
 {
-    entry read = {{0.0f, 0.0f, 0.0f, 1.0f, 1.0f, 1.0f}};
-    int count = take_numbers(&line, 6, read.values);
     /* A degenerate triangle's normal is often written as NaN. */
-    if (count < (list == POSITIONS ? 3 : list == COORDINATES ? 1 : 0))
-        return fail(self->error, "\"%.32s\" is where a finite number should be", line);
-    if (count < 6)
-        read.values[3] = read.values[4] = read.values[5] = 1.0f;
-    self->has_colors |= list == POSITIONS && count == 6;
-    return array_push(&self->lists[list], read, self->error);
+    if (read->count < (read->kind == OBJ_POSITION ? 3u : read->kind == OBJ_COORDINATES ? 1u : 0u))
+        return fail(self->error, "\"%.32s\" is where a finite number should be", read->rest);
+    const float *numbers = read->numbers;
+    if (!array_push(&self->lists[read->kind], ((entry){{numbers[0], numbers[1], numbers[2]}}), self->error))
+        return false;
+    if (read->kind != OBJ_POSITION || read->count < 6)
+        return true;
+    while (self->colors.count + 1 < self->lists[OBJ_POSITION].count)
+        if (!array_push(&self->colors, white, self->error))
+            return false;
+    return array_push(&self->colors, ((entry){{numbers[3], numbers[4], numbers[5]}}), self->error);
 }
 
-static bool read_corner(reading *self, char **line, corner *result)
+static inline bool resolve(const reading *self, const obj_corner *written, corner *result)
 {
     static const char *const names[] = {"vertices", "texture coordinates", "normals"};
-    *result = (corner){0};
-    for (int list = 0; list < LIST_COUNT && (list == 0 || **line == '/'); list++) {
-        *line += list > 0;
-        if (list > 0 && (uint8_t) * *line <= '/' && **line != '-')
-            continue;
-        char *start = *line;
-        long long index = strtoll(start, line, 10);
+    for (int list = 0; list < OBJ_LIST_COUNT; list++) {
+        long long index = written->indices[list];
         long long count = (long long)self->lists[list].count;
-        if (*line == start)
-            return fail(self->error, "\"%.32s\" is where an index should be", start);
-        if (index == 0 || index > count || index < -count)
+        if (index != OBJ_NO_INDEX && (index == 0 || index > count || index < -count))
             return fail(self->error, "index %lld is out of range: there are %lld %s so far", index, count, names[list]);
-        result->entries[list] = (uint32_t)(index > 0 ? index : count + index + 1);
+        result->entries[list] = (uint32_t)(index > 0 ? index : index == OBJ_NO_INDEX ? 0 : count + index + 1);
     }
-    *line = skip_blanks(*line);
     return true;
 }
 
-static bool read_face(reading *self, char *line)
+/* Replaces the last `count` corners by those of their triangles. */
+static bool triangulate(reading *self, corner_list *group, size_t count)
 {
-    size_t count = 0;
-    for (; *line && *line != '#'; count++) {
-        if (!array_reserve(&self->face, count + 1, self->error) ||
-            !array_reserve(&self->polygon, count + 1, self->error) ||
-            !read_corner(self, &line, &self->face.items[count]))
-            return false;
-        const entry *position = &self->lists[POSITIONS].items[self->face.items[count].entries[POSITIONS] - 1];
-        self->polygon.items[count] =
-            (polygon_corner){{position->values[0], position->values[1], position->values[2]}, (uint32_t)count};
-    }
-    if (count < 3)
-        return fail(self->error, "a face needs 3 corners or more; the file may be cut off");
-    if (!array_resize(&self->order, 3 * (count - 2), self->error) ||
-        !array_extend(&self->groups, self->material + 1, self->error))
+    group->count -= count;
+    self->face.count = 0;
+    if (!array_append(&self->face, group->items + group->count, count, self->error) ||
+        !array_reserve(&self->polygon, count, self->error) ||
+        !array_resize(&self->order, 3 * (count - 2), self->error) ||
+        !array_reserve(group, group->count + self->order.count, self->error))
         return false;
+    for (size_t index = 0; index < count; index++) {
+        const float *xyz = self->lists[OBJ_POSITION].items[self->face.items[index].entries[OBJ_POSITION] - 1].values;
+        self->polygon.items[index] = (polygon_corner){{xyz[0], xyz[1], xyz[2]}, (uint32_t)index};
+    }
     polygon_triangulate(self->polygon.items, count, self->order.items);
     for (size_t index = 0; index < self->order.count; index++)
-        if (!array_push(&self->groups.items[self->material], self->face.items[self->order.items[index]], self->error))
-            return false;
+        group->items[group->count++] = self->face.items[self->order.items[index]];
     return true;
+}
+
+static bool read_face(reading *self, const obj_statement *face, const obj_corner *corners)
+{
+    if (!array_extend(&self->groups, self->material + 1, self->error))
+        return false;
+    corner_list *group = &self->groups.items[self->material];
+    if (!array_reserve(group, group->count + face->count, self->error))
+        return false;
+    for (size_t index = 0; index < face->count; index++)
+        if (!resolve(self, &corners[index], &group->items[group->count++]))
+            return false;
+    if (face->is_broken)
+        return fail(self->error, "\"%.32s\" is where an index should be", face->rest);
+    if (face->count < 3)
+        return fail(self->error, "a face needs 3 corners or more; the file may be cut off");
+    return face->count == 3 || triangulate(self, group, face->count);
 }
 
 /* Files that were joined from many name their library again for each object. */
@@ -145,42 +150,47 @@ static void use_material(reading *self, const char *name)
                  "its material \"%.200s\" is in none of its MTL files, so that is drawn grey", name);
 }
 
-static bool read_line(reading *self, char *line)
+static bool read_line(void *context, const obj_statement *read, const obj_corner *corners)
 {
-    static const char *const keys[] = {"v", "vt", "vn"};
-    const char *key = take_word(&line);
-    for (int list = 0; list < LIST_COUNT; list++)
-        if (strcmp(key, keys[list]) == 0)
-            return read_entry(self, list, line);
-    if (strcmp(key, "f") == 0)
-        return read_face(self, line);
-    if (strcmp(key, "usemtl") == 0)
-        use_material(self, line);
-    return strcmp(key, "mtllib") != 0 || read_libraries(self, line);
+    reading *self = context;
+    if (read->kind < OBJ_LIST_COUNT)
+        return read_entry(self, read);
+    if (read->kind == OBJ_FACE)
+        return read_face(self, read, corners);
+    if (read->kind == OBJ_MATERIAL)
+        use_material(self, read->rest);
+    return read->kind != OBJ_LIBRARY || read_libraries(self, read->rest);
 }
 
 static bool add_primitive(reading *self, int material)
 {
     mesh_model *model = self->model;
     const corner_list *group = &self->groups.items[material];
-    mesh_primitive primitive = {
-        .triangle_count = group->count / 3, .material = material, .attributes = self->has_colors ? MESH_HAS_COLORS : 0};
+    mesh_primitive primitive = {.triangle_count = group->count / 3,
+                                .material = material,
+                                .attributes = self->colors.count ? MESH_HAS_COLORS : 0};
     const uint32_t *indices = polygon_weld_corners(model, &primitive, group->items, sizeof(corner), self->error);
     if (!indices)
         return false;
-    for (size_t index = 0; index < group->count; index++) {
+    for (size_t index = 0, filled = 0; index < group->count; index++) {
+        if (indices[index] < filled)
+            continue;
+        filled++;
         const uint32_t *entries = group->items[index].entries;
-        const float *position = self->lists[POSITIONS].items[entries[POSITIONS] - 1].values;
+        const float *position = self->lists[OBJ_POSITION].items[entries[OBJ_POSITION] - 1].values;
         mesh_vertex *vertex = &model->vertices.items[primitive.first_vertex + indices[index]];
         memcpy(&model->positions.items[primitive.first_vertex + indices[index]], position, sizeof(mesh_position));
-        for (int channel = 0; self->has_colors && channel < 3; channel++)
-            vertex->color[channel] = mesh_color_word(plait_srgb_decode(position[3 + channel]));
-        if (entries[COORDINATES]) {
-            vertex->uv[0][0] = self->lists[COORDINATES].items[entries[COORDINATES] - 1].values[0];
-            vertex->uv[0][1] = 1.0f - self->lists[COORDINATES].items[entries[COORDINATES] - 1].values[1];
+        const entry *color =
+            entries[OBJ_POSITION] <= self->colors.count ? &self->colors.items[entries[OBJ_POSITION] - 1] : NULL;
+        for (int channel = 0; color && channel < 3; channel++)
+            vertex->color[channel] = mesh_color_word(plait_srgb_decode(color->values[channel]));
+        if (entries[OBJ_COORDINATES]) {
+            vertex->uv[0][0] = self->lists[OBJ_COORDINATES].items[entries[OBJ_COORDINATES] - 1].values[0];
+            vertex->uv[0][1] = 1.0f - self->lists[OBJ_COORDINATES].items[entries[OBJ_COORDINATES] - 1].values[1];
         }
-        if (entries[NORMALS]) {
-            memcpy(vertex->normal, self->lists[NORMALS].items[entries[NORMALS] - 1].values, sizeof vertex->normal);
+        if (entries[OBJ_NORMAL]) {
+            memcpy(vertex->normal, self->lists[OBJ_NORMAL].items[entries[OBJ_NORMAL] - 1].values,
+                   sizeof vertex->normal);
             primitive.attributes |= MESH_HAS_NORMALS;
         }
     }
@@ -188,27 +198,21 @@ static bool add_primitive(reading *self, int material)
     return array_push(&model->primitives, primitive, self->error);
 }
 
-bool mesh_obj_read(const char *path, mesh_model *model, plait_error *error)
+bool mesh_obj_read(const char *path, const plait_threads *threads, mesh_model *model, plait_error *error)
 {
-    size_t size;
-    char *text = file_read_all(path, SIZE_MAX / 2, &size, error);
-    char *folder = text ? path_folder(path, error) : NULL;
+    char *folder = path_folder(path, error);
     reading self = {model, folder, error, .names = json_object(), .libraries = json_object()};
     bool done = folder && array_push(&model->materials, mesh_plain_material(0.8f), error) &&
-                (strlen(text) == size || fail(error, "it is not text in UTF-8, as an OBJ file is"));
-    char *next = done ? skip_byte_order_mark(text) : NULL;
-    size_t number = 1;
-    for (char *line; done && (line = take_line(&next)); number++)
-        done = read_line(&self, line) || fail_in(error, "line %zu", number);
-    free(text);
-    if (done && self.has_colors)
+                obj_read_statements(path, threads, read_line, &self, error);
+    if (done && self.colors.count)
         model->materials.items[0] = mesh_plain_material(1.0f);
     for (size_t material = 0; material < self.groups.count; material++) {
         done = done && (self.groups.items[material].count == 0 || add_primitive(&self, (int)material));
         free(self.groups.items[material].items);
     }
-    for (int list = 0; list < LIST_COUNT; list++)
+    for (int list = 0; list < OBJ_LIST_COUNT; list++)
         free(self.lists[list].items);
+    free(self.colors.items);
     free(self.groups.items);
     free(self.face.items);
     free(self.polygon.items);

@@ -8,8 +8,8 @@
 #include <stdatomic.h>
 
 bool mesh_gltf_read(const char *path, const plait_threads *threads, mesh_model *model, plait_error *error);
-bool mesh_obj_read(const char *path, mesh_model *model, plait_error *error);
-bool mesh_ply_read(const char *path, mesh_model *model, plait_error *error);
+bool mesh_obj_read(const char *path, const plait_threads *threads, mesh_model *model, plait_error *error);
+bool mesh_ply_read(const char *path, const plait_threads *threads, mesh_model *model, plait_error *error);
 
 /* What one model's images have decoded to, beyond what their sizes account for. Threads may share it. */
 typedef struct image_excess {
@@ -44,8 +44,9 @@ typedef struct polygon_corner {
 
 /* Writes the `index` of 3 * (count - 2) corners, for a polygon that may be concave. Reorders `corners`. */
 void polygon_triangulate(polygon_corner *corners, size_t count, uint32_t *indices);
-/* Adds a primitive's indices, which it returns, and a blank vertex for each corner that differs as bytes. Of the
- * primitive's counts, set only that of its triangles. */
+/* Adds a primitive's indices, which it returns, and a blank vertex for each corner that differs as bytes, in the
+ * order in which they first appear. A corner starts with the 32-bit index of its position. Of the primitive's counts,
+ * set only that of its triangles. */
 uint32_t *polygon_weld_corners(mesh_model *model, mesh_primitive *primitive, const void *corners, size_t corner_bytes,
                                plait_error *error);
 /* Turns each triangle's front to the side of its normals. OBJ and PLY files need not agree on that, and a surface that

@@ -43,7 +43,8 @@ typedef struct ply_element {
     size_t record_bytes; /* the least, if it varies */
     bool has_lists;
     bool native_floats; /* a record is an array of this machine's floats */
-    size_t *marks;      /* if records vary in size, where every PLY_RECORDS_PER_MARK-th starts, and the last ends */
+    bool unsigned_bytes;
+    size_t *marks; /* if records vary in size, where every PLY_RECORDS_PER_MARK-th starts, and the last ends */
 } ply_element;
 
 typedef struct ply_file {
@@ -102,3 +103,4 @@ bool ply_find_white(const ply_file *ply, const ply_element *element, const int c
                     plait_error *error);
 /* For callers that walk a record themselves, to get at its lists. */
 bool ply_read_value(ply_cursor *cursor, ply_type type, double *value, plait_error *error);
+bool ply_read_values(ply_cursor *cursor, ply_type type, size_t count, double *values, plait_error *error);

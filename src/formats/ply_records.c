@@ -168,6 +168,21 @@ bool ply_read_value(ply_cursor *cursor, ply_type type, double *value, plait_erro
     return bytes != NULL;
 }
 
+bool ply_read_values(ply_cursor *cursor, ply_type type, size_t count, double *values, plait_error *error)
+{
+    size_t size = ply_type_bytes(type);
+    if (cursor->ply->encoding == PLY_LITTLE_ENDIAN && type >= PLY_INT32 && count * size <= available(cursor)) {
+        for (size_t index = 0; index < count; index++)
+            values[index] = binary_value(cursor->window + cursor->used + index * size, type, false);
+        cursor->used += count * size;
+        return true;
+    }
+    for (size_t index = 0; index < count; index++)
+        if (!ply_read_value(cursor, type, &values[index], error))
+            return false;
+    return true;
+}
+
 static bool skip_list(ply_cursor *cursor, const ply_property *list, double length, plait_error *error)
 {
     if (!(length >= 0.0 && length <= UINT32_MAX) || length != (uint32_t)length)
@@ -209,6 +224,11 @@ static bool read_fixed_record(ply_cursor *cursor, double *restrict values, plait
             values[index] = binary_value(bytes + index * sizeof(float), PLY_FLOAT32, false);
         return true;
     }
+    if (element->unsigned_bytes) {
+        for (size_t index = 0; index < count; index++)
+            values[index] = bytes[index];
+        return true;
+    }
     for (size_t index = 0; index < count; index++) {
         ply_type type = element->properties.items[index].type;
         values[index] = binary_value(bytes, type, cursor->ply->encoding == PLY_BIG_ENDIAN);
@@ -232,6 +252,12 @@ static bool skip_to_record(ply_cursor *cursor, size_t record, plait_error *error
         cursor->record = record;
         return skip_tokens(cursor, tokens, error);
     }
+    /* Most meshes' faces are only a byte and that many indices. */
+    const ply_property *list = cursor->element->properties.items;
+    if (cursor->ply->encoding != PLY_ASCII && cursor->element->properties.count == 1 && list->length_type == PLY_UINT8)
+        for (size_t size = ply_type_bytes(list->type); cursor->record < record && available(cursor) > UINT8_MAX * size;
+             cursor->record++)
+            cursor->used += 1 + cursor->window[cursor->used] * size;
     double values[PLY_MAX_PROPERTIES];
     while (cursor->record < record)
         if (!ply_read_record(cursor, values, error))
@@ -258,11 +284,13 @@ bool ply_seek(ply_cursor *cursor, const ply_file *ply, const ply_element *elemen
 
 static void measure_record(ply_element *element, ply_encoding encoding)
 {
+    element->unsigned_bytes = true;
     element->native_floats = encoding == PLY_LITTLE_ENDIAN;
     for (size_t index = 0; index < element->properties.count; index++) {
         const ply_property *property = &element->properties.items[index];
         element->has_lists |= property->is_list;
         element->native_floats &= !property->is_list && property->type == PLY_FLOAT32;
+        element->unsigned_bytes &= property->type == PLY_UINT8;
         /* In text, a value takes at least a space and a digit. */
         element->record_bytes +=
             encoding == PLY_ASCII ? 2 : ply_type_bytes(property->is_list ? property->length_type : property->type);

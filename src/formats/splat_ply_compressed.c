@@ -86,8 +86,11 @@ static bool decode_bands(const packed_layout *layout, splat_batch *batch, plait_
         if (!ply_read_record(&cursor, values, error))
             return false;
         float *harmonics = splat_batch_harmonics(batch, index);
+        for (int value = 3; value < 3 * batch->terms; value++)
+            harmonics[value] = (float)values[layout->harmonics.columns[value]];
+        /* Apart from the gathering, this is a vector loop. */
         for (int value = 3; value < 3 * batch->terms; value++) {
-            float byte = (float)values[layout->harmonics.columns[value]];
+            float byte = harmonics[value];
             harmonics[value] = byte == 0.0f ? -4.0f : byte == 255.0f ? 4.0f : (byte + 0.5f) / 32.0f - 4.0f;
         }
     }

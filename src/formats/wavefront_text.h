@@ -55,7 +55,7 @@ static inline int take_numbers(char **line, int most, float *values)
     for (; count < most; count++) {
         double value;
         const char *end = decimal_parse(*line, &value);
-        if (!end || (*end && !strchr(" \t#", *end)) || !isfinite((float)value))
+        if (!end || (*end != ' ' && *end && *end != '\t' && *end != '#') || !isfinite((float)value))
             break;
         values[count] = (float)value;
         *line = skip_blanks(*line + (end - *line));
