@@ -59,6 +59,9 @@ class Bench:
             "PLAIT_PYTHON": sys.executable,
             "PYTHONPATH": os.pathsep.join([str(ROOT / "python"), str(ROOT / "bench"), *sys.path]),
         }
+        # An installed package has its bytecode.
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        self.run_once(sys.executable, "-c", "import survey.probe")
         self.empty_frames: dict[tuple[int, int], float] = {}
         self.empty = self.run(self.tool("launch"))["process"]
         self.numpy = self.run(sys.executable, "-c", "import numpy")["process"] - self.empty
@@ -84,8 +87,9 @@ class Bench:
     def run(self, *command: object) -> Report:
         """The least of each figure, over as many runs as are quick."""
         best, spent_ms = self.run_once(*command)
-        for _ in range(MOST_REPEATS - 1):
-            if spent_ms < self.repeat_ms:
+        for count in range(1, MOST_REPEATS):
+            # A first run can be far slower: a virtual machine has given its free memory back to the host.
+            if spent_ms < self.repeat_ms * (3 if count == 1 and not self.gpu else 1):
                 report, wall_ms = self.run_once(*command)
                 best = {name: min(value, report[name]) for name, value in best.items()}
                 spent_ms += wall_ms
