@@ -25,3 +25,10 @@ foreach(source IN LISTS test_sources)
 endforeach()
 target_link_libraries(test_ray_trees PRIVATE plait_rays)
 add_subdirectory(mock_cuda)
+
+if(MPI_C_FOUND)
+  add_executable(leave_in_haste mpi/leave_in_haste.c)
+  target_link_libraries(leave_in_haste PRIVATE plait_internal MPI::MPI_C)
+  # The module's calls must find this program's functions before MPI's.
+  set_target_properties(leave_in_haste PROPERTIES ENABLE_EXPORTS ON C_VISIBILITY_PRESET default)
+endif()

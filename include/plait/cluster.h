@@ -24,8 +24,8 @@ PLAIT_API bool plait_cluster_is_launched(void);
 
 /* Starts MPI, unless the program has; it must then have asked for MPI_THREAD_MULTIPLE. */
 PLAIT_API plait_cluster *plait_cluster_join(plait_error *error);
-/* Destroy its engines first. MPI can't end in order once a rank is lost, so this then ends the whole job, with that
- * exit status. Takes NULL. */
+/* On the thread that joined, once its engines are destroyed. It waits for the other ranks. MPI can't end in order once
+ * one is lost, so this then ends the whole job, with that exit status. Takes NULL. */
 PLAIT_API void plait_cluster_leave(plait_cluster *cluster, int exit_status);
 
 PLAIT_API int plait_cluster_rank(const plait_cluster *cluster);

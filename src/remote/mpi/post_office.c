@@ -125,10 +125,11 @@ static void free_office(post_office *self)
             free(lists[index]);
         }
     free(self->peers);
+    free(self->sent_counts);
     free(self);
 }
 
-static bool has_lost_any(const post_office *self)
+bool has_lost_any(const post_office *self)
 {
     for (int rank = 0; rank < self->public.rank_count; rank++)
         if (is_watched(self, rank) && !self->peers[rank].has_left && (self->peers[rank].loss || self->closing_ms > 0.0))
@@ -141,6 +142,8 @@ static void close_office(transport *public, int exit_status)
     post_office *self = (post_office *)public;
     pthread_mutex_lock(&self->lock);
     farewell own = {has_lost_any(self), exit_status};
+    if (public->rank == 0)
+        self->ending = own;
     self->closing_ms = clock_ms() + (public->rank == 0 ? CLOSING_MS : INFINITY);
     for (int rank = 0; rank < public->rank_count; rank++) {
         letter *last = is_watched(self, rank) ? address_letter(self, rank, PORT_FAREWELL, sizeof own) : NULL;
@@ -163,13 +166,17 @@ static void close_office(transport *public, int exit_status)
 static bool start_mpi(post_office *self, plait_error *error)
 {
     int is_started = 0;
+    int has_ended = 0;
     int level = MPI_THREAD_SINGLE;
+    MPI_Finalized(&has_ended);
+    if (has_ended)
+        return fail(error, "MPI has ended, and can't start again; join a cluster only once, or start MPI yourself");
     MPI_Initialized(&is_started);
     self->owns_mpi = !is_started;
     int needed = is_started ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED;
     if ((is_started ? MPI_Query_thread(&level) : MPI_Init_thread(NULL, NULL, needed, &level)) != MPI_SUCCESS ||
         level < needed)
-        return fail(error, "MPI did not start with support for threads");
+        return fail(error, "MPI did not start with %s", is_started ? "MPI_THREAD_MULTIPLE" : "support for threads");
     MPI_Comm machine;
     MPI_Comm_dup(MPI_COMM_WORLD, &self->world);
     MPI_Comm_rank(self->world, &self->public.rank);
@@ -201,10 +208,11 @@ static transport *open_office(plait_error *error)
     for (int index = 0; index < BELL_COUNT; index++)
         pthread_cond_init(&self->bells[index], NULL);
     self->peers = start_mpi(self, error) ? allocate((size_t)self->public.rank_count, sizeof *self->peers, error) : NULL;
+    self->sent_counts = self->peers ? allocate((size_t)self->public.rank_count, sizeof(unsigned), error) : NULL;
     for (int rank = 0; self->peers && rank < self->public.rank_count; rank++)
         self->peers[rank].heard_ms = clock_ms();
-    if (self->peers && (pthread_create(&self->thread, NULL, post_office_run, self) == 0 ||
-                        fail(error, "can't start a thread for MPI")))
+    if (self->sent_counts && (pthread_create(&self->thread, NULL, post_office_run, self) == 0 ||
+                              fail(error, "can't start a thread for MPI")))
         return &self->public;
     free_office(self);
     return NULL;

@@ -46,6 +46,8 @@ typedef struct post_office {
     pthread_cond_t posted;
     pthread_cond_t bells[BELL_COUNT]; /* by port */
     peer *peers;
+    unsigned *sent_counts; /* of letters, to each rank */
+    unsigned due_count;    /* from all of them, once they have closed */
     letter *to_send;
     letter *sending;
     letter *arriving;
@@ -65,6 +67,8 @@ static inline bool is_watched(const post_office *self, int rank)
 {
     return (rank == 0) != (self->public.rank == 0);
 }
+
+bool has_lost_any(const post_office *self);
 
 /* The thread. */
 void *post_office_run(void *office);

@@ -9,6 +9,7 @@
 #define BEAT_MS 100.0
 /* A rank that gives up on rank 0 ends the job, so it is in no hurry. */
 #define DISPLAY_SILENCE_MS 120000.0
+#define SETTLING_MS 30000.0
 #define SHORTEST_SLEEP_MS 0.02
 #define LONGEST_SLEEP_MS 2.0
 #define IDLE_SLEEP_SHARE (1.0 / 32.0)
@@ -19,6 +20,7 @@ typedef struct rounds {
     double now_ms;
     double active_ms;
     double beat_ms;
+    unsigned received_count;
     bool probes_each; /* with a rank dead, a fault-tolerant MPI refuses to probe for any */
 } rounds;
 
@@ -44,6 +46,7 @@ static void start_sending(rounds *self, letter *next)
     check_status(office, next->rank,
                  MPI_Isend(next->contents.bytes.items, (int)next->contents.bytes.count, MPI_BYTE, next->rank,
                            next->port, office->world, &next->request));
+    office->sent_counts[next->rank]++;
     letter_append(&office->sending, next);
 }
 
@@ -65,7 +68,8 @@ static bool start_receiving(rounds *self, int rank)
     office->peers[status.MPI_SOURCE].heard_ms = self->now_ms;
     letter *next = letter_take_spare(office, (size_t)count);
     if (!next || !array_resize(&next->contents.bytes, (size_t)count, NULL)) {
-        lose(office, status.MPI_SOURCE, "sent more than there is memory for");
+        /* Only rank 0 can go on without another. The rest would wait for the letter for ever. */
+        lose(office, office->public.rank == 0 ? status.MPI_SOURCE : 0, "sent more than there is memory for");
         if (next)
             letter_recycle(office, next);
         return false;
@@ -74,6 +78,7 @@ static bool start_receiving(rounds *self, int rank)
     next->port = status.MPI_TAG;
     next->request = MPI_REQUEST_NULL;
     check_status(office, next->rank, MPI_Imrecv(next->contents.bytes.items, count, MPI_BYTE, &matched, &next->request));
+    self->received_count++;
     letter_append(&office->arriving, next);
     return true;
 }
@@ -204,17 +209,44 @@ static void make_round(rounds *self)
         keep_in_touch(self);
 }
 
+static void rest(const rounds *self)
+{
+    post_office *office = self->office;
+    double sleep_ms = (self->now_ms - self->active_ms) * (is_moving(office) ? MOVING_SLEEP_SHARE : IDLE_SLEEP_SHARE);
+    struct timespec wake = clock_timespec(clock_ms() + fmin(fmax(sleep_ms, SHORTEST_SLEEP_MS), LONGEST_SLEEP_MS));
+    pthread_cond_clockwait(&office->posted, &office->lock, CLOCK_MONOTONIC, &wake);
+}
+
+/* MPI may end, and letters be freed, only once every send has been received and every request has ended. The other
+ * ranks bid each other no farewell, so all add up how many letters each is due. Returns whether they have come. */
+static bool settle(rounds *self)
+{
+    post_office *office = self->office;
+    double deadline_ms = clock_ms() + SETTLING_MS;
+    int is_counted = 0;
+    MPI_Request counting;
+    if (MPI_Ireduce_scatter_block(office->sent_counts, &office->due_count, 1, MPI_UNSIGNED, MPI_SUM, office->world,
+                                  &counting) != MPI_SUCCESS)
+        return false;
+    for (; self->now_ms < deadline_ms && MPI_Test(&counting, &is_counted, MPI_STATUS_IGNORE) == MPI_SUCCESS;
+         rest(self)) {
+        make_round(self);
+        if (is_counted && self->received_count == office->due_count && !office->sending && !office->arriving)
+            return true;
+    }
+    return false;
+}
+
 void *post_office_run(void *context)
 {
     post_office *office = context;
     rounds self = {office, .active_ms = clock_ms(), .beat_ms = clock_ms()};
     prctl(PR_SET_TIMERSLACK, 1000);
     pthread_mutex_lock(&office->lock);
-    for (make_round(&self); !has_closed(&self); make_round(&self)) {
-        double sleep_ms = (self.now_ms - self.active_ms) * (is_moving(office) ? MOVING_SLEEP_SHARE : IDLE_SLEEP_SHARE);
-        struct timespec wake = clock_timespec(clock_ms() + fmin(fmax(sleep_ms, SHORTEST_SLEEP_MS), LONGEST_SLEEP_MS));
-        pthread_cond_clockwait(&office->posted, &office->lock, CLOCK_MONOTONIC, &wake);
-    }
+    for (make_round(&self); !has_closed(&self); make_round(&self))
+        rest(&self);
+    if (!office->ending.is_aborting && !has_lost_any(office) && !settle(&self))
+        office->ending.is_aborting = true;
     pthread_mutex_unlock(&office->lock);
     return NULL;
 }
