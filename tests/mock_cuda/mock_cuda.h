@@ -14,6 +14,7 @@ typedef struct mock_gpu {
     int multiprocessors;
     unsigned peers; /* a bit for each GPU whose memory it can be given access to */
     int fresh_byte; /* that its new memory is full of, in place of what kernels would write */
+    bool hurries;   /* a wait for one of its streams first lets the others run as far as they may */
     bool lacks_kernels;
     bool damages_peer_copies;
     bool damages_fetches; /* from pinned memory */

@@ -81,9 +81,27 @@ static cudaError_t run_until(stream_place end)
     return stream ? gpu_status(stream_gpu(stream)) : cudaSuccess;
 }
 
+static bool has_passed(stream_place place)
+{
+    return !place.stream || place.stream->done_count >= place.count;
+}
+
+static cudaError_t await_place(stream_place end)
+{
+    bool hurries = end.stream && machine.gpus[stream_gpu(end.stream)].given.hurries;
+    for (size_t index = 0; hurries && index < machine.handles.count; index++) {
+        cudaStream_t other = (cudaStream_t)machine.handles.items[index];
+        if (other->own.kind != STREAM || other == end.stream || stream_gpu(other) != stream_gpu(end.stream))
+            continue;
+        while (other->done_count < other->work.count && has_passed(other->work.items[other->done_count].awaited))
+            run_until((stream_place){other, other->done_count + 1});
+    }
+    return run_until(end);
+}
+
 static cudaError_t run_all(cudaStream_t stream)
 {
-    return stream ? run_until((stream_place){stream, stream->work.count}) : cudaErrorInvalidValue;
+    return stream ? await_place((stream_place){stream, stream->work.count}) : cudaErrorInvalidValue;
 }
 
 cudaError_t finish_gpu(int gpu)
@@ -259,13 +277,12 @@ cudaError_t cudaEventQuery(cudaEvent_t event)
 {
     ENTRY;
     current_context();
-    return handle_is_live(event, "event") ? run_until(event->place) : cudaErrorInvalidValue;
+    return handle_is_live(event, "event") ? await_place(event->place) : cudaErrorInvalidValue;
 }
 
 static bool has_time(cudaEvent_t event)
 {
-    return handle_is_live(event, "event") && event->is_timed && event->place.stream &&
-           event->place.stream->done_count >= event->place.count;
+    return handle_is_live(event, "event") && event->is_timed && event->place.stream && has_passed(event->place);
 }
 
 cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)

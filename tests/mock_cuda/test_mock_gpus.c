@@ -9,7 +9,7 @@
 #include <fcntl.h>
 
 /* Peer access runs one way between the first two, and the last has none. */
-static const mock_gpu mixed[] = {{90, 132}, {86, 82, .peers = 1 << 0}, {120, 170}, {0}};
+static const mock_gpu mixed[] = {{90, 132}, {86, 82, .peers = 1 << 0, .hurries = true}, {120, 170}, {0}};
 static const mock_gpu peers[] = {{80, 108, .peers = 1 << 1}, {80, 108, .peers = 1 << 0}, {0}};
 
 static char noted[8192];
@@ -288,12 +288,14 @@ static const plait_engine_desc hungry_engines[] = {
     {NULL, "cuda:2/2,cpu", .notes = {keep_note}, .onload = "post"},
 };
 
-/* Ends the refusals, and returns whether there were any. What has another way, as a live frame has, only notes one. */
-static bool check_refusals(bool done, const plait_error *error)
+/* Ends the refusals, and returns whether there were any. A live frame, or a link that has another way, only notes one.
+ * The display takes over from a pipeline's helper without a word. */
+static bool check_refusals(const plait_engine_desc *desc, bool done, const plait_error *error)
 {
     bool was_refused = mock_cuda_refuse(0, 0) > 0;
+    bool must_tell = was_refused && desc->split && strcmp(desc->split, "even") == 0;
     const char *told = done ? noted : error->message;
-    if ((!done || noted[0]) && !(strstr(told, "out of") && strstr(told, "memory")))
+    if ((!done || must_tell) && !(strstr(told, "out of") && strstr(told, "memory")))
         fail_msg("memory was refused, and plait said \"%s\"", told);
     noted[0] = '\0';
     return was_refused;
@@ -315,7 +317,7 @@ static void test_an_engine_outlives_each_lack_of_memory(void **state)
             bool done = engine
                             ? try_frame(engine, (plait_frame_desc){.foveation = 0.2f * number}, number, &frame, &error)
                             : (engine = plait_engine_create(&desc, &error)) != NULL;
-            refusal_count += check_refusals(done, &error);
+            refusal_count += check_refusals(&desc, done, &error);
             number += done;
         }
         assert_true(refusal_count > 20);
@@ -338,7 +340,7 @@ static bool starve(plait_engine_desc desc, plait_frame_desc frame_desc, int gran
         done = try_frame(engine, frame_desc, number, &frame, &error);
     plait_engine_destroy(engine);
     assert_clean_end();
-    return check_refusals(done, &error);
+    return check_refusals(&desc, done, &error);
 }
 
 static void test_an_engine_ends_cleanly_wherever_memory_runs_out(void **state)
