@@ -110,8 +110,8 @@ PLAIT_API bool plait_scene_add_file(plait_scene *scene, const char *path, plait_
 PLAIT_API bool plait_scene_add_demo(plait_scene *scene, plait_error *error);
 /* Returns the element's index. */
 PLAIT_API int plait_scene_add(plait_scene *scene, const plait_element_desc *desc, plait_error *error);
-/* No other index changes, and a later element of the same file, options and layer may get this one. What was loaded for
- * it stays loaded until the scene is destroyed. */
+/* No other index changes, and a later element of the same renderer and layer may get this one. A file that no element
+ * has any more is unloaded everywhere, once each engine has drawn a frame without it. To keep it, hide the element. */
 PLAIT_API bool plait_scene_remove(plait_scene *scene, int element, plait_error *error);
 /* Lets elements name a renderer of your own (renderer.h). The struct is copied; what it points to is not. */
 PLAIT_API bool plait_scene_add_renderer(plait_scene *scene, const struct plait_renderer *renderer, plait_error *error);

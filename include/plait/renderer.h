@@ -270,11 +270,12 @@ typedef struct plait_renderer {
      * refuses an element that has no file. A plug-in's is ignored. */
     bool (*accepts)(const char *path);
 
-    /* Once for each file and set of options. */
+    /* Once for each file and set of options. `unload` comes, on any thread, when no element or device has it. */
     bool (*load)(void *user, const plait_load *load, plait_asset *asset, plait_error *error);
     void (*unload)(void *asset);
 
-    /* Once on each device that it draws on: scratch memory for all its jobs there, which run one after another. */
+    /* Once on each device that it draws on: scratch memory for all its jobs there, which run one after another. It
+     * is closed with any `detach`, and opened again if need be, so it may keep pointers to assets and attachments. */
     bool (*open)(void *user, const plait_device *device, void **workspace, plait_error *error);
     void (*close)(const plait_device *device, void *workspace);
 

@@ -112,7 +112,7 @@ class Element:
         return describe_call(report)
 
     def remove(self) -> None:
-        """Its file stays loaded, so adding that again is quick."""
+        """Its file is unloaded unless another element has it. To keep that, hide the element instead."""
         with self._handle as scene:
             call(library.plait_scene_remove, scene, self.index)
         # A later element may get the index.

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <limits.h>
+#include <stdint.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -22,6 +23,9 @@ bool file_read(const input_file *file, size_t offset, void *buffer, size_t bytes
 
 /* The whole file and a NUL after it, if it has no more than limit_bytes. */
 void *file_read_all(const char *path, size_t limit_bytes, size_t *size, plait_error *error);
+
+/* A digest that changes when the file is written, or any file directly in the folder. 0 if there is none. */
+uint64_t file_version(const char *path);
 
 bool path_is_folder(const char *path);
 const char *path_base_name(const char *path);

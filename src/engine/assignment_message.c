@@ -93,10 +93,10 @@ static bool update_here(assignment_reader *self, plait_element *element, const s
     if (!array_extend(&self->states, (size_t)element->index + 1, error))
         return false;
     own_state *kept = &self->states.items[element->index];
-    if (kept->asset != asset) {
+    if (kept->asset_number != asset->number) {
         free(kept->bytes);
         *kept = (own_state){.bytes = allocate(1, asset->loaded.state_bytes, error)};
-        kept->asset = kept->bytes ? asset : NULL;
+        kept->asset_number = kept->bytes ? asset->number : 0;
     }
     element->state = kept->bytes;
     bool is_due = kept->next_frame != setup->number + 1;

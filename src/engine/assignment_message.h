@@ -6,7 +6,7 @@
 
 /* The state of an element that is updated where it is drawn. */
 typedef struct own_state {
-    const scene_asset *asset;
+    uint64_t asset_number;
     void *bytes;
     uint64_t next_frame;
 } own_state;

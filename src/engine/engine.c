@@ -71,6 +71,15 @@ bool engine_spare_worker(plait_engine *engine, worker **spare, plait_error *erro
     return *spare || !has_room;
 }
 
+void engine_tidy(plait_engine *engine)
+{
+    if (engine->tidied_change_count == engine->scene->asset_change_count)
+        return;
+    engine->tidied_change_count = engine->scene->asset_change_count;
+    for (size_t index = 0; index < engine->workers.count; index++)
+        worker_tidy(engine->workers.items[index]);
+}
+
 flight *engine_flight(plait_engine *engine, int index, plait_error *error)
 {
     if (!array_extend(&engine->flights, (size_t)index + 1, error))

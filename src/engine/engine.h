@@ -135,6 +135,7 @@ struct plait_engine {
     modelled_bus bus;
     device_list devices;
     ARRAY(worker *) workers;
+    uint64_t tidied_change_count; /* of the scene's assets */
     worker *main_workers[PLAIT_MAX_DEVICES];
     device_place places[PLAIT_MAX_DEVICES];
     int device_count; /* that have one */
@@ -142,7 +143,8 @@ struct plait_engine {
     plait_cluster *cluster; /* NULL if there is none */
     int scene_number;       /* by which the ranks know the scene */
     size_t shared_file_count;
-    size_t shared_asset_count;
+    ARRAY(const scene_asset *) shared_assets; /* that the ranks have, by their indices; they are held */
+    uint64_t shared_change_count;
     uint64_t exchange_count;
     float merged_share; /* of the layers' packed bytes that were left when the ranks last composited them, or 0 */
     rank_trial ranks_on_trial;
@@ -212,6 +214,8 @@ bool engine_add_cpu(plait_engine *engine, plait_error *error);
 bool engine_spare_worker(plait_engine *engine, worker **spare, plait_error *error);
 /* The flight at that index, made if it is new. */
 flight *engine_flight(plait_engine *engine, int index, plait_error *error);
+/* After a frame, so that a child is not ended between one element and its successor. */
+void engine_tidy(plait_engine *engine);
 bool engine_has_errand(const plait_engine *engine, const worker *runner);
 
 /* remote_devices.c */
@@ -225,7 +229,7 @@ double engine_quiet_ms(const plait_engine *engine, int device_index);
 void flight_learn_latency(plait_engine *engine, const flight *ended);
 
 /* rank_scenes.c */
-/* Has every rank load what is new in the scene. */
+/* Has every rank load what is new in the scene, and unload what has left it. */
 bool engine_share_scene(plait_engine *engine, plait_error *error);
 /* Once their devices' workers have ended. */
 void engine_end_shared_scene(plait_engine *engine);
@@ -285,6 +289,8 @@ bool slow_layers_leave_flight(const plait_engine *engine, flight *landed, plait_
 bool slow_layer_fail(plait_engine *engine, int layer, const char *cause, plait_error *error);
 /* Takes in what has ended. Sets *fresh if that is a new picture. */
 bool slow_layers_collect(plait_engine *engine, double budget_ms, bool *fresh, plait_error *error);
+/* For a layer whose elements have all been removed. */
+void slow_layer_forget(layer_state *state);
 /* Lets those that have become quick rejoin the flights, and when a view is refined, all but the slowest. */
 void slow_layers_release(plait_engine *engine, bool refining);
 /* The layers must be laid out. */

@@ -14,8 +14,10 @@ static bool update_layer(plait_engine *engine, size_t index, plait_error *error)
     layer_state *state = &engine->layers.items[index];
     state->shown = false;
     state->locked_quality = 0.0f;
+    bool is_vacant = true;
     for (size_t member = 0; member < layer->elements.count; member++) {
         scene_element *element = &engine->scene->elements.items[layer->elements.items[member]];
+        is_vacant &= element->is_removed;
         if (!element->visible)
             continue;
         sequence_seek(element, engine->setup.time);
@@ -24,6 +26,8 @@ static bool update_layer(plait_engine *engine, size_t index, plait_error *error)
         if (renderer->update && !renderer->update(&element->public, engine->setup.time, error))
             return fail_in(error, "%s", layer->label);
     }
+    if (is_vacant)
+        slow_layer_forget(state);
     return true;
 }
 

@@ -262,6 +262,7 @@ bool plait_render(plait_engine *engine, const plait_frame_desc *desc, plait_fram
                 finishing_end(engine, frame, error);
     display->backend->leave(display);
     engine->setup.number++;
+    engine_tidy(engine);
     if (!done && !setup.live)
         settle(engine);
     return done && describe_frame(engine, frame, error);

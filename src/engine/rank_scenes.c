@@ -3,6 +3,7 @@
 #include "engine/engine.h"
 
 #include "remote/file_mirror.h"
+#include "scene/asset_life.h"
 #include "scene/asset_message.h"
 
 #include <stdlib.h>
@@ -100,31 +101,69 @@ static bool share_files(sharing *self, plait_error *error)
     return done;
 }
 
+/* Where there is no answer, a rank that can't be reached does not matter. */
+static void tell_ranks(const plait_engine *engine, message_kind kind, int asset_index)
+{
+    message notice = {0};
+    for (int rank = 1; engine->scene_number > 0 && rank < engine->cluster->post->rank_count; rank++) {
+        rank_conduit line = cluster_conduit(engine->cluster, rank, CONTROL_PORT);
+        message_begin(&notice, kind);
+        message_pass(&notice, &(int){engine->scene_number}, sizeof(int));
+        if (kind == MESSAGE_UNLOAD)
+            PASS(&notice, asset_index);
+        conduit_send(&line.public, &notice, NULL);
+    }
+    message_free(&notice);
+}
+
+static bool ranks_are_idle(const plait_engine *engine)
+{
+    for (int index = 0; index < engine->device_count; index++)
+        if (engine->places[index].rank > 0 && !worker_wait(engine->main_workers[index], 0.0))
+            return false;
+    return true;
+}
+
+/* An assignment that is on its way may still name an asset, so unloading waits for a frame that finds none. */
 static bool share_assets(sharing *self, plait_error *error)
 {
     plait_engine *engine = self->engine;
-    for (; engine->shared_asset_count < engine->scene->assets.count; engine->shared_asset_count++) {
-        const scene_asset *asset = engine->scene->assets.items[engine->shared_asset_count];
-        asset_request request = asset_request_for(asset);
-        if (!renderer_travels(asset->renderer) || asset->renderer->retired)
+    bool may_unload = ranks_are_idle(engine);
+    bool is_settled = true;
+    if (!array_extend(&engine->shared_assets, engine->scene->assets.count, error))
+        return false;
+    for (size_t index = 0; index < engine->shared_assets.count; index++) {
+        const scene_asset *asset = engine->scene->assets.items[index];
+        const scene_asset **shared = &engine->shared_assets.items[index];
+        if (*shared && asset->life.retired && may_unload) {
+            tell_ranks(engine, MESSAGE_UNLOAD, asset->index);
+            asset_let_go(asset);
+            *shared = NULL;
+        }
+        is_settled &= !*shared || !asset->life.retired;
+        if (*shared || asset->life.retired || !renderer_travels(asset->renderer) || asset->renderer->retired)
             continue;
+        asset_request request = asset_request_for(asset);
         begin_notice(self, MESSAGE_LOAD);
         if (!asset_request_pass(&self->notice, &request, error) ||
             !await_answers(self, send_to_all(self, error), false, error))
             return false;
+        asset_hold(*shared = asset);
     }
+    engine->shared_change_count = is_settled ? engine->scene->asset_change_count : engine->shared_change_count;
     return true;
 }
 
 bool engine_share_scene(plait_engine *engine, plait_error *error)
 {
-    if (!engine->cluster || engine->shared_asset_count == engine->scene->assets.count)
+    if (!engine->cluster || engine->shared_change_count == engine->scene->asset_change_count)
         return true;
     size_t count = (size_t)engine->cluster->post->rank_count;
     sharing self = {engine, (int)count, .lacking = allocate(count, sizeof *self.lacking, error),
                     .is_asked = allocate(count, sizeof *self.is_asked, error)};
-    bool done = self.lacking && self.is_asked && (!engine->scene->files.paths.count || share_files(&self, error)) &&
-                share_assets(&self, error);
+    bool has_new_files = engine->scene->files.paths.count > engine->shared_file_count;
+    bool done =
+        self.lacking && self.is_asked && (!has_new_files || share_files(&self, error)) && share_assets(&self, error);
     for (size_t rank = 0; self.lacking && rank < count; rank++)
         free(self.lacking[rank].items);
     free(self.lacking);
@@ -136,12 +175,9 @@ bool engine_share_scene(plait_engine *engine, plait_error *error)
 
 void engine_end_shared_scene(plait_engine *engine)
 {
-    message notice = {0};
-    for (int rank = 1; engine->scene_number > 0 && rank < engine->cluster->post->rank_count; rank++) {
-        rank_conduit line = cluster_conduit(engine->cluster, rank, CONTROL_PORT);
-        message_begin(&notice, MESSAGE_END_SCENE);
-        PASS(&notice, engine->scene_number);
-        conduit_send(&line.public, &notice, NULL);
-    }
-    message_free(&notice);
+    tell_ranks(engine, MESSAGE_END_SCENE, -1);
+    for (size_t index = 0; index < engine->shared_assets.count; index++)
+        if (engine->shared_assets.items[index])
+            asset_let_go(engine->shared_assets.items[index]);
+    free(engine->shared_assets.items);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "engine/assignment_message.h"
 #include "engine/result_message.h"
+#include "scene/asset_life.h"
 #include "scene/guest.h"
 #include "scene/plugin.h"
 
@@ -28,8 +29,8 @@ typedef struct remote_child {
     const void *frame_memory; /* that its handle is for */
 
     child *process;
-    const scene_renderer *renderer; /* that it was started for */
-    ARRAY(bool) is_loaded;          /* by asset */
+    const scene_renderer *renderer;    /* that it was started for */
+    ARRAY(const scene_asset *) assets; /* that it has loaded, by their indices; they are held */
     const plait_environment *environment;
     bool has_drawn;
     double live_timeout_ms;
@@ -43,11 +44,20 @@ static bool ask(remote_child *self, double timeout_ms, plait_error *error)
     return true;
 }
 
-static bool start(remote_child *self, const scene_renderer *renderer, plait_error *error)
+static void end_process(remote_child *self)
 {
     child_end(self->process);
+    self->process = NULL;
+    for (size_t index = 0; index < self->assets.count; index++)
+        if (self->assets.items[index])
+            asset_let_go(self->assets.items[index]);
+    self->assets.count = 0;
+}
+
+static bool start(remote_child *self, const scene_renderer *renderer, plait_error *error)
+{
+    end_process(self);
     self->renderer = renderer;
-    self->is_loaded.count = 0;
     self->environment = NULL;
     self->has_drawn = false;
     for (int slot = 0; slot < SLOT_COUNT; slot++)
@@ -71,16 +81,17 @@ static bool provide_assets(remote_child *self, const assignment *work, plait_err
         const scene_asset *asset = work->sources.items[index].asset;
         if (!asset)
             continue;
-        if (!array_extend(&self->is_loaded, (size_t)asset->index + 1, error))
+        if (!array_extend(&self->assets, (size_t)asset->index + 1, error))
             return false;
-        if (self->is_loaded.items[asset->index])
+        if (self->assets.items[asset->index])
             continue;
         asset_request request = asset_request_for(asset);
         asset_facts facts;
         request.element.timeout = (float)(self->timeout_ms / 1e3);
         if (!child_load(self->process, request, &self->both, &self->public.give_up, &facts, error))
             return false;
-        self->is_loaded.items[asset->index] = true;
+        self->assets.items[asset->index] = asset;
+        asset_hold(asset);
         self->has_drawn = false;
     }
     return true;
@@ -195,14 +206,38 @@ static bool run(remote *public, worker *runner, plait_error *error)
     return done;
 }
 
+/* A child with nothing left to draw is ended, which gives back all that its renderer took. */
+static void drop_retired(remote *public, worker *runner)
+{
+    remote_child *self = (remote_child *)public;
+    bool is_needed = self->assets.count == 0;
+    for (int index = 0; index < (int)self->assets.count; index++) {
+        const scene_asset *asset = self->assets.items[index];
+        if (!asset || !asset->life.retired) {
+            is_needed |= asset != NULL;
+            continue;
+        }
+        message_begin(&self->both, MESSAGE_UNLOAD);
+        PASS(&self->both, index);
+        if (self->process->process && !conduit_send(&self->process->socket.public, &self->both, NULL))
+            child_kill(self->process);
+        self->assets.items[index] = NULL;
+        asset_let_go(asset);
+    }
+    if (is_needed)
+        return;
+    runner->warm_renderer = NULL;
+    end_process(self);
+}
+
 static void destroy(remote *public)
 {
     remote_child *self = (remote_child *)public;
-    child_end(self->process);
+    end_process(self);
     for (int slot = 0; slot < SLOT_COUNT; slot++)
         shared_block_release(&self->blocks[slot]);
     message_free(&self->both);
-    free(self->is_loaded.items);
+    free(self->assets.items);
     free(self);
 }
 
@@ -213,12 +248,12 @@ remote *remote_child_create(const device *host, const device *display, bool is_l
     if (!self)
         return NULL;
     bool is_gpu = !device_is_cpu(host);
-    *self =
-        (remote_child){.public = {run, destroy, .is_gpu = is_gpu, .reaches_frame = is_gpu && host == display},
-                       .device = {host->public.kind, device_units(host), host->is_partition, is_gpu && host == display},
-                       .ordinal = is_gpu ? host->public.cuda_ordinal : 0,
-                       .is_linked = is_linked,
-                       .timeout_ms = 1e3 * timeout,
-                       .live_timeout_ms = LEAST_LIVE_TIMEOUT_MS};
+    *self = (remote_child){
+        .public = {run, destroy, drop_retired, .is_gpu = is_gpu, .reaches_frame = is_gpu && host == display},
+        .device = {host->public.kind, device_units(host), host->is_partition, is_gpu && host == display},
+        .ordinal = is_gpu ? host->public.cuda_ordinal : 0,
+        .is_linked = is_linked,
+        .timeout_ms = 1e3 * timeout,
+        .live_timeout_ms = LEAST_LIVE_TIMEOUT_MS};
     return &self->public;
 }

@@ -1,5 +1,7 @@
 #include "engine/residency.h"
 
+#include "scene/asset_life.h"
+
 #include <stdlib.h>
 
 bool residency_open(residency *self, const scene_renderer *renderer, void **workspace, plait_error *error)
@@ -28,40 +30,51 @@ bool residency_attach(residency *self, const scene_asset *asset, void **attachme
         if (callbacks->attach && !callbacks->attach(asset->loaded.data, self->device, &kept->handle, error))
             return false;
         kept->renderer = asset->renderer;
+        kept->asset = asset;
+        asset_hold(asset);
         self->made_count++;
     }
     *attachment = kept->handle;
     return true;
 }
 
-static void release(residency *self, bool only_retired)
+static void close_workspace(residency *self, size_t index)
+{
+    if (index >= self->workspaces.count || !self->workspaces.items[index].renderer)
+        return;
+    resident *kept = &self->workspaces.items[index];
+    if (kept->renderer->callbacks.close)
+        kept->renderer->callbacks.close(self->device, kept->handle);
+    *kept = (resident){0};
+}
+
+static void detach(residency *self, resident *kept)
+{
+    if (kept->renderer->callbacks.detach)
+        kept->renderer->callbacks.detach(self->device, kept->handle);
+    close_workspace(self, (size_t)kept->renderer->index);
+    asset_let_go(kept->asset);
+    *kept = (resident){0};
+}
+
+void residency_drop_retired(residency *self, residency *eye)
 {
     for (size_t index = 0; index < self->attachments.count; index++) {
         resident *kept = &self->attachments.items[index];
-        if (!kept->renderer || (only_retired && !kept->renderer->retired))
+        if (!kept->renderer || !kept->asset->life.retired)
             continue;
-        if (kept->renderer->callbacks.detach)
-            kept->renderer->callbacks.detach(self->device, kept->handle);
-        *kept = (resident){0};
+        close_workspace(eye, (size_t)kept->renderer->index);
+        detach(self, kept);
     }
-    for (size_t index = 0; index < self->workspaces.count; index++) {
-        resident *kept = &self->workspaces.items[index];
-        if (!kept->renderer || (only_retired && !kept->renderer->retired))
-            continue;
-        if (kept->renderer->callbacks.close)
-            kept->renderer->callbacks.close(self->device, kept->handle);
-        *kept = (resident){0};
-    }
-}
-
-void residency_drop_retired(residency *self)
-{
-    release(self, true);
 }
 
 void residency_free(residency *self)
 {
-    release(self, false);
+    for (size_t index = 0; index < self->attachments.count; index++)
+        if (self->attachments.items[index].renderer)
+            detach(self, &self->attachments.items[index]);
+    for (size_t index = 0; index < self->workspaces.count; index++)
+        close_workspace(self, index);
     free(self->attachments.items);
     free(self->workspaces.items);
 }

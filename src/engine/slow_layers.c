@@ -97,6 +97,15 @@ bool slow_layer_fail(plait_engine *engine, int layer, const char *cause, plait_e
     return state->failure && slow_layer_begin(engine, layer, error);
 }
 
+void slow_layer_forget(layer_state *state)
+{
+    if (state->running_count > 0)
+        return;
+    held_picture_free(&state->held);
+    free(state->failure);
+    *state = (layer_state){.hosted_renderer = state->hosted_renderer};
+}
+
 static bool take_result(plait_engine *engine, const errand *ended, double budget_ms, bool *fresh, plait_error *error)
 {
     const assignment *work = ended->runner->work;

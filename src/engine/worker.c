@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/profiler_range.h"
 #include "base/thread_pool.h"
+#include "scene/asset_life.h"
 
 #include <stdlib.h>
 
@@ -107,8 +108,6 @@ static bool grow_overflowed(worker *self, bool *grew, plait_error *error)
 
 static bool run_assignment(worker *self, plait_error *error)
 {
-    residency_drop_retired(&self->eye_residents);
-    residency_drop_retired(&self->residents);
     assignment_point_to_copies(self->work);
     if (self->remote)
         return self->remote->run(self->remote, self, error);
@@ -147,6 +146,39 @@ static void free_thread_state(worker *self)
     free_marks(self->device, &self->eye_marks, 1);
 }
 
+/* Copies of an asset are usually listed together. */
+static void visit_assets(const assignment *work, void (*visit)(const scene_asset *asset))
+{
+    const scene_asset *last = NULL;
+    for (size_t index = 0; index < work->sources.count; index++) {
+        const scene_asset *asset = work->sources.items[index].asset;
+        if (asset && asset != last)
+            visit(asset);
+        last = asset;
+    }
+}
+
+/* `entry_error` is NULL if the device was entered. */
+static void serve_assignment(worker *self, const plait_error *entry_error)
+{
+    assignment *work = self->work;
+    if (entry_error)
+        work->error = *entry_error;
+    work->failed_layer = -1;
+    work->failed = entry_error || !run_assignment(self, &work->error);
+    work->device_failed |= work->failed && (entry_error || !drain(self));
+    if (work->failed && !work->cancelled)
+        exchange_cancel(self->exchanging.cluster, work);
+    self->warm_renderer = work->failed || !work->tasks.count ? NULL : work->tasks.items[0].source->renderer;
+    if (work->relay)
+        relay_leave(work->relay, self->device_index > 0 ? SIDE_HELPER : SIDE_DISPLAY);
+    visit_assets(work, asset_let_go);
+    work->end_ms = clock_ms();
+    self->current_layer = -1;
+    self->loading = false;
+    counter_increment(&self->finished);
+}
+
 static void *worker_main(void *argument)
 {
     worker *self = argument;
@@ -155,25 +187,15 @@ static void *worker_main(void *argument)
     bool entered = backend->enter(self->device, &entry_error);
     for (unsigned number = 1;; number++) {
         range_begin("idle");
-        counter_wait(&self->started, number, spin_ms(self), INFINITY);
+        counter_wait(&self->called, number, spin_ms(self), INFINITY);
         range_end();
         if (self->stopping)
             break;
-        assignment *work = self->work;
-        if (!entered)
-            work->error = entry_error;
-        work->failed_layer = -1;
-        work->failed = !entered || !run_assignment(self, &work->error);
-        work->device_failed |= work->failed && !(entered && drain(self));
-        if (work->failed && !work->cancelled)
-            exchange_cancel(self->exchanging.cluster, work);
-        self->warm_renderer = work->failed || !work->tasks.count ? NULL : work->tasks.items[0].source->renderer;
-        if (work->relay)
-            relay_leave(work->relay, self->device_index > 0 ? SIDE_HELPER : SIDE_DISPLAY);
-        work->end_ms = clock_ms();
-        self->current_layer = -1;
-        self->loading = false;
-        counter_increment(&self->finished);
+        residency_drop_retired(&self->residents, &self->eye_residents);
+        if (self->finished.value != self->start_count)
+            serve_assignment(self, entered ? NULL : &entry_error);
+        if (self->remote && self->remote->drop_retired)
+            self->remote->drop_retired(self->remote, self);
     }
     if (entered) {
         free_thread_state(self);
@@ -234,7 +256,7 @@ void worker_destroy(worker *self)
 {
     worker_wait(self, INFINITY);
     self->stopping = true;
-    counter_increment(&self->started);
+    counter_increment(&self->called);
     pthread_join(self->thread, NULL);
     free_worker(self);
 }
@@ -243,8 +265,15 @@ void worker_start(worker *self, assignment *work)
 {
     worker_wait(self, INFINITY);
     self->work = work;
-    work->turn = ++self->start_count;
-    counter_increment(&self->started);
+    visit_assets(work, asset_hold);
+    work->turn = self->start_count + 1;
+    self->start_count = work->turn;
+    counter_increment(&self->called);
+}
+
+void worker_tidy(worker *self)
+{
+    counter_increment(&self->called);
 }
 
 bool worker_wait(worker *self, double deadline_ms)

@@ -27,6 +27,8 @@ struct remote {
     /* On the worker's thread: has the assignment drawn there, and brings its pieces to the display device. */
     bool (*run)(remote *self, worker *runner, plait_error *error);
     void (*destroy)(remote *self);
+    /* On the worker's thread, between assignments: has retired assets unloaded there. May be NULL. */
+    void (*drop_retired)(remote *self, worker *runner);
     atomic_bool give_up; /* ends a wait for it, for good */
     bool is_gpu;
     bool reaches_frame; /* it can draw straight into the composited picture */
@@ -50,10 +52,10 @@ struct worker {
     assignment *work;
 
     pthread_t thread;
-    counter started;
+    counter called; /* for an assignment, to tidy up, or to stop */
     counter finished;
-    unsigned start_count;
-    bool stopping;
+    atomic_uint start_count;
+    atomic_bool stopping;
     atomic_int current_layer; /* what it is drawing or waiting for, or -1 */
     atomic_bool loading;
     _Atomic(const scene_renderer *) warm_renderer; /* of its last assignment's first task, if that went well */
@@ -100,6 +102,8 @@ void worker_destroy(worker *self);
 
 /* Waits for the last to end. The assignment is then the worker's until a wait returns true. */
 void worker_start(worker *self, assignment *work);
+/* Has it release what it keeps for retired assets, once it is idle. Nothing waits for that. */
+void worker_tidy(worker *self);
 bool worker_wait(worker *self, double deadline_ms);
 /* Though a later one has been started. */
 bool worker_wait_for(worker *self, const assignment *work, double deadline_ms);

@@ -7,6 +7,7 @@
 typedef enum message_kind {
     MESSAGE_OUTCOME, /* the answer to any other, with what it asked for if it went well */
     MESSAGE_LOAD,
+    MESSAGE_UNLOAD, /* has no answer */
     MESSAGE_OPEN,
     MESSAGE_DRAW,
     MESSAGE_CLOSE,

@@ -4,10 +4,16 @@
 #include "base/geometry.h"
 #include "base/json_values.h"
 #include "base/thread_pool.h"
+#include "scene/asset_life.h"
 #include "scene/registry.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
+
+enum {
+    PLACES_TRIED = 8
+};
 
 typedef struct loading {
     plait_load public;
@@ -171,28 +177,57 @@ static bool log_named_files(const loading *load, const char *folder, plait_error
     return done;
 }
 
-static scene_asset *load_asset(plait_scene *scene, loading *load, const char *folder, plait_error *error)
+static void free_texts(scene_asset *asset)
 {
-    scene_asset *asset = allocate(1, sizeof *asset, error);
-    char *kept_folder = asset ? copy_text(folder, error) : NULL;
-    char *here = kept_folder ? working_folder(error) : NULL;
-    if (!here || !array_reserve(&scene->assets, scene->assets.count + 1, error) ||
-        (load->renderer->plugin && !log_named_files(load, folder, error)) ||
-        !call_load(load, folder, &asset->loaded, error)) {
-        free(kept_folder);
-        free(here);
-        free(asset);
-        return NULL;
+    char *texts[] = {asset->path, asset->folder, asset->working_folder, asset->options, asset->key};
+    for (int index = 0; index < COUNT_OF(texts); index++)
+        free(texts[index]);
+}
+
+/* An unloaded asset's, or else a new one. A few tries each time keep the share of unused places small. */
+static scene_asset *find_place(plait_scene *scene, plait_error *error)
+{
+    for (size_t tries = 0; tries < PLACES_TRIED && tries < scene->assets.count; tries++) {
+        scene_asset *old = scene->assets.items[scene->asset_cursor++ % scene->assets.count];
+        if (!old->life.is_unloaded)
+            continue;
+        const json_t *known = old->key ? json_object_get(scene->asset_indices, old->key) : NULL;
+        if (known && json_integer_value(known) == old->index)
+            json_object_del(scene->asset_indices, old->key);
+        free_texts(old);
+        *old = (scene_asset){.index = old->index, .life = {.retired = true, .is_unloaded = true}};
+        return old;
     }
+    scene_asset *added =
+        array_reserve(&scene->assets, scene->assets.count + 1, error) ? allocate(1, sizeof *added, error) : NULL;
+    if (!added)
+        return NULL;
+    *added = (scene_asset){.index = (int)scene->assets.count, .life = {.retired = true, .is_unloaded = true}};
+    return scene->assets.items[scene->assets.count++] = added;
+}
+
+static scene_asset *load_asset(plait_scene *scene, loading *load, const char *folder, const char *key,
+                               plait_error *error)
+{
+    scene_asset *asset = find_place(scene, error);
+    if (!asset)
+        return NULL;
+    asset->folder = copy_text(folder, error);
+    asset->working_folder = working_folder(error);
+    asset->key = copy_text(key, error);
+    if (!asset->folder || !asset->working_folder || !asset->key ||
+        (load->renderer->plugin && !log_named_files(load, folder, error)) ||
+        !call_load(load, folder, &asset->loaded, error))
+        return NULL;
+    asset->scene = scene;
     asset->renderer = load->renderer;
-    asset->index = (int)scene->assets.count;
     asset->path = load->path;
-    asset->folder = kept_folder;
-    asset->working_folder = here;
     asset->adaptive = scene->adaptive;
     asset->options = load->options_text;
+    asset->life = (asset_life){.hold_count = 1};
     load->path = load->options_text = NULL;
-    scene->assets.items[scene->assets.count++] = asset;
+    json_object_set_new_nocheck(scene->asset_indices, key, json_integer(asset->index));
+    asset->number = ++scene->asset_change_count;
     return asset;
 }
 
@@ -205,15 +240,16 @@ static const scene_asset *acquire(plait_scene *scene, const plait_element_desc *
     if (begin_loading(scene, desc, renderer, &load, error)) {
         load.options_text = json_dumps(load.options, JSON_COMPACT | JSON_SORT_KEYS);
         /* Options may hold paths, so the same ones from another folder are different. */
-        key = format_text(error, "%d %s %s\n%s", load.renderer->index, load.options_text,
-                          json_object_size(load.options) ? folder : "", load.real_path ? load.real_path : "");
+        key = format_text(error, "%d %" PRIx64 " %s %s\n%s", load.renderer->index, file_version(load.real_path),
+                          load.options_text, json_object_size(load.options) ? folder : "",
+                          load.real_path ? load.real_path : "");
     }
-    const scene_asset *asset = NULL;
+    scene_asset *asset = NULL;
     if (key) {
         const json_t *known = json_object_get(scene->asset_indices, key);
-        asset = known ? scene->assets.items[json_integer_value(known)] : load_asset(scene, &load, folder, error);
-        if (!known && asset)
-            json_object_set_new_nocheck(scene->asset_indices, key, json_integer(asset->index));
+        asset = known ? scene->assets.items[json_integer_value(known)] : NULL;
+        if (!asset || !asset_revive(asset))
+            asset = load_asset(scene, &load, folder, key, error);
     }
     file_log_use(before);
     free(key);
@@ -242,11 +278,8 @@ const scene_asset *asset_acquire_again(plait_scene *scene, const scene_asset *ea
 
 void asset_free(scene_asset *asset)
 {
-    if (asset->renderer->callbacks.unload)
-        asset->renderer->callbacks.unload(asset->loaded.data);
-    free(asset->path);
-    free(asset->folder);
-    free(asset->working_folder);
-    free(asset->options);
+    if (!asset->life.retired)
+        asset_let_go(asset);
+    free_texts(asset);
     free(asset);
 }

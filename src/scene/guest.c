@@ -4,7 +4,13 @@
 #include "base/thread_pool.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+
+typedef struct stand_in_asset {
+    guest *owner;
+    char kind[64];
+} stand_in_asset;
 
 child *guest_take_child(guest *self, int ordinal, plait_error *error)
 {
@@ -30,15 +36,11 @@ bool child_load(child *process, asset_request request, message *both, const atom
     return message_check(both, error);
 }
 
-static bool ask_spare(guest *self, asset_request request, asset_facts *facts, plait_error *error)
+/* The facts' texts lie in `both`. */
+static bool ask_spare(guest *self, asset_request request, message *both, asset_facts *facts, plait_error *error)
 {
-    message both = {0};
     child *process = guest_take_child(self, 0, error);
-    bool done = process && child_load(process, request, &both, NULL, facts, error) &&
-                text_list_keep(&self->texts, &facts->name, error) &&
-                text_list_keep(&self->texts, &facts->loaded.kind, error) &&
-                text_list_keep(&self->texts, &facts->notes, error);
-    message_free(&both);
+    bool done = process && child_load(process, request, both, NULL, facts, error);
     self->spare = process;
     return done;
 }
@@ -50,16 +52,29 @@ static bool load(void *user, const plait_load *wanted, plait_asset *asset, plait
     request.element.file = wanted->path;
     request.element.options = wanted->options;
     request.element.folder = wanted->folder;
+    message both = {0};
     asset_facts facts;
-    if (!ask_spare(self, request, &facts, error))
-        return false;
-    *asset = facts.loaded;
-    asset->kind = request.element.python ? "script" : asset->kind;
-    char *rest = (char *)(self->first_notes ? self->first_notes : facts.notes);
-    self->first_notes = NULL;
-    for (const char *line; rest && (line = strsep(&rest, "\n"))[0];)
-        wanted->note(wanted, line);
-    return true;
+    stand_in_asset *kept = ask_spare(self, request, &both, &facts, error) ? allocate(1, sizeof *kept, error) : NULL;
+    if (kept) {
+        kept->owner = self;
+        snprintf(kept->kind, sizeof kept->kind, "%s", request.element.python ? "script" : facts.loaded.kind);
+        *asset = facts.loaded;
+        asset->data = kept;
+        asset->kind = kept->kind;
+        char *rest = (char *)(self->first_notes ? self->first_notes : facts.notes);
+        self->first_notes = NULL;
+        for (const char *line; rest && (line = strsep(&rest, "\n"))[0];)
+            wanted->note(wanted, line);
+    }
+    message_free(&both);
+    return kept != NULL;
+}
+
+/* The spare child may have the file. */
+static void unload(void *asset)
+{
+    child_end(atomic_exchange(&((stand_in_asset *)asset)->owner->spare, NULL));
+    free(asset);
 }
 
 static bool render(const plait_job *job, plait_error *error)
@@ -81,7 +96,11 @@ guest *guest_create(const asset_request *request, plait_error *error)
     for (int index = 0; index < COUNT_OF(texts); index++)
         done = done && text_list_keep(&self->texts, texts[index], error);
     asset_facts facts;
-    if (!done || !ask_spare(self, self->first, &facts, error)) {
+    message both = {0};
+    done = done && ask_spare(self, self->first, &both, &facts, error) &&
+           text_list_keep(&self->texts, &facts.name, error) && text_list_keep(&self->texts, &facts.notes, error);
+    message_free(&both);
+    if (!done) {
         guest_destroy(self);
         return NULL;
     }
@@ -95,6 +114,7 @@ guest *guest_create(const asset_request *request, plait_error *error)
                                       .margin = facts.margin,
                                       .user = self,
                                       .load = load,
+                                      .unload = unload,
                                       .render = render};
     return self;
 }

@@ -18,3 +18,9 @@ typedef struct plugin {
 const scene_renderer *plugin_find(plait_scene *scene, const plait_element_desc *desc, plait_error *error);
 /* Takes NULL. */
 void plugin_close(plugin *self);
+
+/* An index that stays the same when a plug-in is loaded again. */
+static inline int renderer_lineage(const scene_renderer *renderer)
+{
+    return renderer->plugin ? renderer->plugin->first_index : renderer->index;
+}

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/geometry.h"
 #include "scene/asset.h"
+#include "scene/asset_life.h"
 #include "scene/placement.h"
 #include "scene/plugin.h"
 #include "scene/registry.h"
@@ -30,6 +31,7 @@ plait_scene *plait_scene_create(const plait_scene_desc *desc, plait_error *error
     scene->asset_indices = json_object();
     scene->layer_indices = json_object();
     scene->vacancies = json_object();
+    scene->labels = json_object();
     file_log_init(&scene->files);
     const char *python = desc && desc->python ? desc->python : getenv("PLAIT_PYTHON");
     scene->python = copy_text(python && python[0] ? python : "python3", error);
@@ -54,7 +56,6 @@ void scene_go_back(plait_scene *scene, scene_mark mark)
 static void free_layer(scene_layer *layer)
 {
     free(layer->name);
-    free(layer->label);
     free(layer->elements.items);
     free(layer);
 }
@@ -83,39 +84,42 @@ void plait_scene_destroy(plait_scene *scene)
     json_decref(scene->asset_indices);
     json_decref(scene->layer_indices);
     json_decref(scene->vacancies);
+    json_decref(scene->labels);
     free(scene);
 }
 
-static int new_layer(plait_scene *scene, const scene_asset *asset, const char *name, bool is_isolated,
-                     plait_error *error)
+static const char *keep_label(plait_scene *scene, const scene_asset *asset, const char *name, plait_error *error)
+{
+    const char *file = asset->path ? path_base_name(asset->path) : "";
+    const char *label = name[0] ? name : file[0] ? file : asset->renderer->callbacks.name;
+    if (json_object_set_new_nocheck(scene->labels, label, json_null()) == 0)
+        return json_object_iter_key(json_object_iter_at(scene->labels, label));
+    error_set(error, false, "out of memory");
+    return NULL;
+}
+
+static int new_layer(plait_scene *scene, const scene_layer *wanted, plait_error *error)
 {
     scene_layer *layer = allocate(1, sizeof *layer, error);
     if (!layer)
         return -1;
-    layer->renderer = asset->renderer;
-    layer->is_isolated = is_isolated;
-    layer->name = copy_text(name, error);
-    const char *file = asset->path ? path_base_name(asset->path) : "";
-    layer->label = copy_text(name[0] ? name : file[0] ? file : asset->renderer->callbacks.name, error);
-    if (layer->name && layer->label && array_push(&scene->layers, layer, error))
+    *layer = *wanted;
+    layer->name = copy_text(wanted->name, error);
+    if (layer->name && array_push(&scene->layers, layer, error))
         return (int)scene->layers.count - 1;
     free_layer(layer);
     return -1;
 }
 
-static int find_layer(plait_scene *scene, const scene_asset *asset, const char *name, bool is_isolated,
-                      plait_error *error)
+static int find_layer(plait_scene *scene, const scene_layer *wanted, plait_error *error)
 {
-    const struct plugin *source = asset->renderer->plugin;
-    if (!(asset->renderer->callbacks.flags & PLAIT_MERGES))
-        return new_layer(scene, asset, name, is_isolated, error);
-    /* A plug-in keeps its layers when it is loaded again. */
-    char *key =
-        format_text(error, "%d %d %s", source ? source->first_index : asset->renderer->index, is_isolated, name);
+    if (!(wanted->renderer->callbacks.flags & PLAIT_MERGES))
+        return new_layer(scene, wanted, error);
+    char *key = format_text(error, "%d %d %s", renderer_lineage(wanted->renderer), wanted->is_isolated, wanted->name);
     if (!key)
         return -1;
     const json_t *known = json_object_get(scene->layer_indices, key);
-    int layer = known ? (int)json_integer_value(known) : new_layer(scene, asset, name, is_isolated, error);
+    int layer = known ? (int)json_integer_value(known) : new_layer(scene, wanted, error);
     if (!known && layer >= 0)
         json_object_set_new_nocheck(scene->layer_indices, key, json_integer(layer));
     free(key);
@@ -137,6 +141,9 @@ void scene_element_rebind(scene_element *element, const scene_asset *asset, void
         free(element->public.state);
         element->state_bytes = asset->loaded.state_bytes;
     }
+    asset_use(asset);
+    if (element->asset)
+        asset_stop_using(element->asset);
     element->asset = asset;
     element->public.asset = asset->loaded.data;
     element->public.bounds = asset->loaded.bounds;
@@ -147,15 +154,22 @@ void scene_element_rebind(scene_element *element, const scene_asset *asset, void
 static int make_place(plait_scene *scene, const scene_asset *asset, const plait_element_desc *desc, plait_error *error)
 {
     const char *name = desc->layer ? desc->layer : "";
-    bool is_isolated = desc->process || (asset->renderer->plugin && asset->renderer->plugin->guest);
-    int index = vacancy_take(scene, asset, name, is_isolated);
+    const scene_layer wanted = {asset->renderer, (char *)name, keep_label(scene, asset, name, error),
+                                .is_isolated =
+                                    desc->process || (asset->renderer->plugin && asset->renderer->plugin->guest),
+                                .timeout = desc->timeout};
+    if (!wanted.label)
+        return -1;
+    int index = vacancy_take(scene, &wanted);
     if (index >= 0) {
-        element_release(&scene->elements.items[index]);
+        scene_layer *layer = scene->layers.items[scene->elements.items[index].layer];
+        if (layer->elements.items[0] == index)
+            layer->label = wanted.label;
         return index;
     }
     index = (int)scene->elements.count;
     bool has_room = index < PLAIT_MAX_ELEMENTS || fail(error, "a scene holds at most %d elements", PLAIT_MAX_ELEMENTS);
-    int layer = has_room ? find_layer(scene, asset, name, is_isolated, error) : -1;
+    int layer = has_room ? find_layer(scene, &wanted, error) : -1;
     if (layer < 0 || !array_reserve(&scene->elements, (size_t)index + 1, error) ||
         !array_push(&scene->layers.items[layer]->elements, index, error))
         return -1;

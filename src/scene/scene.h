@@ -1,4 +1,5 @@
-/* The scene as the engine sees it. Assets, renderers and layers are only ever added, and never move in memory. */
+/* The scene as the engine sees it. Assets, renderers and layers never move in memory. An unloaded asset's place, and a
+ * removed element's index and layer, go to later ones. */
 #pragma once
 
 #include "base/file_log.h"
@@ -6,15 +7,23 @@
 #include <plait/renderer.h>
 
 #include <jansson.h>
+#include <stdatomic.h>
 
 typedef struct scene_renderer {
     plait_renderer callbacks;
     int index;
     void *adapter;         /* callbacks.user, if the scene owns that */
     struct plugin *plugin; /* NULL unless it came from one */
-    bool retired;          /* its plug-in was loaded again, so what it keeps on devices may be released */
+    bool retired;          /* its plug-in was loaded again */
     bool is_built_in;
 } scene_renderer;
+
+typedef struct asset_life {
+    int user_count;
+    atomic_int hold_count; /* the scene has one until it is retired */
+    atomic_bool retired;
+    atomic_bool is_unloaded;
+} asset_life;
 
 typedef struct scene_asset {
     const scene_renderer *renderer;
@@ -25,6 +34,10 @@ typedef struct scene_asset {
     char *working_folder; /* these two are as they were when it was loaded */
     bool adaptive;
     plait_asset loaded;
+    plait_scene *scene;
+    uint64_t number; /* no other load in the scene has it, and none has 0 */
+    char *key;       /* in asset_indices */
+    asset_life life;
 } scene_asset;
 
 typedef struct scene_element {
@@ -47,8 +60,8 @@ typedef struct scene_element {
 /* Elements that are drawn together. Layers are in the order of their first elements. */
 typedef struct scene_layer {
     const scene_renderer *renderer;
-    char *name;  /* as the scene gave it, or empty */
-    char *label; /* for messages */
+    char *name;                  /* as the scene gave it, or empty */
+    _Atomic(const char *) label; /* for messages; it lasts as long as the scene */
     ARRAY(int) elements;
     bool is_isolated; /* it is drawn in child processes */
     float timeout;    /* seconds, as an element gave it, or 0 */
@@ -65,9 +78,12 @@ struct plait_scene {
     ARRAY(scene_asset *) assets;
     ARRAY(scene_element) elements;
     ARRAY(scene_layer *) layers;
-    json_t *asset_indices; /* by renderer, file and options */
+    json_t *asset_indices; /* by renderer, options, file and the file's version */
     json_t *layer_indices; /* by renderer and name */
-    json_t *vacancies;     /* indices of removed elements, by asset and layer */
+    json_t *vacancies;     /* indices of removed elements, by renderer and layer */
+    json_t *labels;        /* as keys */
+    size_t asset_cursor;   /* where the search for an unloaded one goes on */
+    uint64_t asset_change_count;
     uint64_t added_count;
 
     bool has_camera;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "scene/asset.h"
+#include "scene/asset_life.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -48,6 +49,7 @@ bool sequence_load(plait_scene *scene, scene_element *element, const plait_eleme
         const scene_asset *asset = asset_acquire(scene, &part, error);
         if (!asset || !array_push(&element->sequence, asset, error))
             return false;
+        asset_use(asset);
         if (asset->loaded.state_bytes != element->asset->loaded.state_bytes)
             return fail(error, "%s: it differs too much from the first of its sequence", name);
     }

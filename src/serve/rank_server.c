@@ -76,6 +76,11 @@ rank_server *rank_server_start(const plait_cluster *cluster, replica *assets, co
     return NULL;
 }
 
+void rank_server_tidy(rank_server *self)
+{
+    worker_tidy(self->drawing.runner);
+}
+
 void rank_server_end(rank_server *self)
 {
     if (self->drawing.runner->remote)

@@ -67,6 +67,16 @@ static void answer_load(child_state *self)
                          &(asset_facts){renderer->name, renderer->flags, renderer->margin, asset->loaded, self->notes});
 }
 
+static void unload_asset(child_state *self)
+{
+    int index;
+    PASS(&self->request, index);
+    replica_unload(&self->assets, index);
+    self->last_loaded = NULL;
+    if (self->drawing.runner)
+        worker_tidy(self->drawing.runner);
+}
+
 static bool open_device(child_state *self, plait_error *error)
 {
     child_device wanted;
@@ -126,6 +136,10 @@ static bool serve(child_state *self, plait_error *error)
     conduit *parent = &self->parent.public;
     while (parent->receive(parent, &self->request, INFINITY, error) == RECEIVED) {
         message_kind kind = message_open(&self->request);
+        if (kind == MESSAGE_UNLOAD) {
+            unload_asset(self);
+            continue;
+        }
         if (kind == MESSAGE_LOAD)
             answer_load(self);
         else if (kind == MESSAGE_OPEN)

@@ -92,6 +92,15 @@ static bool load_asset(shared_scene *target, message *request, plait_error *erro
     return done;
 }
 
+static void unload_asset(shared_scene *target, message *request)
+{
+    int index;
+    PASS(request, index);
+    replica_unload(&target->assets, index);
+    for (size_t server_index = 0; server_index < target->servers.count; server_index++)
+        rank_server_tidy(target->servers.items[server_index]);
+}
+
 static bool open_device(rank_state *self, shared_scene *target, plait_error *error)
 {
     rank_device wanted;
@@ -119,11 +128,12 @@ static bool obey(rank_state *self)
     plait_error error;
     PASS(&self->request, number);
     shared_scene *target = find_scene(self, number, &error);
-    if (kind == MESSAGE_END_SCENE) {
-        if (target)
-            end_scene(self, target);
+    if (target && kind == MESSAGE_UNLOAD)
+        unload_asset(target, &self->request);
+    if (target && kind == MESSAGE_END_SCENE)
+        end_scene(self, target);
+    if (kind == MESSAGE_UNLOAD || kind == MESSAGE_END_SCENE)
         return false;
-    }
     bool done =
         target && (kind == MESSAGE_FILES       ? mirror_compare(&target->files, &self->request, &self->lacking, &error)
                    : kind == MESSAGE_FILE_PART ? mirror_store_part(&target->files, &self->request, &error)

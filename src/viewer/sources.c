@@ -22,18 +22,6 @@ typedef struct sources {
     plait_error error;
 } sources;
 
-static uint64_t add_file(uint64_t digest, const char *path)
-{
-    struct stat file = {0};
-    if (path)
-        stat(path, &file);
-    uint64_t facts[] = {file.st_ino, (uint64_t)file.st_size, (uint64_t)file.st_mtim.tv_sec,
-                        (uint64_t)file.st_mtim.tv_nsec};
-    for (int index = 0; index < COUNT_OF(facts); index++)
-        digest = digest_add(digest, facts[index]);
-    return digest;
-}
-
 static bool is_asset(const plait_scene *scene, const char *path)
 {
     for (size_t index = 0; index < scene->assets.count; index++)
@@ -49,10 +37,10 @@ static void take_digests(const sources *self, const plait_scene *scene, uint64_t
     for (size_t index = 0; index < self->inputs.count; index++)
         if (!is_asset(scene, self->inputs.items[index]) && !path_ends_with(self->inputs.items[index], ".so") &&
             !script_path_length(self->inputs.items[index]))
-            digests[0] = add_file(digests[0], self->inputs.items[index]);
+            digests[0] = digest_add(digests[0], file_version(self->inputs.items[index]));
     for (size_t index = 0; index < scene->assets.count; index++)
         if (scene->assets.items[index]->path)
-            digests[1] = add_file(digests[1], scene->assets.items[index]->path);
+            digests[1] = digest_add(digests[1], file_version(scene->assets.items[index]->path));
 }
 
 static void *load(void *context)

@@ -152,6 +152,10 @@ def test_another_release_is_caught_at_the_start():
     assert "rank 1: plait 0.0.7" in result.stderr
 
 
+def test_what_leaves_the_scene_is_unloaded_on_the_ranks():
+    finish(launch((("-n", 2), ()), program=BUILD / "tests/test_removal"))
+
+
 def test_a_rank_without_its_device_says_so():
     groups = [(("-n", 1), ("demo", "--devices", "cpu")), (("-n", 1), ("demo", "--devices", "cuda:99"))]
     assert "rank 1: can't use the device cuda:99" in finish(launch(*groups), status=1).stderr

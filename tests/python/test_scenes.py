@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support import program
+from support.avatars import write_ring
 from support.samples import blob, centroid, random_blobs, write_ply, write_scene
 
 import plait
@@ -167,13 +168,18 @@ def test_a_model_that_can_be_called_but_not_hashed():
 
 
 @pytest.mark.parametrize("layer", [None, "own"])
-def test_elements_come_and_go_as_if_the_scene_had_been_built_so(layer):
+def test_elements_come_and_go_as_if_the_scene_had_been_built_so(layer, device):
+    """One engine draws them all, so whatever it still knew of a file that has gone would show."""
     files = [write_ply(f"{seed}.ply", random_blobs(20, seed)) for seed in range(2)]
-    kinds = [{"source": file, "layer": layer} for file in files] + [{"renderer": "particles", "options": {"count": 50}}]
+    for name, radius in ("thin.obj", 0.1), ("thick.obj", 0.3):
+        write_ring(name, 0.7, radius)
+    kinds = [{"source": file, "layer": layer} for file in (*files, "thin.obj", "thick.obj")]
+    kinds += [{"source": file, "renderer": "raytrace"} for file in ("thin.obj", "thick.obj")]
+    kinds += [{"renderer": "particles", "options": {"count": count}} for count in (50, 200)]
     random = np.random.default_rng(5)
     scene, present = plait.Scene(), {}
     scene.set_camera((0, 0, 3))
-    for _ in range(60):
+    for _ in range(80):
         if len(present) > random.integers(1, 4):
             gone = list(present)[random.integers(len(present))]
             gone.remove()
@@ -181,13 +187,13 @@ def test_elements_come_and_go_as_if_the_scene_had_been_built_so(layer):
             with pytest.raises(plait.Error):
                 gone.visible = True
         else:
-            keys = {**kinds[random.integers(3)], "position": random.uniform(-1, 1, 3)}
+            keys = {**kinds[random.integers(len(kinds))], "position": random.uniform(-1, 1, 3)}
             present[scene.add(**keys)] = keys
         fresh = plait.Scene()
         fresh.set_camera((0, 0, 3))
         for element in sorted(present, key=lambda one: one.index):
             fresh.add(**present[element])
-        pictures = [plait.render(one, (48, 48), devices="cpu", time=1) for one in (scene, fresh)]
+        pictures = [plait.render(one, (48, 48), devices=device, time=1) for one in (scene, fresh)]
         assert np.abs(pictures[0] - pictures[1])[..., :4].max() <= 1.01 / 255
         assert sorted(element.index for element in present) == [element.index for element in scene.elements]
-        assert all(element.index < 12 for element in present)
+        assert all(element.index < 16 for element in present)

@@ -1,0 +1,16 @@
+/* How long an asset stays loaded. Elements use it, and when the last stops it is retired. Whatever else needs its data
+ * holds it: a device that has attached it, a job under way, another process that has a copy. Those let go of a retired
+ * asset when they can, and the last to do so unloads it, on whichever thread that is. */
+#pragma once
+
+#include "scene/scene.h"
+
+/* Only from the scene's own thread. */
+void asset_use(const scene_asset *asset);
+void asset_stop_using(const scene_asset *asset);
+/* False if it has been unloaded. A retired one that is still loaded is taken back. */
+bool asset_revive(scene_asset *asset);
+
+/* Only while something else uses or holds it. */
+void asset_hold(const scene_asset *asset);
+void asset_let_go(const scene_asset *asset);
