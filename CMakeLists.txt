@@ -33,7 +33,7 @@ add_compile_definitions(_GNU_SOURCE)
 find_package(Threads REQUIRED)
 include(cmake/missing_packages.cmake)
 find_package(PkgConfig)
-pkg_check_modules(LIBRARIES IMPORTED_TARGET jansson libdeflate libzstd libzip msgpack spng libwebp libturbojpeg libsodium)
+pkg_check_modules(LIBRARIES IMPORTED_TARGET jansson libdeflate libisal libzstd libzip msgpack spng libwebp libturbojpeg libsodium)
 find_path(CGLM_INCLUDE cglm/cglm.h)
 find_path(DLPACK_INCLUDE dlpack/dlpack.h)
 # Of OpenEXR only the core, which is C and needs nothing but zlib. Its name holds the release, as in OpenEXRCore-3_1.

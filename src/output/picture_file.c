@@ -4,50 +4,19 @@
 #include "base/whole_file.h"
 #include "engine/frame_download.h"
 #include "formats/exr_options.h"
+#include "output/png_file.h"
 
 #include <plait/pixel.h>
 
-#include <spng.h>
 #include <stdlib.h>
 
 /* `row` has room for one row of floats. */
 typedef bool picture_writer(const plait_frame *frame, float *row, FILE *stream, plait_error *error);
 
-/* PNG's alpha is straight. Light with less alpha than colour can't be said so, and takes the alpha that shows it. */
-static void to_straight_bytes(const float *row, int width, uint8_t *bytes)
-{
-    for (size_t x = 0; x < (size_t)width; x++) {
-        const float *pixel = &row[5 * x];
-        float alpha = plait_min(plait_max(plait_max(pixel[0], pixel[1]), plait_max(pixel[2], pixel[3])), 1.0f);
-        float scale = alpha > 0.0f ? 1.0f / alpha : 0.0f;
-        uint32_t word = plait_to_byte(pixel[0] * scale) | plait_to_byte(pixel[1] * scale) << 8 |
-                        plait_to_byte(pixel[2] * scale) << 16 | plait_to_byte(alpha) << 24;
-        memcpy(&bytes[4 * x], &word, sizeof word);
-    }
-}
-
 static bool write_png(const plait_frame *frame, float *row, FILE *stream, plait_error *error)
 {
-    spng_ctx *encoder = spng_ctx_new(SPNG_CTX_ENCODER);
-    struct spng_ihdr header = {.width = (uint32_t)frame->width,
-                               .height = (uint32_t)frame->height,
-                               .bit_depth = 8,
-                               .color_type = SPNG_COLOR_TYPE_TRUECOLOR_ALPHA};
-    spng_set_png_file(encoder, stream);
-    spng_set_ihdr(encoder, &header);
-    /* Run-length matching after one filter is several times faster than the defaults, for files a little larger. */
-    const int run_length_strategy = 3;
-    spng_set_option(encoder, SPNG_IMG_COMPRESSION_LEVEL, 1);
-    spng_set_option(encoder, SPNG_IMG_COMPRESSION_STRATEGY, run_length_strategy);
-    spng_set_option(encoder, SPNG_FILTER_CHOICE, SPNG_FILTER_CHOICE_UP);
-    int status = spng_encode_image(encoder, NULL, 0, SPNG_FMT_PNG, SPNG_ENCODE_PROGRESSIVE | SPNG_ENCODE_FINALIZE);
-    for (int y = 0; status == 0; y++) {
-        frame_read_row(frame, y, row);
-        to_straight_bytes(row, frame->width, (uint8_t *)row);
-        status = spng_encode_row(encoder, row, 4 * (size_t)frame->width);
-    }
-    spng_ctx_free(encoder);
-    return status == SPNG_EOI || fail(error, "can't encode it: %s", spng_strerror(status));
+    (void)row;
+    return png_write(frame, stream, error);
 }
 
 static bool write_npy(const plait_frame *frame, float *row, FILE *stream, plait_error *error)

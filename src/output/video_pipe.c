@@ -109,8 +109,9 @@ bool video_add(video_pipe *self, const plait_image *image, plait_error *error)
         snprintf(header, sizeof header, "P7\nWIDTH %d\nHEIGHT %d\nDEPTH 4\nMAXVAL 255\nTUPLTYPE RGB_ALPHA\nENDHDR\n",
                  rect.width, rect.height);
     bool sent = send_all(self, header, (size_t)length);
-    for (size_t y = 0; sent && y < (size_t)rect.height; y++)
-        sent = send_all(self, (const char *)image->color + 4 * y * (size_t)image->pitch, 4 * (size_t)rect.width);
+    size_t rows = image->pitch == rect.width ? (size_t)rect.height : 1;
+    for (size_t y = 0; sent && y < (size_t)rect.height; y += rows)
+        sent = send_all(self, (const char *)image->color + 4 * y * (size_t)image->pitch, 4 * rows * (size_t)rect.width);
     return sent || end_encoder(self, false, error) || fail_in(error, "%s", self->path);
 }
 
