@@ -137,8 +137,10 @@ static bool find_chunks(reading *self, exr_attr_box2i_t data, exr_attr_box2i_t d
         return damaged("header is", error);
     self->columns = divide_up(self->data.width, self->chunk_width);
     self->chunk_count = self->columns * divide_up(self->data.height, self->chunk_height);
-    return layer_file_allocate(self->layer, display.max.x - display.min.x + 1, display.max.y - display.min.y + 1,
-                               error);
+    plait_rect all = {0, 0, display.max.x - display.min.x + 1, display.max.y - display.min.y + 1};
+    plait_rect inside = rect_intersect(self->data, all);
+    return layer_file_allocate(self->layer, all.width, all.height,
+                               inside.width == all.width && inside.height == all.height, error);
 }
 
 static bool read_header(reading *self, plait_error *error)
@@ -171,6 +173,20 @@ static bool read_header(reading *self, plait_error *error)
     return find_channels(self, list, error) && find_chunks(self, data, display, error);
 }
 
+/* A channel that the file lacks has no bytes, and is 1. */
+static void copy_values(const uint8_t *bytes, size_t value_bytes, size_t count, float *values)
+{
+    if (value_bytes == 4)
+        memcpy(values, bytes, count * sizeof *values);
+    for (size_t index = 0; value_bytes == 2 && index < count; index++) {
+        uint16_t half;
+        memcpy(&half, bytes + 2 * index, sizeof half);
+        values[index] = plait_from_half(half);
+    }
+    for (size_t index = 0; value_bytes == 0 && index < count; index++)
+        values[index] = 1.0f;
+}
+
 /* A chunk holds row after row, and a row each channel in turn. */
 static void copy_chunk(const reading *self, const uint8_t *bytes, plait_rect area)
 {
@@ -179,17 +195,15 @@ static void copy_chunk(const reading *self, const uint8_t *bytes, plait_rect are
     size_t width = (size_t)area.width;
     for (int y = inside.y; y < inside.y + inside.height; y++) {
         const uint8_t *row = bytes + (size_t)(y - area.y) * width * self->pixel_bytes;
-        for (int x = inside.x; x < inside.x + inside.width; x++) {
-            float values[CHANNELS];
+        for (int x = inside.x; x < inside.x + inside.width; x += LAYER_RUN_PIXELS) {
+            size_t count = (size_t)min_int(inside.x + inside.width - x, LAYER_RUN_PIXELS);
+            float planes[CHANNELS][LAYER_RUN_PIXELS];
             for (int index = 0; index < CHANNELS; index++) {
                 exr_channel channel = self->channels[index];
-                const uint8_t *value = row + channel.bytes_before * width + (size_t)(x - area.x) * channel.bytes;
-                values[index] = channel.bytes == 2   ? plait_from_half((uint16_t)little_endian(value, 2))
-                                : channel.bytes == 4 ? plait_bits_float((uint32_t)little_endian(value, 4))
-                                                     : 1.0f;
+                copy_values(row + channel.bytes_before * width + (size_t)(x - area.x) * channel.bytes, channel.bytes,
+                            count, planes[index]);
             }
-            layer_file_set(layer, (size_t)y * (size_t)layer->width + (size_t)x,
-                           (plait_pixel){values[0], values[1], values[2], values[3], values[4]});
+            layer_file_set_run(*layer, (size_t)y * (size_t)layer->width + (size_t)x, planes, count);
         }
     }
 }

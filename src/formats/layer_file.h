@@ -16,11 +16,16 @@ typedef struct layer_file {
 } layer_file;
 
 /* On failure there is nothing to free, and the error gives the cause without the path. */
-bool npy_layer_read(const char *path, layer_file *layer, plait_error *error);
+bool npy_layer_read(const char *path, const plait_threads *threads, layer_file *layer, plait_error *error);
 bool exr_layer_read(const char *path, const plait_threads *threads, layer_file *layer, plait_error *error);
 
-/* For readers: checks the size and makes an empty layer. */
-bool layer_file_allocate(layer_file *layer, long long width, long long height, plait_error *error);
+/* For readers: checks the size and makes a layer, which is empty unless they promise to set every pixel. */
+bool layer_file_allocate(layer_file *layer, long long width, long long height, bool sets_all, plait_error *error);
+
+#define LAYER_RUN_PIXELS 1024
+
+/* Sets pixels from `first` on, from an array for each channel. */
+void layer_file_set_run(layer_file layer, size_t first, float planes[5][LAYER_RUN_PIXELS], size_t count);
 
 static inline void layer_file_set(const layer_file *layer, size_t index, plait_pixel pixel)
 {

@@ -2,13 +2,21 @@
 
 #include "base/memory.h"
 #include "formats/npy_array.h"
+#include "formats/parallel_try.h"
 
 #include <stdlib.h>
 
 enum {
     CHANNELS = 5,
-    RUN_PIXELS = 1024,
+    RUN_PIXELS = LAYER_RUN_PIXELS,
+    TASK_PIXELS = 512 * RUN_PIXELS, /* whole huge pages, so that threads don't wait for each other's faults */
 };
+
+typedef struct reading {
+    input_file file;
+    npy_header header;
+    layer_file layer;
+} reading;
 
 static bool read_header(const input_file *file, npy_header *header, plait_error *error)
 {
@@ -18,6 +26,16 @@ static bool read_header(const input_file *file, npy_header *header, plait_error 
         return fail(error, "its shape is %s, and a layer is (height, width, 5): red, green, blue, alpha and depth",
                     header->shape_text);
     return npy_check_size(file, header, error);
+}
+
+/* The usual layout, in vectors. */
+static void set_pixels(layer_file layer, size_t first, const unsigned char *bytes, size_t count)
+{
+    float planes[CHANNELS][RUN_PIXELS];
+    for (size_t index = 0; index < count; index++)
+        for (size_t channel = 0; channel < CHANNELS; channel++)
+            memcpy(&planes[channel][index], bytes + (index * CHANNELS + channel) * sizeof(float), sizeof(float));
+    layer_file_set_run(layer, first, planes, count);
 }
 
 /* In the file's order, in which the pixels are by rows with their channels together, or by columns in planes. */
@@ -33,6 +51,10 @@ static bool read_run(const input_file *file, const npy_header *header, const lay
         if (!file_read(file, header->data_offset + (part * plane + first * CHANNELS / reads) * item,
                        bytes + part * count * item, count * item * CHANNELS / reads, error))
             return false;
+    if (item == sizeof(float) && !header->big_endian && !header->by_columns) {
+        set_pixels(*layer, first, bytes, count);
+        return true;
+    }
     for (size_t index = 0; index < count; index++) {
         float values[CHANNELS];
         for (size_t channel = 0; channel < CHANNELS; channel++)
@@ -45,20 +67,34 @@ static bool read_run(const input_file *file, const npy_header *header, const lay
     return true;
 }
 
-bool npy_layer_read(const char *path, layer_file *layer, plait_error *error)
+static size_t pixel_count(const reading *work)
 {
-    input_file file;
-    npy_header header;
-    *layer = (layer_file){0};
-    if (!file_open(path, &file, error))
+    return (size_t)work->layer.width * (size_t)work->layer.height;
+}
+
+static bool read_runs(void *context, int task, plait_error *error)
+{
+    const reading *work = context;
+    size_t end = min_size((size_t)(task + 1) * TASK_PIXELS, pixel_count(work));
+    for (size_t first = (size_t)task * TASK_PIXELS; first < end; first += RUN_PIXELS)
+        if (!read_run(&work->file, &work->header, &work->layer, first, min_size(end - first, RUN_PIXELS), error))
+            return false;
+    return true;
+}
+
+bool npy_layer_read(const char *path, const plait_threads *threads, layer_file *layer, plait_error *error)
+{
+    reading work = {0};
+    if (!file_open(path, &work.file, error))
         return false;
     bool done =
-        read_header(&file, &header, error) && layer_file_allocate(layer, header.shape[1], header.shape[0], error);
-    size_t count = (size_t)layer->width * (size_t)layer->height;
-    for (size_t first = 0; done && first < count; first += RUN_PIXELS)
-        done = read_run(&file, &header, layer, first, count - first < RUN_PIXELS ? count - first : RUN_PIXELS, error);
-    file_close(&file);
-    if (!done)
-        free(layer->color);
+        read_header(&work.file, &work.header, error) &&
+        layer_file_allocate(&work.layer, work.header.shape[1], work.header.shape[0], true, error) &&
+        parallel_try(threads, (int)(round_up(pixel_count(&work), TASK_PIXELS) / TASK_PIXELS), read_runs, &work, error);
+    file_close(&work.file);
+    if (done)
+        *layer = work.layer;
+    else
+        free(work.layer.color);
     return done;
 }

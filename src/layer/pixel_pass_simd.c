@@ -78,11 +78,26 @@ PLAIT_INLINE void enlarge_row(const pixel_pass *pass, plait_format format, int y
     }
 }
 
+/* With nothing to decide for each pixel, this is a vector loop. */
+PLAIT_INLINE void copy_floats(const plait_image *from, const plait_image *to, plait_format format, int y)
+{
+    size_t source = plait_pixel_index(from, to->rect.x, y);
+    size_t target = plait_pixel_index(to, to->rect.x, y);
+    VECTOR_LOOP
+    for (size_t x = 0; x < (size_t)to->rect.width; x++)
+        plait_write_pixel(to->color, to->depth, format, target + x,
+                          plait_read_pixel(from->color, from->depth, PLAIT_FORMAT_FLOAT, source + x));
+}
+
 PLAIT_INLINE void convert_row(const pixel_pass *pass, plait_format format, int y)
 {
     /* A copy, which no store can be taken to change. */
     pixel_pass own = *pass;
     plait_rect extent = pass_extent(&own);
+    if (own.convert.from.format == PLAIT_FORMAT_FLOAT && !(own.convert.flags & CONVERTED_FLAGS)) {
+        copy_floats(&own.convert.from, &own.output, format, y);
+        return;
+    }
     for (int x = extent.x; x < extent.x + extent.width; x++)
         run_pass_pixel(&own, PASS_CONVERT, format, x, y);
 }

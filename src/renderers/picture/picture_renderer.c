@@ -25,7 +25,7 @@ static bool load(void *user, const plait_load *request, plait_asset *asset, plai
     layer_file *layer = allocate(1, sizeof *layer, error);
     if (!layer ||
         !(path_ends_with(request->path, ".exr") ? exr_layer_read(request->path, request->threads, layer, error)
-                                                : npy_layer_read(request->path, layer, error))) {
+                                                : npy_layer_read(request->path, request->threads, layer, error))) {
         free(layer);
         return false;
     }
