@@ -1,5 +1,7 @@
 #include "formats/gltf.h"
 
+#include "formats/finite.h"
+
 #include <stdlib.h>
 
 enum {
@@ -102,14 +104,6 @@ static uint32_t *read_items(gltf_file *file, const json_t *object, layout form, 
     return words;
 }
 
-static bool all_finite(const float *values, size_t count)
-{
-    int finite = 1;
-    for (size_t index = 0; index < count; index++)
-        finite &= fabsf(values[index]) < INFINITY;
-    return finite;
-}
-
 static bool apply_sparse(gltf_file *file, const json_t *sparse, layout form, gltf_values *values, plait_error *error)
 {
     const json_t *listed = json_object_get(sparse, "indices");
@@ -155,12 +149,9 @@ static bool read_accessor(gltf_file *file, const json_t *item, gltf_wanted wante
     /* With no view and no other accessor to agree with, nothing else would bound it. */
     if (wanted.count == GLTF_ANY_COUNT && !json_object_get(item, "bufferView") && values->count > file->stored_bytes)
         return fail(error, "it claims %zu items, and has no buffer view that holds them" COPY_AGAIN, values->count);
-    if (wanted.integers || wanted.non_finite || all_finite(values->floats, values->count * (size_t)form.width))
-        return true;
-    size_t index = 0;
-    while (isfinite(values->floats[index]))
-        index++;
-    return fail(error, "item %zu is NaN or infinite", index / (size_t)form.width);
+    size_t numbers = wanted.integers || wanted.non_finite ? 0 : values->count * (size_t)form.width;
+    size_t index = first_non_finite(values->floats, numbers);
+    return index == numbers || fail(error, "item %zu is NaN or infinite", index / (size_t)form.width);
 }
 
 bool gltf_read_accessor(gltf_file *file, const json_t *reference, gltf_wanted wanted, gltf_values *values,

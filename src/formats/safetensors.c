@@ -3,12 +3,14 @@
 #include "base/memory.h"
 #include "base/whole_file.h"
 #include "formats/byte_source.h"
+#include "formats/finite.h"
 #include "formats/tensor.h"
 
 #include <stdlib.h>
 
 #define MOST_HEADER_BYTES 100000000
 #define FIRST_INTEGER 4
+#define RUN_NUMBERS 8192
 
 /* In the order of number_type, and then of safetensors_type. */
 static const char *const type_names[] = {"F32", "F16", "BF16", "F64", "I8",  "I16", "I32",
@@ -82,6 +84,27 @@ static float item_value(const char *item, int type, size_t bytes)
     return negative ? -(float)((~bits & UINT64_MAX >> (64 - 8 * bytes)) + 1) : (float)bits;
 }
 
+static bool read_numbers(const input_file *file, size_t offset, int type, size_t count, float *values,
+                         plait_error *error)
+{
+    size_t bytes = type_bytes(type);
+    _Alignas(double) char items[RUN_NUMBERS * sizeof(double)];
+    for (size_t first = 0; first < count; first += RUN_NUMBERS) {
+        size_t length = min_size(count - first, RUN_NUMBERS);
+        float *run = values + first;
+        if (!file_read(file, offset + first * bytes, type == NUMBER_FLOAT ? (char *)run : items, length * bytes, error))
+            return false;
+        for (size_t index = 0; type == NUMBER_HALF && index < length; index++)
+            run[index] = number_read(items + index * sizeof(uint16_t), NUMBER_HALF);
+        for (size_t index = 0; type != NUMBER_FLOAT && type != NUMBER_HALF && index < length; index++)
+            run[index] = item_value(items + index * bytes, type, bytes);
+        size_t index = first_non_finite(run, length);
+        if (index < length)
+            return fail(error, "its number %zu is not finite", first + index);
+    }
+    return true;
+}
+
 static float *read_tensor(const safetensors_file *file, const json_t *entry, safetensors_shape *shape,
                           plait_error *error)
 {
@@ -104,15 +127,9 @@ static float *read_tensor(const safetensors_file *file, const json_t *entry, saf
         error_set(error, false, "its data is cut off, or does not fit its shape" COPY_AGAIN);
         return NULL;
     }
-    char *items = allocate_bulk((size_t)count + 1, bytes, error);
-    float *values = items ? allocate_bulk((size_t)count + 1, sizeof *values, error) : NULL;
+    float *values = allocate_bulk((size_t)count + 1, sizeof *values, error);
     bool done =
-        values && file_read(&file->input, file->data_offset + (size_t)begin, items, (size_t)(end - begin), error);
-    for (size_t index = 0; done && index < (size_t)count; index++) {
-        values[index] = item_value(items + index * bytes, type, bytes);
-        done = isfinite(values[index]) || fail(error, "its number %zu is not finite", index);
-    }
-    free(items);
+        values && read_numbers(&file->input, file->data_offset + (size_t)begin, type, (size_t)count, values, error);
     if (done)
         return values;
     free(values);

@@ -87,8 +87,10 @@ static bool place_gaussians(const avatar_binding *binding, const splat_cloud *cl
     }
     for (size_t target = 0; target < (size_t)primitive->target_count; target++) {
         float *row = avatar_matrix_row(&model->bases[0], (size_t)binding->shapes.items[part->first_weight + target]);
-        for (size_t item = 0; item < 3 * count; item++)
-            row[item] += skin->deltas.items[primitive->first_delta + target * count + item / 3].position[item % 3];
+        const mesh_delta *deltas = skin->deltas.items + primitive->first_delta + target * count;
+        for (size_t index = 0; index < count; index++)
+            for (size_t axis = 0; axis < 3; axis++)
+                row[3 * index + axis] += deltas[index].position[axis];
     }
     avatar_measure_reach(model);
     return true;

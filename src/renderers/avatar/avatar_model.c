@@ -122,12 +122,18 @@ plait_box avatar_centers(const avatar_model *model, const mesh_matrix *joints)
 
 void avatar_measure_reach(avatar_model *model)
 {
+    enum {
+        RUN = 1024
+    };
     const avatar_matrix *basis = &model->bases[0];
     model->reach = 0.0f;
-    for (size_t column = 0; column < basis->columns; column++) {
-        float sum = 0.0f;
+    for (size_t first = 0; first < basis->columns; first += RUN) {
+        size_t count = min_size(basis->columns - first, RUN);
+        float sums[RUN] = {0};
         for (size_t row = 0; row < basis->rows; row++)
-            sum += fabsf(avatar_matrix_row(basis, row)[column]);
-        model->reach = plait_max(sum, model->reach);
+            for (size_t column = 0; column < count; column++)
+                sums[column] += fabsf(avatar_matrix_row(basis, row)[first + column]);
+        for (size_t column = 0; column < count; column++)
+            model->reach = plait_max(sums[column], model->reach);
     }
 }

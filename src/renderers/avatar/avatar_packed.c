@@ -1,11 +1,14 @@
 #include "renderers/avatar/avatar_packed.h"
 
+#include "base/parallel_range.h"
+
 #include <stdlib.h>
 
 /* A decoder may make a Gaussian this many times as large as the largest at rest. */
 #define MOST_GROWTH 2.0f
 /* The largest weight is scaled to about this, which leaves 28 octaves above the subnormals. */
 #define LARGEST_WEIGHT_BITS 14
+#define WIDEST_FIELD 4
 
 static size_t take_bytes(avatar_packed *packed, size_t bytes)
 {
@@ -71,22 +74,57 @@ static void pack_gaussians(const avatar_model *model, avatar_packed *packed)
 
 static void choose_scale(avatar_layer *layer, const avatar_matrix *matrices, int count)
 {
-    float largest = 1e-20f;
+    /* Magnitudes are in the order of their bits, and the largest integer is found in vectors. */
+    int32_t largest = (int32_t)plait_float_bits(1e-20f);
     for (const avatar_matrix *matrix = matrices; matrix < matrices + count; matrix++)
         for (size_t index = 0; index < matrix->rows * matrix->columns; index++)
-            largest = plait_max(fabsf(matrix->values[index]), largest);
-    layer->scale = ldexpf(1.0f, ilogbf(largest) - LARGEST_WEIGHT_BITS);
+            largest = max_int((int32_t)plait_float_bits(fabsf(matrix->values[index])), largest);
+    layer->scale = ldexpf(1.0f, ilogbf(plait_bits_float((uint32_t)largest)) - LARGEST_WEIGHT_BITS);
 }
 
-static void set_weight(const avatar_packed *packed, const avatar_layer *layer, size_t input, size_t output, float value)
+/* The next output's is two further on, within a chunk. */
+static uint16_t *weight_at(const avatar_packed *packed, const avatar_layer *layer, size_t input, size_t output)
 {
-    uint16_t *halves = (uint16_t *)(packed->block + layer->weights);
     size_t word =
         (output / SPLAT_CHUNK * (size_t)(layer->input_count / 2) + input / 2) * SPLAT_CHUNK + output % SPLAT_CHUNK;
-    halves[2 * word + input % 2] = splat_pack_harmonic((uint16_t)plait_to_half(value / layer->scale));
+    return (uint16_t *)(packed->block + layer->weights) + 2 * word + input % 2;
 }
 
-static void pack_decoder(const avatar_model *model, avatar_packed *packed)
+PLAIT_INLINE uint16_t pack_weight(float value, float scale)
+{
+    return splat_pack_harmonic((uint16_t)plait_to_half(value / scale));
+}
+
+typedef struct packing {
+    const avatar_model *model;
+    const avatar_packed *packed;
+} packing;
+
+static void pack_bases(void *context, size_t first, size_t end, int thread)
+{
+    (void)thread;
+    const packing *work = context;
+    const avatar_layer last = work->packed->layers[work->model->layer_count];
+    size_t plane = first / SPLAT_CHUNK * (size_t)__builtin_popcount(work->packed->changed_planes);
+    for (int field = 0; field < AVATAR_FIELD_COUNT; field++) {
+        const avatar_matrix *basis = &work->model->bases[field];
+        size_t width = basis->values ? (size_t)avatar_fields[field].width : 0;
+        for (size_t input = 0; width > 0 && input < basis->rows; input++) {
+            const float *values = avatar_matrix_row(basis, input) + first * width;
+            uint16_t halves[SPLAT_CHUNK * WIDEST_FIELD];
+            for (size_t index = 0; index < (end - first) * width; index++)
+                halves[index] = pack_weight(values[index], last.scale);
+            for (size_t part = 0; part < width; part++) {
+                uint16_t *weights = weight_at(work->packed, &last, input, (plane + part) * SPLAT_CHUNK);
+                for (size_t lane = 0; lane < end - first; lane++)
+                    weights[2 * lane] = halves[lane * width + part];
+            }
+        }
+        plane += width;
+    }
+}
+
+static void pack_decoder(const avatar_model *model, const plait_threads *threads, avatar_packed *packed)
 {
     for (int index = 0; index < model->layer_count; index++) {
         const avatar_matrix *weights = &model->weights[index];
@@ -94,24 +132,12 @@ static void pack_decoder(const avatar_model *model, avatar_packed *packed)
         choose_scale(layer, weights, 1);
         for (size_t output = 0; output < weights->rows; output++)
             for (size_t input = 0; input < weights->columns; input++)
-                set_weight(packed, layer, input, output, avatar_matrix_row(weights, output)[input]);
+                *weight_at(packed, layer, input, output) =
+                    pack_weight(avatar_matrix_row(weights, output)[input], layer->scale);
         memcpy(packed->block + layer->biases, model->biases[index].values, weights->rows * sizeof(float));
     }
-    avatar_layer *last = &packed->layers[model->layer_count];
-    choose_scale(last, model->bases, AVATAR_FIELD_COUNT);
-    size_t plane_count = (size_t)__builtin_popcount(packed->changed_planes);
-    size_t first = 0;
-    for (int field = 0; field < AVATAR_FIELD_COUNT; field++) {
-        const avatar_matrix *basis = &model->bases[field];
-        size_t width = basis->values ? (size_t)avatar_fields[field].width : 0;
-        for (size_t input = 0; input < basis->rows; input++)
-            for (size_t index = 0; index < model->moving_count; index++)
-                for (size_t part = 0; part < width; part++)
-                    set_weight(packed, last, input,
-                               (index / SPLAT_CHUNK * plane_count + first + part) * SPLAT_CHUNK + index % SPLAT_CHUNK,
-                               avatar_matrix_row(basis, input)[index * width + part]);
-        first += width;
-    }
+    choose_scale(&packed->layers[model->layer_count], model->bases, AVATAR_FIELD_COUNT);
+    parallel_range(threads, model->moving_count, SPLAT_CHUNK, pack_bases, &(packing){model, packed});
 }
 
 /* Without a skeleton there is one box. */
@@ -143,7 +169,7 @@ static bool measure(const avatar_model *model, avatar_packed *packed, plait_erro
     return box_is_finite(&packed->rest_centers) || fail(error, "its skeleton takes it out of the range of floats");
 }
 
-bool avatar_pack(const avatar_model *model, avatar_packed *packed, plait_error *error)
+bool avatar_pack(const avatar_model *model, const plait_threads *threads, avatar_packed *packed, plait_error *error)
 {
     *packed = (avatar_packed){0};
     lay_out(model, packed);
@@ -153,7 +179,7 @@ bool avatar_pack(const avatar_model *model, avatar_packed *packed, plait_error *
     memset(packed->block, 0, packed->bytes);
     pack_gaussians(model, packed);
     if (packed->layer_count)
-        pack_decoder(model, packed);
+        pack_decoder(model, threads, packed);
     packed->ball_count = avatar_find_balls(model, packed->balls);
     return measure(model, packed, error);
 }

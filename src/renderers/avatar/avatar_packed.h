@@ -40,7 +40,7 @@ typedef struct avatar_packed {
 } avatar_packed;
 
 /* avatar_packed_free may follow even a failure. */
-bool avatar_pack(const avatar_model *model, avatar_packed *packed, plait_error *error);
+bool avatar_pack(const avatar_model *model, const plait_threads *threads, avatar_packed *packed, plait_error *error);
 void avatar_packed_free(avatar_packed *packed);
 
 /* Returns how many there are. */

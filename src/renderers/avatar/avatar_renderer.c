@@ -53,7 +53,7 @@ static bool acquire_model(avatar_asset *self, const plait_load *load, plait_erro
     *shared = (shared_model){self->library->models, real_path, .user_count = 1};
     self->library->models = shared;
     bool done = avatar_read(load->path, relit, load->threads, &shared->model, error) &&
-                avatar_pack(&shared->model, &shared->packed, error);
+                avatar_pack(&shared->model, load->threads, &shared->packed, error);
     shared->relit = shared->model.materials.count > 0;
     return done && (shared->relit || !relit || fail(error, "it has no materials, so it can't be relit"));
 }
