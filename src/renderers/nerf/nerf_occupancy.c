@@ -7,8 +7,12 @@
 
 enum {
     SIZE = NGP_GRID_SIZE,
+    SIZE_BITS = 7,
+    CUBE_CELLS = 512,
     FAR = SIZE, /* a clearance that reaches past the cascade from anywhere */
 };
+
+_Static_assert(SIZE == 1 << SIZE_BITS, "a cell's offset is its coordinates' bits");
 
 typedef struct occupancy_work {
     const ngp_snapshot *snapshot;
@@ -37,21 +41,42 @@ static uint8_t *row_at(uint8_t *cascade, int y, int z)
     return cascade + (size_t)(z * SIZE + y) * SIZE;
 }
 
+/* Half floats that are not negative are in the order of their bits. */
+static uint16_t first_half_above(float threshold)
+{
+    uint32_t half = plait_to_half(threshold);
+    return (uint16_t)(half + (cell_density(half) <= threshold));
+}
+
+static size_t cell_offset(size_t morton_code)
+{
+    size_t offset = 0;
+    for (int bit = 0; morton_code >> bit; bit++)
+        offset |= (morton_code >> bit & 1) << (bit % 3 * SIZE_BITS + bit / 3);
+    return offset;
+}
+
+/* The densities are along a Morton curve, so a run of them is a small cube. Most cubes are empty. */
 static void mark_cells(void *context, int cascade, int thread)
 {
     (void)thread;
     const occupancy_work *work = context;
     const uint16_t *densities = work->snapshot->densities + (size_t)cascade * NGP_GRID_CELLS;
-    uint32_t morton[SIZE] = {0};
-    for (int index = 1; index < SIZE; index++)
-        morton[index] = morton[index / 2] << 3 | (index & 1);
-    for (int z = 0; z < SIZE; z++)
-        for (int y = 0; y < SIZE; y++) {
-            uint8_t *row = row_at(work->clearances + (size_t)cascade * NGP_GRID_CELLS, y, z);
-            const uint16_t *source = densities + (morton[y] << 1 | morton[z] << 2);
-            for (int x = 0; x < SIZE; x++)
-                row[x] = cell_density(source[morton[x]]) > work->threshold ? 0 : FAR;
+    uint8_t *cells = memset(work->clearances + (size_t)cascade * NGP_GRID_CELLS, FAR, NGP_GRID_CELLS);
+    const int16_t least = (int16_t)first_half_above(work->threshold);
+    size_t offsets[CUBE_CELLS];
+    for (size_t code = 0; code < CUBE_CELLS; code++)
+        offsets[code] = cell_offset(code);
+    for (size_t first = 0; first < NGP_GRID_CELLS; first += CUBE_CELLS) {
+        uint8_t marks[CUBE_CELLS];
+        uint8_t all = FAR;
+        for (size_t code = 0; code < CUBE_CELLS; code++) {
+            int16_t half = (int16_t)densities[first + code];
+            all &= marks[code] = (half >= least) & (half <= (int16_t)HALF_INFINITY) ? 0 : FAR;
         }
+        for (size_t code = 0, corner = all ? 0 : cell_offset(first); !all && code < CUBE_CELLS; code++)
+            cells[corner + offsets[code]] = marks[code];
+    }
 }
 
 /* With this, a jump that a coarse cascade allows is safe in the finer ones inside it. */
