@@ -152,7 +152,33 @@ static bool read_crop(const json_t *list, plait_box *crop, plait_error *error)
     return valid || fail(error, "\"crop\" must be [[min x, y, z], [max x, y, z]]");
 }
 
-static bool read_element(plait_scene *scene, const json_t *object, const char *folder, bool load, plait_error *error)
+/* Checks or adds an element. Finding its file and its renderer takes a dozen system calls, so `earlier` remembers an
+ * element for each way of naming them. */
+static bool take_element(plait_scene *scene, const plait_element_desc *desc, bool load, json_t *earlier, int *index,
+                         plait_error *error)
+{
+    bool is_plain = desc->file && !strchr(desc->file, '%') && !desc->process && !desc->python && desc->timeout == 0.0f;
+    char *key = is_plain ? format_text(NULL, "%zu %s %d %s %s", strlen(desc->file), desc->file,
+                                       desc->renderer ? (int)strlen(desc->renderer) : -1,
+                                       desc->renderer ? desc->renderer : "", desc->options ? desc->options : "")
+                         : NULL;
+    const json_t *same = json_object_get(earlier, key);
+    char name[PATH_MAX];
+    plait_element_desc first = *desc;
+    if (!load)
+        sequence_find(&first, name);
+    else
+        *index = same ? scene_add_loaded(scene, scene->elements.items[json_integer_value(same)].asset, desc, error)
+                      : plait_scene_add(scene, desc, error);
+    bool done = load ? *index >= 0 : same || asset_check(scene, &first, error);
+    if (key && !same)
+        json_object_set_new_nocheck(earlier, key, json_integer(*index));
+    free(key);
+    return done;
+}
+
+static bool read_element(plait_scene *scene, const json_t *object, const char *folder, bool load, json_t *earlier,
+                         plait_error *error)
 {
     static const char *const keys[] = {"file",     "renderer", "options", "layer",   "up",      "position",
                                        "rotation", "scale",    "crop",    "quality", "visible", "fps",
@@ -178,11 +204,9 @@ static bool read_element(plait_scene *scene, const json_t *object, const char *f
     const json_t *options = json_object_get(object, "options");
     char *options_text = options ? json_dumps(options, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
     desc.options = options_text;
-    char name[PATH_MAX];
-    if (!load)
-        sequence_find(&desc, name);
-    int index = load ? plait_scene_add(scene, &desc, error) : -1;
-    bool done = load ? index >= 0 && plait_scene_show(scene, index, visible, error) : asset_check(scene, &desc, error);
+    int index = -1;
+    bool done = take_element(scene, &desc, load, earlier, &index, error) &&
+                (!load || plait_scene_show(scene, index, visible, error));
     free(options_text);
     return done;
 }
@@ -191,10 +215,13 @@ static bool read_elements(plait_scene *scene, const json_t *list, const char *fo
 {
     if (scene->elements.count + json_array_size(list) > PLAIT_MAX_ELEMENTS)
         return fail(error, "a scene holds at most %d elements", PLAIT_MAX_ELEMENTS);
-    for (size_t index = 0; index < json_array_size(list); index++)
-        if (!read_element(scene, json_array_get(list, index), folder, load, error))
-            return fail_in(error, "elements[%zu]", index);
-    return true;
+    json_t *earlier = json_object();
+    bool done = true;
+    for (size_t index = 0; done && index < json_array_size(list); index++)
+        done = read_element(scene, json_array_get(list, index), folder, load, earlier, error) ||
+               fail_in(error, "elements[%zu]", index);
+    json_decref(earlier);
+    return done;
 }
 
 bool scene_add_text(plait_scene *scene, const char *text, size_t length, const char *folder, plait_error *error)
