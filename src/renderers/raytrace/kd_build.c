@@ -34,6 +34,7 @@ typedef struct branch {
 
 typedef struct building {
     const ray_triangle *triangles;
+    plait_simd simd;
     ARRAY(branch) branches;
     size_t round; /* the first branch of this one */
 } building;
@@ -43,32 +44,16 @@ static bool split_cell(const building *work, branch *self, const cell *parent, k
                        plait_error *error)
 {
     *plane = (kd_plane){KD_LEAF};
-    if (parent->depth == KD_MOST_DEPTH || parent->budget < (float)parent->count)
+    if (parent->count == 0 || parent->depth == KD_MOST_DEPTH || parent->budget < (float)parent->count)
         return true;
     self->pieces.count = parent->first + parent->count;
-    const kd_plane chosen = *plane = kd_choose_plane(self->pieces.items + parent->first, parent->count, &parent->box);
-    if (chosen.axis == KD_LEAF)
-        return true;
     if (!array_reserve(&self->pieces, self->pieces.count + parent->count, error))
         return false;
-    kd_piece *pieces = self->pieces.items + parent->first;
-    kd_piece *sides[2] = {pieces, pieces + parent->count};
-    size_t counts[2] = {0, 0};
-    for (size_t index = 0; index < parent->count; index++) {
-        const kd_piece piece = pieces[index];
-        bool lower = piece.box.min[chosen.axis] < chosen.place;
-        bool upper = piece.box.max[chosen.axis] > chosen.place;
-        if (!(lower & upper)) {
-            upper |= !lower & chosen.flat_goes_up;
-            sides[upper][counts[upper]++] = piece;
-            continue;
-        }
-        plait_box parts[2];
-        kd_cut_piece(&work->triangles[piece.triangle], &piece.box, chosen, parts);
-        for (int side = 0; side < 2; side++)
-            if (!box_is_empty(&parts[side]))
-                sides[side][counts[side]++] = (kd_piece){parts[side], piece.triangle};
-    }
+    size_t counts[2];
+    const kd_plane chosen = *plane = SIMD_PICK(kd_split, work->simd)(
+        work->triangles, &parent->box, self->pieces.items + parent->first, parent->count, counts);
+    if (chosen.axis == KD_LEAF)
+        return true;
     float share = parent->budget / plait_max((float)(counts[0] + counts[1]), 1.0f);
     for (int side = 0; side < 2; side++)
         children[side] = (cell){parent->box, parent->first + (size_t)side * parent->count, counts[side],
@@ -192,7 +177,7 @@ bool kd_tree_build(kd_tree *tree, const ray_triangle *triangles, size_t count, c
                    plait_error *error)
 {
     *tree = (kd_tree){0};
-    building work = {triangles};
+    building work = {triangles, simd_detect()};
     bool done = plant(&work, count, &tree->bounds, error);
     while (done && work.round < work.branches.count) {
         size_t end = work.branches.count;

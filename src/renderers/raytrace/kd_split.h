@@ -1,6 +1,7 @@
-/* One step of building a kd-tree: choosing a cell's plane, and cutting a triangle with it. */
+/* One step of building a kd-tree: choosing a cell's plane, and cutting its triangles with it. */
 #pragma once
 
+#include "base/simd.h"
 #include "renderers/raytrace/kd_tree.h"
 
 /* The part of a triangle that lies in a cell. */
@@ -15,7 +16,7 @@ typedef struct kd_plane {
     bool flat_goes_up; /* pieces that lie in the plane */
 } kd_plane;
 
-kd_plane kd_choose_plane(const kd_piece *pieces, size_t count, const plait_box *cell);
-
-/* The boxes of a piece's lower and upper parts. Either may come out empty. */
-void kd_cut_piece(const ray_triangle *triangle, const plait_box *box, kd_plane plane, plait_box parts[2]);
+/* Unless the cell stays a leaf, the lower child's pieces take the place of its own, and the upper one's follow at
+ * `count`, where there must be room for as many again. */
+SIMD_DECLARE(kd_plane, kd_split, const ray_triangle *triangles, const plait_box *cell, kd_piece *pieces, size_t count,
+             size_t counts[2]);

@@ -13,6 +13,7 @@
 enum {
     FREE_COPIES = 1 << 18, /* triangles; beyond this many, repeats are copied only while that at most doubles them */
     MOST_ON_ONE_THREAD = 1 << 14,
+    PREFETCH_DISTANCE = 16,
     ARRAY_ALIGNMENT = 256,
     TREE_ARRAYS = 5,
 };
@@ -117,20 +118,29 @@ static bool same_corners(const ray_triangle *a, int corner_a, const ray_triangle
     return same;
 }
 
+static size_t slot_of(const ray_triangle *triangle, size_t slot_count)
+{
+    uint64_t digest = 0;
+    for (int word = 0; word < 9; word++)
+        digest = digest_add(digest, plait_float_bits(vector_at(triangle->rows[word / 3].corners, word % 3)));
+    return (digest >> 32) * slot_count >> 32;
+}
+
 /* Drops those with two corners in one place, and copies of an earlier one, which would lose every tie. Those whose
  * corners are merely in line stay, because they may close a crack. */
 static bool drop_unhittable(raytrace_tree *tree, plait_error *error)
 {
     ray_triangle *triangles = tree->triangles.items;
     size_t slot_count = 2 * tree->triangles.count + 1;
-    uint32_t *slots = allocate(slot_count, sizeof *slots, error);
+    uint32_t *slots = allocate_bulk(slot_count, sizeof *slots, error);
+    if (slots)
+        memset(slots, 0, slot_count * sizeof *slots);
     uint32_t kept = 0;
     for (size_t index = 0; slots && index < tree->triangles.count; index++) {
         const ray_triangle next = triangles[index];
-        uint64_t digest = 0;
-        for (int word = 0; word < 9; word++)
-            digest = digest_add(digest, plait_float_bits(vector_at(next.rows[word / 3].corners, word % 3)));
-        uint32_t *slot = &slots[(digest >> 32) * slot_count >> 32];
+        if (index + PREFETCH_DISTANCE < tree->triangles.count)
+            __builtin_prefetch(&slots[slot_of(&triangles[index + PREFETCH_DISTANCE], slot_count)]);
+        uint32_t *slot = &slots[slot_of(&next, slot_count)];
         const ray_triangle *before = &triangles[*slot];
         bool copy = *slot < kept && !(before->rows[0].tag & RAY_FILTERED) &&
                     (before->rows[0].tag ^ next.rows[0].tag) <= RAY_NUMBER_MASK;
