@@ -1,5 +1,5 @@
-/* A long live run in which elements come, go and move. It prints the memory in use as it goes, and fails if that grows
- * over the second half.
+/* A long live run in which elements come, go and move. Ten times it prints the most memory that was in use, takes every
+ * element out, and prints what is left. It fails if that grows over the second half.
  *
  *     soak DEVICES SIZE FRAMES [FILE...] */
 #include "bench_support.h"
@@ -16,6 +16,7 @@ enum {
     PLACE_COUNT = 6,
     REPORT_COUNT = 10,
     CHANGE_FRAMES = 7,
+    EMPTY_FRAMES = 50,
 };
 
 static double heap_mb(void)
@@ -43,6 +44,17 @@ static void stir(plait_scene *scene, const plait_element_desc *kinds, int kind_c
     }
 }
 
+static void empty(plait_scene *scene, viewing *run, int *places)
+{
+    plait_error error;
+    for (int index = 0; index < PLACE_COUNT; index++) {
+        require(places[index] < 0 || plait_scene_remove(scene, places[index], &error), &error);
+        places[index] = -1;
+    }
+    for (int frame = 0; frame < EMPTY_FRAMES; frame++)
+        next_frame(run, BUDGET_MS);
+}
+
 int main(int count, char **arguments)
 {
     plait_error error = {"usage: soak DEVICES SIZE FRAMES [FILE...]"};
@@ -61,13 +73,18 @@ int main(int count, char **arguments)
     int report_frames = (int)strtol(arguments[3], NULL, 10) / REPORT_COUNT;
     double halfway_mb = 0.0;
     for (int report = 1; report <= REPORT_COUNT; report++) {
+        double most_mb = 0.0;
         for (int frame = 0; frame < report_frames; frame++) {
             stir(scene, kinds, kind_count, places, run.number);
             run.next_ms = 0.0;
             next_frame(&run, BUDGET_MS);
+            most_mb = frame % CHANGE_FRAMES ? most_mb : fmax(most_mb, resident_mb());
         }
-        printf("%7d frames: heap %.2f MB, resident %.1f MB, %d indices, %d devices, %d descriptors\n", run.number,
-               heap_mb(), resident_mb(), plait_scene_element_count(scene), run.frame.device_count, count_descriptors());
+        empty(scene, &run, places);
+        printf("%7d frames: at most %.1f MB resident; emptied, %.1f MB resident, a heap of %.3f MB, %d indices, "
+               "%d devices, %d descriptors\n",
+               run.number, most_mb, resident_mb(), heap_mb(), plait_scene_element_count(scene), run.frame.device_count,
+               count_descriptors());
         fflush(stdout);
         halfway_mb = report == REPORT_COUNT / 2 ? heap_mb() : halfway_mb;
     }

@@ -2,6 +2,7 @@
 #include "support/testing.h"
 
 #include "base/file.h"
+#include "base/own_library.h"
 
 #include <plait/tensors.h>
 
@@ -113,8 +114,9 @@ static void a_reloaded_plugin_keeps_its_elements(void **state)
     stage *own = *state;
     plait_error error;
     size_t size;
-    /* CTest runs this in the folder that it was built in. */
-    void *bytes = file_read_all("plugins/ball.so", SIZE_MAX / 2, &size, &error);
+    char *built = path_beside_library("plugins/ball.so", &error);
+    void *bytes = file_read_all(built, SIZE_MAX / 2, &size, &error);
+    free(built);
     assert_ok(bytes, error);
     test_path path = scratch_file("ball.so", bytes, size);
     for (int index = 0; index < 2; index++)
