@@ -12,6 +12,8 @@
 #define WEBP_LIMIT_BYTES ((size_t)5 << 28)
 #define RIFF_HEADER_BYTES 8
 
+#define PREFETCH_DISTANCE 6
+
 static size_t pixel_count(const sog_image *image)
 {
     return (size_t)image->width * (size_t)image->height;
@@ -131,19 +133,40 @@ static void decode_rotation_vector(const uint8_t *bytes, float rotation[4])
         rotation[1 + axis] = vector[axis] * factor;
 }
 
-static bool decode_bands(const sog_file *sog, size_t index, int terms, float *harmonics, plait_error *error)
+static size_t label_of(const sog_file *sog, size_t index)
 {
     const uint8_t *bytes = pixel(sog, SOG_LABELS, index);
-    size_t label = bytes[0] + 256u * bytes[1] + (sog->version >= 3 ? 65536u * bytes[2] : 0);
-    size_t centroid_count = (size_t)sog->images[SOG_CENTROIDS].height * SOG_CENTROIDS_PER_ROW;
+    return bytes[0] + 256u * bytes[1] + (sog->version >= 3 ? 65536u * bytes[2] : 0);
+}
+
+static size_t count_centroids(const sog_file *sog)
+{
+    return (size_t)sog->images[SOG_CENTROIDS].height * SOG_CENTROIDS_PER_ROW;
+}
+
+/* The palette is larger than the nearer caches, and neighbours use entries that lie far apart. */
+PLAIT_INLINE void prefetch_bands(const sog_file *sog, size_t index)
+{
+    size_t pixels = (size_t)splat_term_count(sog->degree) - 1;
+    size_t first = min_size(label_of(sog, index), count_centroids(sog) - 1) * pixels;
+    __builtin_prefetch(pixel(sog, SOG_CENTROIDS, first));
+    __builtin_prefetch(pixel(sog, SOG_CENTROIDS, first + pixels - 1));
+}
+
+static bool decode_bands(const sog_file *sog, size_t index, int terms, float *harmonics, plait_error *error)
+{
+    size_t label = label_of(sog, index);
+    size_t centroid_count = count_centroids(sog);
     if (label >= centroid_count)
         return fail(error, "%s: splat %zu uses centroid %zu, and there are only %zu" COPY_AGAIN,
                     sog->images[SOG_LABELS].name, index, label, centroid_count);
     int file_terms = splat_term_count(sog->degree);
     const uint8_t *centroid = pixel(sog, SOG_CENTROIDS, label * (size_t)(file_terms - 1));
-    for (int term = 1; term < terms && term < file_terms; term++)
+    for (int term = 1; term < terms && term < file_terms; term++) {
+        uint64_t bytes = little_endian(centroid + 4 * (term - 1), 4);
         for (int channel = 0; channel < 3; channel++)
-            harmonics[3 * term + channel] = sog->tables.band[centroid[4 * (term - 1) + channel]];
+            harmonics[3 * term + channel] = sog->tables.band[bytes >> 8 * channel & 255];
+    }
     return true;
 }
 
@@ -154,6 +177,8 @@ bool sog_decode_splats(const void *source, splat_batch *batch, plait_error *erro
         memset(batch->harmonics, 0, sizeof batch->harmonics);
     for (int slot = 0; slot < batch->count; slot++) {
         size_t index = batch->first + (size_t)slot;
+        if (sog->degree > 0 && slot + PREFETCH_DISTANCE < batch->count)
+            prefetch_bands(sog, index + PREFETCH_DISTANCE);
         splat *result = &batch->splats[slot];
         float *harmonics = splat_batch_harmonics(batch, slot);
         const uint8_t *color = pixel(sog, SOG_COLORS, index);

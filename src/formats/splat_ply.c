@@ -149,7 +149,7 @@ static bool read_vertices(ply_file *ply, const plait_threads *threads, splat_clo
         return false;
     cloud->points = layout.points;
     if (cloud->points)
-        splat_size_points(cloud);
+        splat_size_points(cloud, threads);
     return true;
 }
 

@@ -20,4 +20,4 @@ bool splat_ply_read_compressed(const ply_file *ply, const ply_element *vertices,
 void splat_ply_apply_comments(ply_file *ply, splat_cloud *cloud);
 
 /* Gives all splats one size, from how close together they are. */
-void splat_size_points(splat_cloud *cloud);
+void splat_size_points(splat_cloud *cloud, const plait_threads *threads);
