@@ -7,34 +7,46 @@ enum {
     FEW_PAIRS = 1 << 16,
 };
 
-sort_pair *radix_sort(sort_pair *pairs, sort_pair *spare, size_t count, int key_bytes)
+/* `starts` is zero, with a row of counts for each pass. */
+static inline __attribute__((always_inline)) sort_pair *sort_by_digits(sort_pair *pairs, sort_pair *spare, size_t count,
+                                                                       int passes, int bits, uint32_t *starts)
 {
-    uint32_t starts[4][256] = {{0}};
+    const uint32_t last = (1u << bits) - 1;
     for (size_t i = 0; i < count; i++) {
         uint32_t key = pairs[i].key;
-        starts[0][key & 255]++;
-        starts[1][key >> 8 & 255]++;
-        starts[2][key >> 16 & 255]++;
-        if (key_bytes > 3)
-            starts[3][key >> 24]++;
+        for (int pass = 0; pass < passes; pass++)
+            starts[(pass << bits) + (key >> bits * pass & last)]++;
     }
-    for (int byte = 0; byte < key_bytes; byte++) {
-        uint32_t *next = starts[byte];
+    for (int pass = 0; pass < passes; pass++) {
+        uint32_t *next = starts + (pass << bits);
         uint32_t total = 0;
-        for (int digit = 0; digit < 256; digit++) {
+        for (uint32_t digit = 0; digit <= last; digit++) {
             uint32_t digit_count = next[digit];
             next[digit] = total;
             total += digit_count;
         }
         for (size_t i = 0; i < count; i++) {
             sort_pair pair = pairs[i];
-            spare[next[pair.key >> 8 * byte & 255]++] = pair;
+            spare[next[pair.key >> bits * pass & last]++] = pair;
         }
         sort_pair *sorted = spare;
         spare = pairs;
         pairs = sorted;
     }
     return pairs;
+}
+
+sort_pair *radix_sort(sort_pair *pairs, sort_pair *spare, size_t count, int key_bytes)
+{
+    uint32_t starts[4 * 256] = {0};
+    return key_bytes == 3 ? sort_by_digits(pairs, spare, count, 3, 8, starts)
+                          : sort_by_digits(pairs, spare, count, key_bytes, 8, starts);
+}
+
+sort_pair *radix_sort_wide(sort_pair *pairs, sort_pair *spare, size_t count)
+{
+    uint32_t starts[2 * RADIX_WIDE_DIGITS] = {0};
+    return sort_by_digits(pairs, spare, count, 2, __builtin_ctz(RADIX_WIDE_DIGITS), starts);
 }
 
 /* One pass deals the pairs out by their top byte. Each pile is then sorted by one thread, mostly in its cache. */

@@ -12,6 +12,9 @@ typedef struct sort_pair {
 
 /* A stable sort on the low `key_bytes` of the keys. Returns whichever of the two arrays holds the result. */
 sort_pair *radix_sort(sort_pair *pairs, sort_pair *spare, size_t count, int key_bytes);
+/* The same on three bytes, in two passes instead of three. It gains if there are more pairs than digits. */
+#define RADIX_WIDE_DIGITS 4096
+sort_pair *radix_sort_wide(sort_pair *pairs, sort_pair *spare, size_t count);
 /* The same on whole keys, with the result in `pairs`. Threads share the work by the keys' top bytes. */
 void radix_sort_parallel(sort_pair *pairs, sort_pair *spare, size_t count, const plait_threads *threads);
 

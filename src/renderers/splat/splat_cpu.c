@@ -6,7 +6,7 @@
 
 enum {
     GROUP_CHUNKS = 16, /* in one task */
-    PREFETCH_DISTANCE = 16,
+    PREFETCH_DISTANCE = 48,
     GROUP_SLOTS = GROUP_CHUNKS * SPLAT_CHUNK,
     MOST_TILES = PLAIT_MAX_VIEW_SIZE / PLAIT_TILE,
     /* So few bands would leave threads idle. They are sorted in slabs of depth, and marked in parts. */
@@ -19,6 +19,7 @@ enum {
     TILE_WORK = 200,
 };
 
+_Static_assert(SPLAT_KEY_BYTES == 3, "radix_sort_wide takes such keys");
 _Static_assert(FEW_BANDS << SLAB_BITS <= MOST_BINS, "a bin is a slab of a band");
 
 typedef struct chunk_reference {
@@ -256,13 +257,14 @@ static void mark_task(void *context, int task, int thread)
     size_t end_word = row->word_count * (part + 1) >> cpu->part_bits;
     int left_columns = cpu->pass->eyes[0].column_count;
     uint64_t *bits = cpu->column_bits + row->first_word;
+    int eye_count = cpu->pass->eyes[1].column_count ? 2 : 1;
     uint64_t changes[2 * MOST_TILES + 1] = {0};
     for (size_t word = row->word_count * part >> cpu->part_bits; word < end_word; word++) {
         for (size_t index = word * 64; index < word * 64 + 64 && index < row->entry_count; index++) {
             if (index + PREFETCH_DISTANCE < row->entry_count)
                 __builtin_prefetch(&cpu->slots.footprints[row->sorted[index + PREFETCH_DISTANCE].value]);
             uint64_t footprint = cpu->slots.footprints[row->sorted[index].value];
-            for (int eye = 0; eye < 2; eye++) {
+            for (int eye = 0; eye < eye_count; eye++) {
                 uint32_t columns = splat_footprint_columns(footprint, eye);
                 changes[eye * left_columns + splat_range_first(columns)] ^= 1ull << index % 64;
                 changes[eye * left_columns + splat_range_end(columns)] ^= 1ull << index % 64;
@@ -279,12 +281,17 @@ static void mark_task(void *context, int task, int thread)
 
 static void sort_task(void *context, int bin, int thread)
 {
-    const splat_cpu *cpu = context;
+    splat_cpu *cpu = context;
     entry_run run = cpu->bins[bin];
     sort_pair *entries = cpu->entries + run.first;
     sort_pair *spare = cpu->spare_entries + run.first;
     if (!cpu->source.unsorted && run.count > 0) {
-        sort_pair *sorted = radix_sort(entries, spare, run.count, SPLAT_KEY_BYTES);
+        /* A band's slabs must all end in one array. */
+        bool is_wide = cpu->slab_bits == 0 && run.count > RADIX_WIDE_DIGITS;
+        sort_pair *sorted = is_wide ? radix_sort_wide(entries, spare, run.count)
+                                    : radix_sort(entries, spare, run.count, SPLAT_KEY_BYTES);
+        if (is_wide)
+            cpu->bands[bin].sorted = sorted;
         break_ties(sorted, sorted == entries ? spare : entries, run.count, cpu->slots.orders);
     }
     /* While it is in the cache. */
