@@ -77,7 +77,8 @@ static bool run(const options *given, plait_error *error)
     bool is_asset = false;
     plait_element_info info;
     for (int index = 0; plait_scene_element(scene, index, &info, NULL); index++) {
-        is_asset = !path_ends_with(given->inputs[0], ".json") || path_is_same_file(given->inputs[0], info.file);
+        if (index == 0)
+            is_asset = !path_ends_with(given->inputs[0], ".json") || path_is_same_file(given->inputs[0], info.file);
         count += info.count;
         if (info.bounded)
             box_include_box(&bounds, &info.bounds);
