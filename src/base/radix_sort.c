@@ -81,7 +81,12 @@ static void sort_pile(void *context, int digit, int thread)
     const dealing *work = context;
     const uint32_t *ends = work->places[PARTS - 1];
     size_t first = digit ? ends[digit - 1] : 0;
-    radix_sort(work->spare + first, work->pairs + first, ends[digit] - first, 3);
+    size_t count = ends[digit] - first;
+    if (count > RADIX_WIDE_DIGITS)
+        radix_sort_wide(memcpy(work->pairs + first, work->spare + first, count * sizeof(sort_pair)),
+                        work->spare + first, count);
+    else
+        radix_sort(work->spare + first, work->pairs + first, count, 3);
 }
 
 void radix_sort_parallel(sort_pair *pairs, sort_pair *spare, size_t count, const plait_threads *threads)

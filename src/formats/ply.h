@@ -43,8 +43,8 @@ typedef struct ply_element {
     size_t record_bytes; /* the least, if it varies */
     bool has_lists;
     bool native_floats; /* a record is an array of this machine's floats */
-    bool unsigned_bytes;
-    size_t *marks; /* if records vary in size, where every PLY_RECORDS_PER_MARK-th starts, and the last ends */
+    bool plain_bytes;   /* or of unsigned bytes */
+    size_t *marks;      /* if records vary in size, where every PLY_RECORDS_PER_MARK-th starts, and the last ends */
 } ply_element;
 
 typedef struct ply_file {
@@ -98,6 +98,8 @@ bool ply_seek(ply_cursor *cursor, const ply_file *ply, const ply_element *elemen
               plait_error *error);
 /* A value for each property. A list gives its length, and its items are passed over. */
 bool ply_read_record(ply_cursor *cursor, double *values, plait_error *error);
+/* A record as it is stored, if they have one size. NULL on failure. */
+const uint8_t *ply_take_record(ply_cursor *cursor, plait_error *error);
 /* The value of white in three properties of a located element. Floats go to 1 or to 255, and a sample tells which. */
 bool ply_find_white(const ply_file *ply, const ply_element *element, const int columns[3], float *white,
                     plait_error *error);

@@ -224,11 +224,6 @@ static bool read_fixed_record(ply_cursor *cursor, double *restrict values, plait
             values[index] = binary_value(bytes + index * sizeof(float), PLY_FLOAT32, false);
         return true;
     }
-    if (element->unsigned_bytes) {
-        for (size_t index = 0; index < count; index++)
-            values[index] = bytes[index];
-        return true;
-    }
     for (size_t index = 0; index < count; index++) {
         ply_type type = element->properties.items[index].type;
         values[index] = binary_value(bytes, type, cursor->ply->encoding == PLY_BIG_ENDIAN);
@@ -242,6 +237,12 @@ bool ply_read_record(ply_cursor *cursor, double *values, plait_error *error)
     bool done = (cursor->element->marks ? read_varying_record : read_fixed_record)(cursor, values, error);
     cursor->record++;
     return done;
+}
+
+const uint8_t *ply_take_record(ply_cursor *cursor, plait_error *error)
+{
+    cursor->record++;
+    return take_bytes(cursor, cursor->element->record_bytes, error);
 }
 
 /* Only for elements with marks. */
@@ -284,13 +285,13 @@ bool ply_seek(ply_cursor *cursor, const ply_file *ply, const ply_element *elemen
 
 static void measure_record(ply_element *element, ply_encoding encoding)
 {
-    element->unsigned_bytes = true;
+    element->plain_bytes = encoding != PLY_ASCII;
     element->native_floats = encoding == PLY_LITTLE_ENDIAN;
     for (size_t index = 0; index < element->properties.count; index++) {
         const ply_property *property = &element->properties.items[index];
         element->has_lists |= property->is_list;
         element->native_floats &= !property->is_list && property->type == PLY_FLOAT32;
-        element->unsigned_bytes &= property->type == PLY_UINT8;
+        element->plain_bytes &= !property->is_list && property->type == PLY_UINT8;
         /* In text, a value takes at least a space and a digit. */
         element->record_bytes +=
             encoding == PLY_ASCII ? 2 : ply_type_bytes(property->is_list ? property->length_type : property->type);

@@ -30,6 +30,7 @@ typedef struct packed_layout {
     int range_count; /* older files have none for colour */
     int words[WORD_COUNT];
     harmonic_columns harmonics;
+    float band_values[256];
 } packed_layout;
 
 static float fraction(uint32_t word, int shift, int bits)
@@ -76,23 +77,27 @@ static bool read_ranges(const packed_layout *layout, size_t chunk, range ranges[
     return true;
 }
 
+static float band_value(float byte)
+{
+    return byte == 0.0f ? -4.0f : byte == 255.0f ? 4.0f : (byte + 0.5f) / 32.0f - 4.0f;
+}
+
 static bool decode_bands(const packed_layout *layout, splat_batch *batch, plait_error *error)
 {
     ply_cursor cursor;
     double values[PLY_MAX_PROPERTIES];
     if (!ply_seek(&cursor, layout->ply, layout->bands, batch->first, (size_t)batch->count, error))
         return false;
+    const int *columns = layout->harmonics.columns;
     for (int index = 0; index < batch->count; index++) {
-        if (!ply_read_record(&cursor, values, error))
-            return false;
         float *harmonics = splat_batch_harmonics(batch, index);
-        for (int value = 3; value < 3 * batch->terms; value++)
-            harmonics[value] = (float)values[layout->harmonics.columns[value]];
-        /* Apart from the gathering, this is a vector loop. */
-        for (int value = 3; value < 3 * batch->terms; value++) {
-            float byte = harmonics[value];
-            harmonics[value] = byte == 0.0f ? -4.0f : byte == 255.0f ? 4.0f : (byte + 0.5f) / 32.0f - 4.0f;
-        }
+        const uint8_t *bytes = layout->bands->plain_bytes ? ply_take_record(&cursor, error) : NULL;
+        if (!bytes && (layout->bands->plain_bytes || !ply_read_record(&cursor, values, error)))
+            return false;
+        for (int value = 3; bytes && value < 3 * batch->terms; value++)
+            harmonics[value] = layout->band_values[bytes[columns[value]]];
+        for (int value = 3; !bytes && value < 3 * batch->terms; value++)
+            harmonics[value] = band_value((float)values[columns[value]]);
     }
     return true;
 }
@@ -147,6 +152,8 @@ bool splat_ply_read_compressed(const ply_file *ply, const ply_element *vertices,
         return false;
     if (layout.bands && layout.harmonics.file_degree > 0 && !require_records(layout.bands, vertices->count, error))
         return false;
+    for (int byte = 0; byte < COUNT_OF(layout.band_values); byte++)
+        layout.band_values[byte] = band_value((float)byte);
     return splat_decode_all(cloud, vertices->count, layout.harmonics.file_degree, decode_chunk, &layout, threads,
                             error);
 }

@@ -12,6 +12,7 @@
 enum {
     TASK_TRIANGLES = 1 << 15, /* a primitive with more is shared among the threads */
     TASK_CLUSTERS = 256,
+    RUN = 256,
     LAST_CELL = 1023,
 };
 
@@ -33,7 +34,7 @@ typedef struct turn {
     const plait_threads *threads;
     plait_box *boxes; /* one for each thread */
 
-    plait_box centers;
+    plait_box sums;
     sort_pair *order;
     uint32_t *sorted_indices;
 } turn;
@@ -56,22 +57,20 @@ static const uint32_t *indices_of(const turn *self)
     return self->asset->model.indices.items + self->primitive->first_index;
 }
 
-static inline void find_center(const mesh_position *positions, const uint32_t corners[3], float center[3])
+/* Three times the centre. */
+static inline vector3 sum_corners(const mesh_position *positions, const uint32_t corners[3])
 {
-    for (int axis = 0; axis < 3; axis++)
-        center[axis] =
-            (positions[corners[0]].xyz[axis] + positions[corners[1]].xyz[axis] + positions[corners[2]].xyz[axis]) /
-            3.0f;
+    return vector_add(vector_add(vector_load(positions[corners[0]].xyz), vector_load(positions[corners[1]].xyz)),
+                      vector_load(positions[corners[2]].xyz));
 }
 
-static void bound_centers(void *context, size_t first, size_t end, int thread)
+static void bound_sums(void *context, size_t first, size_t end, int thread)
 {
     const turn *self = context;
     plait_box box = self->boxes[thread];
     for (size_t triangle = first; triangle < end; triangle++) {
-        float center[3];
-        find_center(positions_of(self), indices_of(self) + 3 * triangle, center);
-        box_include(&box, center);
+        vector3 sum = sum_corners(positions_of(self), indices_of(self) + 3 * triangle);
+        box_include(&box, (float[]){sum.x, sum.y, sum.z});
     }
     self->boxes[thread] = box;
 }
@@ -80,19 +79,31 @@ static void make_keys(void *context, size_t first, size_t end, int thread)
 {
     (void)thread;
     const turn *self = context;
-    const plait_box box = self->centers;
+    float low[3];
     float extent = 0.0f;
-    for (int axis = 0; axis < 3; axis++)
-        extent = plait_max(box.max[axis] - box.min[axis], extent);
+    for (int axis = 0; axis < 3; axis++) {
+        low[axis] = self->sums.min[axis] / 3.0f;
+        extent = plait_max(self->sums.max[axis] / 3.0f - low[axis], extent);
+    }
     float scale = extent > 0.0f ? 1.0f / extent : 0.0f;
-    for (size_t triangle = first; triangle < end; triangle++) {
-        float center[3];
-        uint32_t cell[3];
-        find_center(positions_of(self), indices_of(self) + 3 * triangle, center);
-        for (int axis = 0; axis < 3; axis++)
-            cell[axis] = (uint32_t)(int32_t)plait_clamp((center[axis] - box.min[axis]) * scale * LAST_CELL + 0.5f, 0.0f,
-                                                        LAST_CELL);
-        self->order[triangle] = (sort_pair){morton_code(cell) << 2, (uint32_t)triangle};
+    for (; first < end; first += RUN) {
+        /* Apart from the gathering, the rest is a vector loop. */
+        size_t count = min_size(end - first, RUN);
+        float sums[3][RUN];
+        for (size_t index = 0; index < count; index++) {
+            vector3 sum = sum_corners(positions_of(self), indices_of(self) + 3 * (first + index));
+            sums[0][index] = sum.x;
+            sums[1][index] = sum.y;
+            sums[2][index] = sum.z;
+        }
+        sort_pair *pairs = self->order + first;
+        for (size_t index = 0; index < count; index++) {
+            uint32_t cell[3];
+            for (int axis = 0; axis < 3; axis++)
+                cell[axis] = (uint32_t)(int32_t)plait_clamp(
+                    (sums[axis][index] / 3.0f - low[axis]) * scale * LAST_CELL + 0.5f, 0.0f, LAST_CELL);
+            pairs[index] = (sort_pair){morton_code(cell) << 2, (uint32_t)(first + index)};
+        }
     }
 }
 
@@ -111,8 +122,8 @@ static void sort_triangles(turn *self, sort_pair *pairs)
     size_t count = self->primitive->triangle_count;
     self->order = pairs;
     self->sorted_indices = (uint32_t *)(pairs + count);
-    parallel_range(self->threads, count, TASK_TRIANGLES, bound_centers, self);
-    self->centers = join_boxes(self);
+    parallel_range(self->threads, count, TASK_TRIANGLES, bound_sums, self);
+    self->sums = join_boxes(self);
     parallel_range(self->threads, count, TASK_TRIANGLES, make_keys, self);
     radix_sort_parallel(pairs, pairs + count, count, self->threads);
     parallel_range(self->threads, count, TASK_TRIANGLES, gather_triangles, self);
@@ -140,30 +151,50 @@ static bool cut_primitive(turn *self, plait_error *error)
     return true;
 }
 
+static vector3 normal_at(float normals[3][MESH_CLUSTER_TRIANGLES], int index)
+{
+    return (vector3){normals[0][index], normals[1][index], normals[2][index]};
+}
+
+static void set_normal(float normals[3][MESH_CLUSTER_TRIANGLES], int index, vector3 normal)
+{
+    normals[0][index] = normal.x;
+    normals[1][index] = normal.y;
+    normals[2][index] = normal.z;
+}
+
 /* The cone is that of meshoptimizer's documentation: its cutoff is the sine of the normals' widest angle. */
 static void bound_cluster(mesh_cluster *cluster, const mesh_position *positions, const uint32_t *vertices,
                           const uint32_t *triangles, plait_box *bounds)
 {
     plait_box box = box_empty();
-    for (int index = 0; index < cluster->vertex_count; index++)
+    vector3 points[MESH_CLUSTER_VERTICES];
+    for (int index = 0; index < cluster->vertex_count; index++) {
+        points[index] = vector_load(positions[vertices[index]].xyz);
         box_include(&box, positions[vertices[index]].xyz);
+    }
     box_include_box(bounds, &box);
     cluster->center = vector_mix(vector_load(box.min), vector_load(box.max), 0.5f);
     cluster->radius = 0.5f * vector_length(vector_subtract(vector_load(box.max), vector_load(box.min)));
-    vector3 normals[MESH_CLUSTER_TRIANGLES];
-    vector3 sum = vector_fill(0.0f);
-    for (int index = 0; index < cluster->triangle_count; index++) {
+    /* By axis, so that they are normalised in vectors. */
+    float normals[3][MESH_CLUSTER_TRIANGLES];
+    int count = cluster->triangle_count;
+    for (int index = 0; index < count; index++) {
         vector3 corners[3];
         for (int corner = 0; corner < 3; corner++)
-            corners[corner] = vector_load(positions[vertices[triangles[index] >> 8 * corner & 255u]].xyz);
-        normals[index] = vector_normalize(
-            vector_cross(vector_subtract(corners[1], corners[0]), vector_subtract(corners[2], corners[0])));
-        sum = vector_add(sum, normals[index]);
+            corners[corner] = points[triangles[index] >> 8 * corner & 255u];
+        set_normal(normals, index,
+                   vector_cross(vector_subtract(corners[1], corners[0]), vector_subtract(corners[2], corners[0])));
     }
-    cluster->cone_axis = vector_normalize(sum);
+    for (int index = 0; index < count; index++)
+        set_normal(normals, index, vector_normalize(normal_at(normals, index)));
+    vector3 sum = vector_fill(0.0f);
+    for (int index = 0; index < count; index++)
+        sum = vector_add(sum, normal_at(normals, index));
+    const vector3 axis = cluster->cone_axis = vector_normalize(sum);
     float least = 1.0f;
-    for (int index = 0; index < cluster->triangle_count; index++)
-        least = plait_min(least, vector_dot(normals[index], cluster->cone_axis));
+    for (int index = 0; index < count; index++)
+        least = plait_min(least, vector_dot(normal_at(normals, index), axis));
     cluster->cone_cutoff = least > 0.1f ? sqrtf(1.001f - least * least) : 2.0f;
 }
 

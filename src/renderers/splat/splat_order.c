@@ -9,6 +9,7 @@
 enum {
     SAMPLE_COUNT = 4096,
     TASK_SPLATS = 1 << 16,
+    RUN = 256,
     CELLS = 1024, /* along each axis */
 };
 
@@ -52,7 +53,7 @@ static void measure(ordering *order, plait_box *core)
     order->large_scale = samples[3][count * 9 / 10];
 }
 
-uint32_t splat_morton_code(const float place[3])
+PLAIT_INLINE uint32_t code_of_place(const float place[3])
 {
     uint32_t cell[3];
     for (int axis = 0; axis < 3; axis++)
@@ -60,18 +61,23 @@ uint32_t splat_morton_code(const float place[3])
     return morton_code(cell);
 }
 
-/* A Morton code in a space that shrinks with distance. Size comes first: one large splat would spoil a chunk's box. */
-static uint32_t order_key(const ordering *order, const splat *item)
+uint32_t splat_morton_code(const float place[3])
 {
-    float scale = largest_scale(item) / order->large_scale;
-    int size_class = order->by_size ? (scale > 1.0f) + (scale > 4.0f) + (scale > 16.0f) : 0;
+    return code_of_place(place);
+}
+
+/* A Morton code in a space that shrinks with distance. Size comes first: one large splat would spoil a chunk's box. */
+PLAIT_INLINE uint32_t order_key(const ordering *order, const float position[3], float largest)
+{
+    float scale = largest / order->large_scale;
+    int size_class = order->by_size * ((scale > 1.0f) + (scale > 4.0f) + (scale > 16.0f));
     float place[3];
     for (int axis = 0; axis < 3; axis++) {
-        float offset = item->position[axis] - order->middle[axis];
+        float offset = position[axis] - order->middle[axis];
         float contracted = offset / (order->spread + fabsf(offset));
         place[axis] = 0.5f * (contracted + 1.0f);
     }
-    return (uint32_t)size_class << 30 | splat_morton_code(place);
+    return (uint32_t)size_class << 30 | code_of_place(place);
 }
 
 static void make_keys(void *context, size_t first, size_t end, int thread)
@@ -80,8 +86,20 @@ static void make_keys(void *context, size_t first, size_t end, int thread)
     /* A copy, which no store can be taken to change. */
     const ordering order = *(const ordering *)context;
     const splat *splats = order.cloud->splats;
-    for (size_t i = first; i < end; i++)
-        order.pairs[i] = (sort_pair){order_key(&order, &splats[i]), (uint32_t)i};
+    for (; first < end; first += RUN) {
+        /* Side by side, for a vector loop. */
+        size_t count = min_size(end - first, RUN);
+        float values[4][RUN];
+        for (size_t i = 0; i < count; i++) {
+            for (int axis = 0; axis < 3; axis++)
+                values[axis][i] = splats[first + i].position[axis];
+            values[3][i] = largest_scale(&splats[first + i]);
+        }
+        for (size_t i = 0; i < count; i++)
+            order.pairs[first + i] =
+                (sort_pair){order_key(&order, (float[]){values[0][i], values[1][i], values[2][i]}, values[3][i]),
+                            (uint32_t)(first + i)};
+    }
 }
 
 sort_pair *splat_spatial_order(const splat_cloud *cloud, bool by_size, const plait_threads *threads, plait_box *core,
