@@ -156,6 +156,17 @@ def webp(order: Order) -> Input:
     return textured(order, "webp", quality=90, method=0)
 
 
+def obj_textures(order: Order) -> Input:
+    """As from photogrammetry: a material for each of several atlases."""
+    side, count = order.pick(16, 2048), order.pick(1, 8)
+    image = encode_image(clouds(order.random, side, side), "jpeg", quality=90)
+    steps: Steps = [("image", save(f"texture{index}.jpg", image)) for index in range(count)]
+    Path("scan.mtl").write_text("".join(f"newmtl {index}\nmap_Kd texture{index}.jpg\n" for index in range(count)))
+    faces = "".join(f"usemtl {index}\nf 1/1 2/1 3/1\n" for index in range(count))
+    name = save("scan.obj", f"mtllib scan.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\n{faces}".encode())
+    return Input([name], f"{count} of {side} x {side}", [*steps, ("fill", count * side * side * 4 // 3)])
+
+
 def lam_head(order: Order) -> Input:
     head, file = vase(order, 284), Glb()
     count, primitive = len(head.vertices), head.primitive(file)

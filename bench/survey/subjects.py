@@ -60,6 +60,7 @@ SUBJECTS = [
     Subject("read png textures", mesh_inputs.png, "pillow_read"),
     Subject("read jpeg textures", mesh_inputs.jpeg, "pillow_read"),
     Subject("read webp textures", mesh_inputs.webp, "pillow_read"),
+    Subject("read obj textures", mesh_inputs.obj_textures, "pillow_read"),
     Subject("read ingp", scene_inputs.ingp),
     Subject("read msgpack", scene_inputs.msgpack),
     Subject("read lam zip", mesh_inputs.lam_head),

@@ -1,5 +1,6 @@
 /* MTL materials, as their nearest metal-rough ones. */
 #include "formats/mesh_readers.h"
+#include "formats/parallel_try.h"
 #include "formats/repeats.h"
 #include "formats/wavefront_text.h"
 
@@ -21,7 +22,7 @@ typedef struct reading {
     plait_error *error;
     mesh_material material;
     mesh_map opacity;
-    char *files[MESH_MAP_COUNT + 1]; /* of the maps; they are read when the material ends */
+    char *files[MESH_MAP_COUNT + 1]; /* of the maps; they are added when the material ends */
     float shine[3];
     float illumination;
     bool has_opacity;
@@ -65,7 +66,6 @@ bool mesh_image_read(const char *path, image_excess *excess, mesh_image *image, 
     return done || fail_in(error, "%s", path);
 }
 
-/* Renderers know opacity only as the alpha of a colour, so the two become one image. */
 bool mesh_add_image(mesh_model *model, image_shelf *shelf, const char *path, const char *opacity_path, int *index,
                     plait_error *error)
 {
@@ -79,13 +79,52 @@ bool mesh_add_image(mesh_model *model, image_shelf *shelf, const char *path, con
     *index = (int)first;
     if (first < count)
         return true;
+    if (!array_extend(&model->images, count + 1, error) ||
+        !array_push(&shelf->unread, (image_order){.image = count}, error))
+        return false;
+    char **paths = shelf->unread.items[shelf->unread.count - 1].paths;
+    return (!path || (paths[0] = copy_text(path, error))) &&
+           (!opacity_path || (paths[1] = copy_text(opacity_path, error)));
+}
+
+typedef struct unpacking {
+    mesh_model *model;
+    image_shelf *shelf;
+} unpacking;
+
+/* Renderers know opacity only as the alpha of a colour, so the two become one image. */
+static bool read_ordered(void *context, int index, plait_error *error)
+{
+    const unpacking *work = context;
+    const image_order *order = &work->shelf->unread.items[index];
+    mesh_image *image = &work->model->images.items[order->image];
     mesh_image opacity = {0};
-    bool done = array_extend(&model->images, count + 1, error) &&
-                (!path || mesh_image_read(path, &shelf->excess, &model->images.items[count], error)) &&
-                (!opacity_path || (mesh_image_read(opacity_path, &shelf->excess, &opacity, error) &&
-                                   mesh_image_set_opacity(&model->images.items[count], &opacity, error)));
+    bool done = (!order->paths[0] || mesh_image_read(order->paths[0], &work->shelf->excess, image, error)) &&
+                (!order->paths[1] || (mesh_image_read(order->paths[1], &work->shelf->excess, &opacity, error) &&
+                                      mesh_image_set_opacity(image, &opacity, error)));
     free(opacity.texels);
     return done;
+}
+
+static void drop_orders(image_shelf *shelf)
+{
+    for (; shelf->unread.count > 0; shelf->unread.count--)
+        for (int which = 0; which < 2; which++)
+            free(shelf->unread.items[shelf->unread.count - 1].paths[which]);
+}
+
+bool mesh_read_images(mesh_model *model, image_shelf *shelf, const plait_threads *threads, plait_error *error)
+{
+    bool done = parallel_try(threads, (int)shelf->unread.count, read_ordered, &(unpacking){model, shelf}, error);
+    drop_orders(shelf);
+    return done;
+}
+
+void image_shelf_free(image_shelf *shelf)
+{
+    drop_orders(shelf);
+    free(shelf->unread.items);
+    json_decref(shelf->seen);
 }
 
 static bool read_map(reading *self, char *line, int kind)

@@ -20,6 +20,7 @@ typedef struct reading {
     mesh_model *model;
     const char *folder;
     plait_error *error;
+    const plait_threads *threads;
     ARRAY(entry) lists[OBJ_LIST_COUNT];
     ARRAY(entry) colors;       /* of the positions, up to the last that has one */
     ARRAY(corner_list) groups; /* for each material */
@@ -114,6 +115,7 @@ static bool read_library(reading *self, const char *path)
         return fail(self->error, "out of memory");
     self->latest = names;
     return mesh_mtl_read(path, self->model, names, &self->images, self->error) &&
+           mesh_read_images(self->model, &self->images, self->threads, self->error) &&
            (json_object_update(self->names, names) == 0 || fail(self->error, "out of memory"));
 }
 
@@ -201,7 +203,7 @@ static bool add_primitive(reading *self, int material)
 bool mesh_obj_read(const char *path, const plait_threads *threads, mesh_model *model, plait_error *error)
 {
     char *folder = path_folder(path, error);
-    reading self = {model, folder, error, .names = json_object(), .libraries = json_object()};
+    reading self = {model, folder, error, threads, .names = json_object(), .libraries = json_object()};
     bool done = folder && array_push(&model->materials, mesh_plain_material(0.8f), error) &&
                 obj_read_statements(path, threads, read_line, &self, error);
     if (done && self.colors.count)
@@ -219,7 +221,7 @@ bool mesh_obj_read(const char *path, const plait_threads *threads, mesh_model *m
     free(self.order.items);
     free(folder);
     json_decref(self.names);
-    json_decref(self.images.seen);
+    image_shelf_free(&self.images);
     json_decref(self.libraries);
     return done && mesh_place_all(model, error);
 }

@@ -419,7 +419,8 @@ static bool read_mesh(reading *self, const char *folder)
     self->faces = ply_find_element(&self->ply, "face");
     if (!self->vertices || !self->faces || !self->faces->has_lists)
         return fail(self->error, "a PLY mesh needs \"vertex\" records, and \"face\" records that list their indices");
-    if (!read_vertices(self) || !read_materials(self, self->faces, folder) || !read_faces(self))
+    if (!read_vertices(self) || !read_materials(self, self->faces, folder) ||
+        !mesh_read_images(self->model, &self->images, self->threads, self->error) || !read_faces(self))
         return false;
     return (self->groups.count > 0 ? add_groups(self) : end_primitive(self, self->primitive)) &&
            mesh_place_all(self->model, self->error);
@@ -435,7 +436,7 @@ bool mesh_ply_read(const char *path, const plait_threads *threads, mesh_model *m
     bool done = folder && ply_open(bytes_of_file(&file), &self.ply, error) && ply_locate(&self.ply, error) &&
                 read_mesh(&self, folder);
     ply_close(&self.ply);
-    json_decref(self.images.seen);
+    image_shelf_free(&self.images);
     for (size_t material = 0; material < self.groups.count; material++)
         free(self.groups.items[material].items);
     free(self.groups.items);

@@ -16,15 +16,23 @@ typedef struct image_excess {
     atomic_size_t bytes;
 } image_excess;
 
-/* The image files that a model has read. Free `seen` with json_decref. */
+typedef struct image_order {
+    char *paths[2]; /* of the colour and of the opacity */
+    size_t image;
+} image_order;
+
+/* The image files that a model names. */
 typedef struct image_shelf {
     json_t *seen;
+    ARRAY(image_order) unread;
     image_excess excess;
 } image_shelf;
 
-/* Gives the index of an image among the model's, and reads it if it is new. Either path may be NULL. */
+/* Gives the index of an image among the model's, which is blank until mesh_read_images. Either path may be NULL. */
 bool mesh_add_image(mesh_model *model, image_shelf *shelf, const char *path, const char *opacity_path, int *index,
                     plait_error *error);
+bool mesh_read_images(mesh_model *model, image_shelf *shelf, const plait_threads *threads, plait_error *error);
+void image_shelf_free(image_shelf *shelf);
 /* Adds an MTL file's materials, and their indices to the object `names`. */
 bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, image_shelf *images, plait_error *error);
 /* The file that an OBJ, MTL or PLY file means by `name`. Allocates, and is NULL if there is none. */
