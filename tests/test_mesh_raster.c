@@ -1,6 +1,7 @@
 /* Which pixels the mesh rasteriser covers, and at what depth, on any device and under any split. */
 #include "support/mesh_scenes.h"
 
+#include "base/thread_pool.h"
 #include "base/vector.h"
 #include "formats/mesh_model.h"
 
@@ -108,7 +109,7 @@ static void a_real_model_matches_ray_casting(void **state)
     test_path path = data_path("meshes/CornellBox-Sphere.obj");
     plait_error error;
     mesh_model model;
-    assert_ok(mesh_file_read(path.text, NULL, &model, &error), error);
+    assert_ok(mesh_file_read(path.text, &one_thread, &model, &error), error);
     ARRAY(mesh_position) corners = {0};
     for (const mesh_primitive *next = model.primitives.items; next < model.primitives.items + model.primitives.count;
          next++)
