@@ -120,7 +120,7 @@ typedef struct device_buffer {
     bool is_borrowed; /* it can't grow, and is not freed */
     bool is_exported; /* another process may have an outgrown block open */
     /* Freeing waits for everything on a GPU, a slow renderer included, so small outgrown blocks are kept. */
-    char *outgrown[12];
+    char *outgrown[48]; /* enough to grow from a pixel to the largest frame */
     int outgrown_count;
 } device_buffer;
 
