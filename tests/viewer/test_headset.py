@@ -135,6 +135,39 @@ def test_controllers_a_mirror_and_a_lost_session(runtime):
     assert render("saved.json").any()
 
 
+def test_a_fussy_runtime_hands_that_jump_and_a_head_in_the_dark(runtime):
+    Path("fussy").touch()
+    with wearing(runtime, "--size", "160x180", "--save-as", "saved.json"):
+        Path("hold").touch()
+        Path("grip").touch()
+        after_frames(3)
+        Path("hiding").touch()
+        Path("hide").touch()
+        eventually(Path("hidden").exists)
+        Path("lift").touch()
+        Path("hide").unlink()
+        after_frames(3)
+        Path("shift").touch()
+        eventually(lambda: frames()[-1]["shifted"])
+        Path("lift").unlink()
+        after_frames(3)
+        Path("save").touch()
+        eventually(Path("saved.json").exists)
+        near = json.loads(Path("saved.json").read_text())["elements"][0]
+        assert near["position"] == pytest.approx([3, 1.1, 1], abs=1e-4), "only the hand's own move down counts"
+
+        head = np.mean([eye["position"] for eye in frames()[-1]["eyes"]], 0)
+        Path("dark").touch()
+        eventually(lambda: frames()[-1]["dark"])
+        eyes = [eye["position"] for eye in frames()[-1]["eyes"]]
+        assert np.allclose(eyes, head + [[-0.032, 0, 0], [0.032, 0, 0]], atol=1e-4)
+    assert not any(eye["depth"] for frame in frames() for eye in frame["eyes"])
+    said = Path("said").read_text()
+    assert "gets no depth" in said
+    assert "valve/index_controller will do nothing" in said
+    assert "Validation Error" not in said
+
+
 def test_poses_go_out_as_vmc(runtime):
     with own_socket() as own, wearing(runtime, "--poses", str(own.getsockname()[1])):
         Path("hold").touch()

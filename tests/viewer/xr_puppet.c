@@ -5,6 +5,10 @@
  *     turn    the right stick is pushed to the right
  *     grip    the left hand grips, pointing ahead; with `lift`, half a metre higher
  *     save    the button for that is pressed, once
+ *     shift   the room's origin is about to sink by a metre, once
+ *     hide    frames are not to be rendered; the first such renames `hiding` to `hidden`
+ *     dark    the head's position is unknown
+ *     fussy   depth swapchains and Index controllers are refused, and every first wait for an image times out
  *     lose    the session is lost, once
  *     quit    the runtime is asked to end the session, once */
 #include <openxr/openxr.h>
@@ -22,11 +26,14 @@
 static XrView located[2];
 static XrView held[2];
 static bool holding;
+static bool dark;
 static XrSpace head_space;
 static XrSpace hand_space;
 static XrAction grip_action;
 static XrAction save_action;
 static XrPath left_hand;
+static XrTime display_time;
+static XrTime shift_time;
 
 static bool cued(const char *name)
 {
@@ -54,6 +61,58 @@ EXPORTED XrResult xrCreateActionSpace(XrSession session, const XrActionSpaceCrea
     XrResult result = REAL(xrCreateActionSpace)(session, createInfo, space);
     hand_space = createInfo->subactionPath == left_hand ? *space : hand_space;
     return result;
+}
+
+EXPORTED XrResult xrSuggestInteractionProfileBindings(XrInstance instance,
+                                                      const XrInteractionProfileSuggestedBinding *suggestedBindings)
+{
+    XrPath refused = XR_NULL_PATH;
+    REAL(xrStringToPath)(instance, "/interaction_profiles/valve/index_controller", &refused);
+    if (cued("fussy") && suggestedBindings->interactionProfile == refused)
+        return XR_ERROR_PATH_UNSUPPORTED;
+    return REAL(xrSuggestInteractionProfileBindings)(instance, suggestedBindings);
+}
+
+EXPORTED XrResult xrCreateSwapchain(XrSession session, const XrSwapchainCreateInfo *createInfo, XrSwapchain *swapchain)
+{
+    if (cued("fussy") && createInfo->usageFlags & XR_SWAPCHAIN_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT)
+        return XR_ERROR_FEATURE_UNSUPPORTED;
+    return REAL(xrCreateSwapchain)(session, createInfo, swapchain);
+}
+
+EXPORTED XrResult xrWaitSwapchainImage(XrSwapchain swapchain, const XrSwapchainImageWaitInfo *waitInfo)
+{
+    static bool timed_out;
+    timed_out = !timed_out && cued("fussy");
+    return timed_out ? XR_TIMEOUT_EXPIRED : REAL(xrWaitSwapchainImage)(swapchain, waitInfo);
+}
+
+EXPORTED XrResult xrWaitFrame(XrSession session, const XrFrameWaitInfo *frameWaitInfo, XrFrameState *frameState)
+{
+    XrResult result = REAL(xrWaitFrame)(session, frameWaitInfo, frameState);
+    display_time = frameState->predictedDisplayTime;
+    if (cued("hide")) {
+        frameState->shouldRender = XR_FALSE;
+        rename("hiding", "hidden");
+    }
+    return result;
+}
+
+EXPORTED XrResult xrPollEvent(XrInstance instance, XrEventDataBuffer *eventData)
+{
+    if (!cued_once("shift"))
+        return REAL(xrPollEvent)(instance, eventData);
+    shift_time = display_time + 100000000;
+    XrEventDataReferenceSpaceChangePending change = {.type = XR_TYPE_EVENT_DATA_REFERENCE_SPACE_CHANGE_PENDING,
+                                                     .referenceSpaceType = XR_REFERENCE_SPACE_TYPE_STAGE,
+                                                     .changeTime = shift_time};
+    memcpy(eventData, &change, sizeof change);
+    return XR_SUCCESS;
+}
+
+static bool has_shifted(void)
+{
+    return shift_time && display_time >= shift_time;
 }
 
 EXPORTED XrResult xrBeginSession(XrSession session, const XrSessionBeginInfo *beginInfo)
@@ -88,6 +147,7 @@ EXPORTED XrResult xrLocateSpace(XrSpace space, XrSpace baseSpace, XrTime time, X
     if (space == hand_space && cued("grip")) {
         location->locationFlags = XR_SPACE_LOCATION_ORIENTATION_VALID_BIT | XR_SPACE_LOCATION_POSITION_VALID_BIT;
         location->pose = (XrPosef){.orientation.w = 1.0f, .position.y = cued("lift") ? 2.1f : 1.6f};
+        location->pose.position.y += has_shifted() ? 1.0f : 0.0f;
     }
     return result;
 }
@@ -107,6 +167,11 @@ EXPORTED XrResult xrLocateViews(XrSession session, const XrViewLocateInfo *viewL
     holding = cued("hold");
     if (holding)
         memcpy(views, held, sizeof held);
+    dark = cued("dark");
+    if (dark) {
+        viewState->viewStateFlags = XR_VIEW_STATE_ORIENTATION_VALID_BIT;
+        views[0].pose.position = views[1].pose.position = (XrVector3f){NAN, NAN, NAN};
+    }
     return result;
 }
 
@@ -115,7 +180,8 @@ static void log_frame(const XrCompositionLayerProjection *layer, uint32_t layer_
     FILE *log = fopen("frames.log", "a");
     if (!log)
         return;
-    fprintf(log, "{\"held\": %d, \"layers\": %u, \"eyes\": [", holding, layer_count);
+    fprintf(log, "{\"held\": %d, \"shifted\": %d, \"dark\": %d, \"layers\": %u, \"eyes\": [", holding, has_shifted(),
+            dark, layer_count);
     for (int eye = 0; eye < 2; eye++) {
         const XrCompositionLayerProjectionView *view = &layer->views[eye];
         const XrView *given = holding ? &held[eye] : &located[eye];

@@ -5,9 +5,6 @@
 
 #include <openxr/openxr_reflection.h>
 
-#define VIEW_KIND XR_VIEW_CONFIGURATION_TYPE_PRIMARY_STEREO
-#define STANDING_EYE_HEIGHT 1.6f
-
 enum {
     MOST_LISTED = 256
 };
@@ -179,6 +176,7 @@ static bool create_session(connection *self, plait_error *error)
             space.referenceSpaceType = kinds[index];
             space.poseInReferenceSpace.position.y = 0.0f;
         }
+    self->room_kind = space.referenceSpaceType;
     return xr_check(self, xrCreateReferenceSpace(self->session, &space, &self->room), "creating a space", error);
 }
 
@@ -215,6 +213,22 @@ static VkFormat choose_format(const int64_t *formats, uint32_t count, VkFormat b
     return chosen;
 }
 
+/* A listed format may still be refused as the target of a copy. Depth only helps reprojection, so plait does without.
+ */
+static bool create_depths(connection *self, VkFormat format, plait_error *error)
+{
+    plait_error cause;
+    for (int eye = 0; eye < EYE_COUNT; eye++)
+        if (!create_swapchain(self, &self->depths[eye], format, self->layout.width, self->layout.height, &cause)) {
+            if (self->lost)
+                return fail(error, "%s", cause.message);
+            note(self->notes, "the headset gets no depth: %s", cause.message);
+            return true;
+        }
+    self->layout.depth_bytes = format == VK_FORMAT_D32_SFLOAT ? 4 : 2;
+    return true;
+}
+
 /* plait's bytes are sRGB already. A runtime decodes only sRGB formats, and would show any other washed out. */
 static bool create_swapchains(connection *self, plait_error *error)
 {
@@ -230,18 +244,18 @@ static bool create_swapchains(connection *self, plait_error *error)
         return fail(error, "the OpenXR runtime offers no 8-bit sRGB swapchain");
     handover_layout *layout = &self->layout;
     layout->blue_first = color == VK_FORMAT_B8G8R8A8_SRGB;
-    layout->depth_bytes = depth == VK_FORMAT_D32_SFLOAT ? 4 : depth ? 2 : 0;
     for (int eye = 0; eye < EYE_COUNT; eye++)
-        if (!create_swapchain(self, &self->colors[eye], color, layout->width, layout->height, error) ||
-            (depth && !create_swapchain(self, &self->depths[eye], depth, layout->width, layout->height, error)))
+        if (!create_swapchain(self, &self->colors[eye], color, layout->width, layout->height, error))
             return false;
     return create_swapchain(self, &self->panel, color, PANEL_WIDTH, PANEL_HEIGHT + DOT_PIXELS, error) &&
            vulkan_buffer_create(&self->gpu, 4 * PANEL_WIDTH * (PANEL_HEIGHT + DOT_PIXELS), false, &self->panel_pixels,
-                                error);
+                                error) &&
+           (!depth || create_depths(self, depth, error));
 }
 
-bool connection_open(connection *self, int width, int height, plait_error *error)
+bool connection_open(connection *self, int width, int height, const plait_notes *notes, plait_error *error)
 {
+    self->notes = notes;
     return create_instance(self, error) && find_headset(self, width, height, error) && create_vulkan(self, error) &&
            create_session(self, error) && create_swapchains(self, error) && controls_open(self, error);
 }

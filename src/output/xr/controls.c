@@ -46,18 +46,18 @@ PRINTF_LIKE(2) static XrPath make_path(const connection *link, const char *forma
     return path;
 }
 
-static bool suggest(connection *link, const char *profile, const XrActionSuggestedBinding *bindings, uint32_t count,
-                    plait_error *error)
+/* A kind of controller that the runtime refuses is no reason to go without the others, or without a picture. */
+static void suggest(connection *link, const char *profile, const XrActionSuggestedBinding *bindings, uint32_t count)
 {
     XrInteractionProfileSuggestedBinding suggestion = {XR_TYPE_INTERACTION_PROFILE_SUGGESTED_BINDING, NULL,
                                                        make_path(link, "/interaction_profiles/%s", profile), count,
                                                        bindings};
-    return xr_check(link, xrSuggestInteractionProfileBindings(link->instance, &suggestion), "binding controls",
-                    error) ||
-           fail_in(error, "%s", profile);
+    plait_error cause;
+    if (!xr_check(link, xrSuggestInteractionProfileBindings(link->instance, &suggestion), "binding it", &cause))
+        note(link->notes, "%s will do nothing: %s", profile, cause.message);
 }
 
-static bool bind_controller(connection *link, int index, plait_error *error)
+static void bind_controller(connection *link, int index)
 {
     XrActionSuggestedBinding bindings[2 * ACTION_COUNT];
     uint32_t count = 0;
@@ -68,7 +68,7 @@ static bool bind_controller(connection *link, int index, plait_error *error)
                 bindings[count++] = (XrActionSuggestedBinding){
                     link->input.actions[action], make_path(link, "/user/hand/%s/input/%s", hand_names[side], input)};
         }
-    return suggest(link, controllers[index].profile, bindings, count, error);
+    suggest(link, controllers[index].profile, bindings, count);
 }
 
 static bool create_space(connection *link, action_kind action, XrPath side, XrSpace *space, plait_error *error)
@@ -95,14 +95,14 @@ bool controls_open(connection *link, plait_error *error)
         done = xr_check(link, xrCreateAction(input->set, &info, &input->actions[action]), "creating actions", error);
     }
     for (int index = 0; done && index < COUNT_OF(controllers); index++)
-        done = bind_controller(link, index, error);
+        bind_controller(link, index);
     for (int side = 0; done && side < 2; side++)
         done = create_space(link, ACTION_AIM, input->hand_paths[side], &input->hand_spaces[side], error);
     if (done && link->offers_gaze) {
         XrActionSuggestedBinding gaze = {input->actions[ACTION_GAZE],
                                          make_path(link, "/user/eyes_ext/input/gaze_ext/pose")};
-        done = suggest(link, "ext/eye_gaze_interaction", &gaze, 1, error) &&
-               create_space(link, ACTION_GAZE, XR_NULL_PATH, &input->gaze_space, error);
+        suggest(link, "ext/eye_gaze_interaction", &gaze, 1);
+        done = create_space(link, ACTION_GAZE, XR_NULL_PATH, &input->gaze_space, error);
     }
     XrSessionActionSetsAttachInfo attach = {XR_TYPE_SESSION_ACTION_SETS_ATTACH_INFO, NULL, 1, &input->set};
     return done && xr_check(link, xrAttachSessionActionSets(link->session, &attach), "attaching actions", error);

@@ -12,7 +12,6 @@
 #define PANEL_MS 500.0
 #define PANEL_METRES 0.24f
 #define DOT_METRES 0.015f
-#define VALID_VIEWS (XR_VIEW_STATE_ORIENTATION_VALID_BIT | XR_VIEW_STATE_POSITION_VALID_BIT)
 
 typedef struct submission {
     XrView eyes[EYE_COUNT];
@@ -31,30 +30,52 @@ static bool acquire(connection *link, submission *next, const swapchain *chain, 
 {
     uint32_t index = 0;
     XrSwapchainImageWaitInfo wait = {XR_TYPE_SWAPCHAIN_IMAGE_WAIT_INFO, NULL, XR_INFINITE_DURATION};
-    if (!xr_check(link, xrAcquireSwapchainImage(chain->handle, NULL, &index), "acquiring an image", error) ||
-        !xr_check(link, xrWaitSwapchainImage(chain->handle, &wait), "waiting for an image", error))
+    if (!xr_check(link, xrAcquireSwapchainImage(chain->handle, NULL, &index), "acquiring an image", error))
+        return false;
+    /* A timeout counts as a success, but the image is still the runtime's. */
+    XrResult result = XR_TIMEOUT_EXPIRED;
+    while (result == XR_TIMEOUT_EXPIRED)
+        result = xrWaitSwapchainImage(chain->handle, &wait);
+    if (!xr_check(link, result, "waiting for an image", error))
         return false;
     next->acquired[next->acquired_count++] = chain->handle;
     *image = chain->images[index].image;
     return true;
 }
 
-/* Sets *tracked. */
-static bool locate_eyes(connection *link, submission *next, bool *tracked, plait_error *error)
+/* For a headset that knows only how it is turned, as in the dark: the head stays where it was last seen. */
+static void guess_positions(const headset *self, submission *next)
 {
-    XrViewLocateInfo when = {XR_TYPE_VIEW_LOCATE_INFO, NULL, XR_VIEW_CONFIGURATION_TYPE_PRIMARY_STEREO,
-                             link->timing.predictedDisplayTime, link->room};
+    for (int eye = 0; eye < EYE_COUNT; eye++) {
+        vec3 side;
+        turn_vector(next->head.rotation, (float[]){((float)eye - 0.5f) * PLAIT_EYE_DISTANCE, 0.0f, 0.0f}, side);
+        const float *head = self->head_position;
+        next->eyes[eye].pose.position = (XrVector3f){head[0] + side[0], head[1] + side[1], head[2] + side[2]};
+    }
+}
+
+/* Sets *tracked. */
+static bool locate_eyes(headset *self, submission *next, bool *tracked, plait_error *error)
+{
+    connection *link = &self->link;
+    XrViewLocateInfo when = {XR_TYPE_VIEW_LOCATE_INFO, NULL, VIEW_KIND, link->timing.predictedDisplayTime, link->room};
     XrViewState state = {XR_TYPE_VIEW_STATE};
     uint32_t count = 0;
     next->eyes[0] = next->eyes[1] = (XrView){XR_TYPE_VIEW};
     if (!xr_check(link, xrLocateViews(link->session, &when, &state, EYE_COUNT, &count, next->eyes), "locating the eyes",
                   error))
         return false;
-    *tracked = (state.viewStateFlags & VALID_VIEWS) == VALID_VIEWS;
+    *tracked = state.viewStateFlags & XR_VIEW_STATE_ORIENTATION_VALID_BIT;
+    if (!*tracked)
+        return true;
     room_pose left = from_xr(next->eyes[0].pose);
     room_pose right = from_xr(next->eyes[1].pose);
-    glm_vec3_center(left.position, right.position, next->head.position);
     turn_between(left.rotation, right.rotation, next->head.rotation);
+    if (state.viewStateFlags & XR_VIEW_STATE_POSITION_VALID_BIT)
+        glm_vec3_center(left.position, right.position, self->head_position);
+    else
+        guess_positions(self, next);
+    glm_vec3_copy(self->head_position, next->head.position);
     return true;
 }
 
@@ -74,6 +95,21 @@ static double plan_time(headset *self)
     return self->viewer->fps_given ? 1e3 / self->viewer->desc.fps : budget_ms;
 }
 
+static void steer(headset *self, const room_pose *head, float seconds)
+{
+    connection *link = &self->link;
+    const hand *hands = link->input.hands;
+    if (link->room_change && link->timing.predictedDisplayTime >= link->room_change) {
+        link->room_change = 0;
+        link->follows_hands = false;
+    }
+    /* The hands did not make that jump, so what they hold stays where it is. */
+    for (int side = 0; side < 2 && !link->follows_hands; side++)
+        self->body.before[side].pose = hands[side].pose;
+    self->viewer->edited |= plait_rig_steer(&self->body, self->viewer->scene, head, hands, seconds);
+    plait_viewer_send_poses(self->viewer, head, hands);
+}
+
 static bool render_eyes(headset *self, const submission *next, plait_error *error)
 {
     plait_viewer *viewer = self->viewer;
@@ -81,9 +117,7 @@ static bool render_eyes(headset *self, const submission *next, plait_error *erro
     double before_ms = self->shown_ms;
     plait_view views[EYE_COUNT];
     plait_frame_desc desc = {.views = views, .view_count = EYE_COUNT, .headset = true, .budget_ms = plan_time(self)};
-    float seconds = (float)fmin((self->shown_ms - before_ms) / 1e3, 0.1);
-    viewer->edited |= plait_rig_steer(&self->body, viewer->scene, &next->head, input->hands, seconds);
-    plait_viewer_send_poses(viewer, &next->head, input->hands);
+    steer(self, &next->head, (float)fmin((self->shown_ms - before_ms) / 1e3, 0.1));
 
     for (int eye = 0; eye < EYE_COUNT; eye++) {
         XrFovf field = next->eyes[eye].fov;
@@ -192,7 +226,7 @@ static bool fill(headset *self, submission *next, plait_error *error)
         if (!acquire(link, next, &link->colors[eye], &colors[eye], error) ||
             (link->layout.depth_bytes && !acquire(link, next, &link->depths[eye], &depths[eye], error)))
             return false;
-    if (!controls_read(self, error) || !locate_eyes(link, next, &tracked, error))
+    if (!controls_read(self, error) || !locate_eyes(self, next, &tracked, error))
         return false;
     if (!tracked)
         return true;
@@ -213,6 +247,7 @@ bool headset_draw(headset *self, plait_error *error)
     if (!xr_check(link, xrBeginFrame(link->session, NULL), "beginning a frame", error) ||
         (link->timing.shouldRender && !fill(self, &next, error)))
         return false;
+    link->follows_hands = next.layer_count > 0;
     for (int index = 0; index < next.acquired_count; index++)
         if (!xr_check(link, xrReleaseSwapchainImage(next.acquired[index], NULL), "releasing an image", error))
             return false;

@@ -11,7 +11,7 @@
 
 static bool connect_headset(headset *self, plait_error *error)
 {
-    if (connection_open(&self->link, self->viewer->desc.width, self->viewer->desc.height, error))
+    if (connection_open(&self->link, self->viewer->desc.width, self->viewer->desc.height, &self->viewer->notes, error))
         return true;
     connection_close(&self->link);
     return false;
@@ -23,6 +23,7 @@ static void *open_headset(plait_viewer *viewer, plait_error *error)
     if (!self)
         return NULL;
     self->viewer = viewer;
+    self->head_position[1] = STANDING_EYE_HEIGHT;
     self->shows_panel = viewer->desc.panel;
     if (connect_headset(self, error)) {
         memcpy(viewer->display_uuid, self->link.gpu.uuid, sizeof viewer->display_uuid);
@@ -41,13 +42,14 @@ static void close_headset(void *context)
 static bool enter_state(headset *self, XrSessionState state, plait_error *error)
 {
     connection *link = &self->link;
-    XrSessionBeginInfo begin = {XR_TYPE_SESSION_BEGIN_INFO, NULL, XR_VIEW_CONFIGURATION_TYPE_PRIMARY_STEREO};
+    XrSessionBeginInfo begin = {XR_TYPE_SESSION_BEGIN_INFO, NULL, VIEW_KIND};
     switch (state) {
     case XR_SESSION_STATE_READY:
         link->running = true;
         return xr_check(link, xrBeginSession(link->session, &begin), "beginning the session", error);
     case XR_SESSION_STATE_STOPPING:
         link->running = false;
+        link->follows_hands = false;
         link->period = 0;
         return xr_check(link, xrEndSession(link->session), "ending the session", error);
     case XR_SESSION_STATE_EXITING:
@@ -62,6 +64,13 @@ static bool enter_state(headset *self, XrSessionState state, plait_error *error)
     }
 }
 
+/* The user has recentred, or set up the room again. The scene goes along with the origin. */
+static void take_space_change(connection *link, const XrEventDataReferenceSpaceChangePending *change)
+{
+    if (change->referenceSpaceType == link->room_kind)
+        link->room_change = change->changeTime > 0 ? change->changeTime : 1;
+}
+
 static bool take_events(headset *self, plait_error *error)
 {
     connection *link = &self->link;
@@ -71,6 +80,8 @@ static bool take_events(headset *self, plait_error *error)
         if (result != XR_SUCCESS)
             return xr_check(link, result, "reading events", error);
         link->lost = event.type == XR_TYPE_EVENT_DATA_INSTANCE_LOSS_PENDING;
+        if (event.type == XR_TYPE_EVENT_DATA_REFERENCE_SPACE_CHANGE_PENDING)
+            take_space_change(link, (const XrEventDataReferenceSpaceChangePending *)&event);
         if (event.type == XR_TYPE_EVENT_DATA_SESSION_STATE_CHANGED &&
             !enter_state(self, ((const XrEventDataSessionStateChanged *)&event)->state, error))
             return false;

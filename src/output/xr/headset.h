@@ -10,6 +10,9 @@
 #include <openxr/openxr.h>
 #include <openxr/openxr_platform.h>
 
+#define VIEW_KIND XR_VIEW_CONFIGURATION_TYPE_PRIMARY_STEREO
+#define STANDING_EYE_HEIGHT 1.6f
+
 enum {
     EYE_COUNT = 2,
     MOST_IMAGES = 16,
@@ -48,6 +51,7 @@ typedef struct controls {
 
 /* All that goes when the runtime or the headset is lost. */
 typedef struct connection {
+    const plait_notes *notes;
     XrInstance instance;
     XrSystemId system;
     bool offers_depth;
@@ -60,6 +64,8 @@ typedef struct connection {
     transfer copier;
     XrSession session;
     XrSpace room; /* its origin is on the floor */
+    XrReferenceSpaceType room_kind;
+    XrTime room_change; /* when the runtime is to move that origin; 0 if it isn't */
     handover_layout layout;
     swapchain colors[EYE_COUNT];
     swapchain depths[EYE_COUNT];
@@ -70,6 +76,7 @@ typedef struct connection {
 
     bool running;
     bool lost;
+    bool follows_hands; /* the last frame took their poses, in the room as it is now */
     bool waited;
     XrResult wait_result;
     XrFrameState timing;
@@ -81,6 +88,7 @@ typedef struct headset {
     connection link;
     rig body;
     bool placed;
+    float head_position[3]; /* the last that was known */
     bool shows_panel;
     double lost_ms;
     double retried_ms;
@@ -93,7 +101,7 @@ typedef struct headset {
 /* It marks the connection as lost if that is what the result says. */
 bool xr_check(connection *self, XrResult result, const char *doing, plait_error *error);
 /* A size of 0 is the runtime's own. Close it even if this fails. */
-bool connection_open(connection *self, int width, int height, plait_error *error);
+bool connection_open(connection *self, int width, int height, const plait_notes *notes, plait_error *error);
 void connection_close(connection *self);
 
 /* controls.c */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define PATIENCE_NS 60000000000u
+#define BUFFER_USAGE (VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT)
 
 enum {
     MOST_FAMILIES = 32,
@@ -21,6 +22,7 @@ bool vulkan_check(VkResult result, const char *doing, plait_error *error)
     return result == VK_SUCCESS || fail(error, "Vulkan failed while %s: %s (VkResult %d)", doing,
                                         is_memory                                ? "out of memory"
                                         : result == VK_ERROR_DEVICE_LOST         ? "the GPU was lost"
+                                        : result == VK_TIMEOUT                   ? "the GPU did not finish"
                                         : result == VK_ERROR_INCOMPATIBLE_DRIVER ? "there is no driver"
                                                                                  : "an error",
                                         result);
@@ -40,6 +42,22 @@ static bool has_sharing_extensions(VkPhysicalDevice physical)
     return found == COUNT_OF(sharing_extensions);
 }
 
+/* The extensions promise no kind of handle. */
+static bool exports_descriptors(VkPhysicalDevice physical)
+{
+    VkPhysicalDeviceExternalBufferInfo buffer = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
+                                                 .usage = BUFFER_USAGE,
+                                                 .handleType = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
+    VkPhysicalDeviceExternalSemaphoreInfo semaphore = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_SEMAPHORE_INFO,
+                                                       .handleType = VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD_BIT};
+    VkExternalBufferProperties of_buffer = {VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
+    VkExternalSemaphoreProperties of_semaphore = {VK_STRUCTURE_TYPE_EXTERNAL_SEMAPHORE_PROPERTIES};
+    vkGetPhysicalDeviceExternalBufferProperties(physical, &buffer, &of_buffer);
+    vkGetPhysicalDeviceExternalSemaphoreProperties(physical, &semaphore, &of_semaphore);
+    return of_buffer.externalMemoryProperties.externalMemoryFeatures & VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT &&
+           of_semaphore.externalSemaphoreFeatures & VK_EXTERNAL_SEMAPHORE_FEATURE_EXPORTABLE_BIT;
+}
+
 bool transfer_describe_device(vulkan_gpu *gpu, VkDeviceQueueCreateInfo *queue, VkDeviceCreateInfo *device,
                               plait_error *error)
 {
@@ -48,7 +66,7 @@ bool transfer_describe_device(vulkan_gpu *gpu, VkDeviceQueueCreateInfo *queue, V
     vkGetPhysicalDeviceProperties2(
         gpu->physical, &(VkPhysicalDeviceProperties2){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &identity});
     memcpy(gpu->uuid, identity.deviceUUID, sizeof gpu->uuid);
-    gpu->can_share = has_sharing_extensions(gpu->physical);
+    gpu->can_share = has_sharing_extensions(gpu->physical) && exports_descriptors(gpu->physical);
 
     VkQueueFamilyProperties families[MOST_FAMILIES];
     uint32_t count = MOST_FAMILIES;
@@ -81,7 +99,7 @@ bool vulkan_buffer_create(const vulkan_gpu *gpu, size_t bytes, bool exported, vu
     VkExternalMemoryBufferCreateInfo external = {VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO,
                                                  .handleTypes = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
     VkBufferCreateInfo buffer = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, exported ? &external : NULL, .size = bytes,
-                                 .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+                                 .usage = BUFFER_USAGE};
     if (!vulkan_check(vkCreateBuffer(gpu->device, &buffer, NULL, &made->buffer), "making a buffer", error))
         return false;
     VkMemoryRequirements needs;
