@@ -7,6 +7,7 @@
 typedef struct cpu_task {
     const composite_task *task;
     plait_simd simd;
+    deep_room rooms;
 } cpu_task;
 
 static int compare_order(const void *a, const void *b)
@@ -71,17 +72,35 @@ static bool list_cells(compositor *self, const composite_desc *desc, plait_error
 
 static void run_cell(void *context, int cell, int thread)
 {
-    (void)thread;
     const cpu_task *work = context;
-    SIMD_PICK(composite_one_cell, work->simd)(work->task, cell);
+    deep_room room = work->rooms;
+    if (room.memory)
+        room.memory = (char *)room.memory + (size_t)thread * (size_t)room.layer_count * DEEP_LAYER_BYTES;
+    SIMD_PICK(composite_one_cell, work->simd)(work->task, cell, room);
 }
 
-static void run_task(const device *own, const composite_task *task)
+static void run_task(const device *own, const composite_task *task, deep_room rooms)
 {
     if (device_is_cpu(own))
-        plait_parallel_for(own->threads, task->cell_count, run_cell, &(cpu_task){task, own->public.simd});
+        plait_parallel_for(own->threads, task->cell_count, run_cell, &(cpu_task){task, own->public.simd, rooms});
     else if (task->cell_count > 0)
         ON_CUDA(launch_composite(task, own->public.stream));
+}
+
+static bool reserve_deep_rooms(compositor *self, deep_room *rooms, plait_error *error)
+{
+    for (size_t index = 0; index < self->cells[CELL_BLEND_DEEP].count; index++) {
+        composite_cell cell = self->cells[CELL_BLEND_DEEP].items[index];
+        rooms->layer_count =
+            max_int(rooms->layer_count, min_int((int)(cell.end_item - cell.first_item), DEEP_MOST_LAYERS));
+    }
+    if (rooms->layer_count < DEEP_LEAST_LAYERS)
+        return true;
+    self->deep_rooms.owner = self->device;
+    size_t bytes = (size_t)self->device->threads->count * (size_t)rooms->layer_count * DEEP_LAYER_BYTES;
+    bool done = buffer_reserve(&self->deep_rooms, bytes, error);
+    rooms->memory = self->deep_rooms.memory;
+    return done;
 }
 
 static bool reserve_flag(compositor *self, plait_error *error)
@@ -118,6 +137,9 @@ bool compositor_run(compositor *self, const composite_desc *desc, plait_error *e
     if (!list_upload_run(&self->lists, self->device, lists, COUNT_OF(lists), error))
         return false;
 
+    deep_room rooms = {0};
+    if (device_is_cpu(self->device) && !reserve_deep_rooms(self, &rooms, error))
+        return false;
     composite_task task = {
         .cell_items = lists[3].items, .pieces = lists[4].items, .damaged = (uint32_t *)self->damaged.memory};
     memcpy(task.background, desc->background, sizeof task.background);
@@ -131,7 +153,7 @@ bool compositor_run(compositor *self, const composite_desc *desc, plait_error *e
         task.work = desc->layer_counts ? CELL_THIN : (cell_work)list;
         task.cells = lists[list].items;
         task.cell_count = (int)self->cells[list].count;
-        run_task(self->device, &task);
+        run_task(self->device, &task, rooms);
     }
     return true;
 }
@@ -152,4 +174,5 @@ void compositor_free(compositor *self)
         free(self->cells[work].items);
     list_upload_free(&self->lists);
     buffer_release(&self->damaged);
+    buffer_release(&self->deep_rooms);
 }

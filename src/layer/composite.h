@@ -5,12 +5,24 @@
 #include "device/list_upload.h"
 #include "layer/composite_math.h"
 
+/* Where a CPU thread holds all of a tile's layers, to sort them at once. */
+typedef struct deep_room {
+    void *memory;
+    int layer_count;
+} deep_room;
+
+/* A tile's samples, and a cache line more, so that one pixel's do not all fall into one set of the cache. */
+#define DEEP_LAYER_BYTES (TILE_PIXELS * sizeof(sample) + 64)
+#define DEEP_LEAST_LAYERS 32
+#define DEEP_MOST_LAYERS 1024
+
 typedef struct compositor {
     const device *device;
     cell_grid grid;
     ARRAY(composite_cell) cells[CELL_THIN]; /* by their work; those to be thinned are with the deep */
     list_upload lists;
     device_buffer damaged;
+    device_buffer deep_rooms; /* one for each thread */
 } compositor;
 
 typedef struct composite_desc {
@@ -33,4 +45,4 @@ bool compositor_run(compositor *self, const composite_desc *desc, plait_error *e
 bool compositor_check(compositor *self, plait_error *error);
 void compositor_free(compositor *self);
 
-SIMD_DECLARE(void, composite_one_cell, const composite_task *task, int cell);
+SIMD_DECLARE(void, composite_one_cell, const composite_task *task, int cell, deep_room room);

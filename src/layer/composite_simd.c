@@ -1,4 +1,5 @@
 /* Composites one tile, a pixel to a lane. Each step is a loop over the tile's planes, which stay in cache. */
+#include "base/radix_sort.h"
 #include "layer/composite.h"
 #include "layer/tile_codec.h"
 
@@ -180,11 +181,35 @@ static void write_nearest(const int32_t *restrict keys, const uint32_t *restrict
     }
 }
 
+/* Each pass goes through every layer, so a deep stack that stays translucent is sorted instead, a pixel at a time. */
+static void blend_sorted(const composite_task *task, const composite_tile *tile, tile_state *state, deep_room room)
+{
+    plait_format format = task->outputs[0].format;
+    char *layers = room.memory;
+    uint32_t count = 0;
+    for (uint32_t item = tile->first_item; item < tile->end_item && count < (uint32_t)room.layer_count; item++)
+        count += load_piece(task, tile, &task->pieces[task->cell_items[item]],
+                            (sample_planes *)(layers + count * DEEP_LAYER_BYTES), format);
+    for (int pixel = 0; pixel < TILE_PIXELS; pixel++) {
+        sort_pair pairs[2][DEEP_MOST_LAYERS];
+        for (uint32_t layer = 0; layer < count; layer++)
+            pairs[0][layer] =
+                (sort_pair){(uint32_t)((sample_planes *)(layers + layer * DEEP_LAYER_BYTES))->keys[pixel], layer};
+        const sort_pair *next = radix_sort(pairs[0], pairs[1], count, sizeof next->key);
+        pixel_sum sum = sum_start();
+        for (const sort_pair *end = next + count; next < end && next->key != NO_SAMPLE; next++)
+            sum = sum_add(sum, plane_sample((sample_planes *)(layers + next->value * DEEP_LAYER_BYTES), pixel, format),
+                          format);
+        keep_sum(state, pixel, sum);
+    }
+}
+
 PLAIT_INLINE void blend_tile(const composite_task *task, const composite_tile *tile, const plait_image *output,
-                             plait_format format)
+                             deep_room room, plait_format format)
 {
     tile_state state;
-    for (bool first_pass = true;; first_pass = false) {
+    for (int pass = 0;; pass++) {
+        bool first_pass = pass == 0;
         bool all_solid;
         int count = sort_pass(task, tile, &state, first_pass, &all_solid, format);
         if (all_solid && task->background[3] == 0.0f) {
@@ -201,6 +226,10 @@ PLAIT_INLINE void blend_tile(const composite_task *task, const composite_tile *t
             blend_slot(&state, &state.slots[slot], format);
         if (count <= COMPOSITE_SLOTS || !prepare_next_pass(&state, first_pass))
             break;
+        if (pass == 1 && count >= DEEP_LEAST_LAYERS && count <= room.layer_count) {
+            blend_sorted(task, tile, &state, room);
+            break;
+        }
     }
 
     void *color = output->color;
@@ -278,7 +307,7 @@ static void copy_tile(const composite_task *task, const composite_tile *tile)
         image_clear_rect(output, tile->area);
 }
 
-PLAIT_INLINE void run_tile(const composite_task *task, composite_tile *tile, plait_format format)
+PLAIT_INLINE void run_tile(const composite_task *task, composite_tile *tile, deep_room room, plait_format format)
 {
     bool thins = task->work == CELL_THIN;
     tile_census census = thins ? take_census(task, tile) : (tile_census){0};
@@ -289,7 +318,7 @@ PLAIT_INLINE void run_tile(const composite_task *task, composite_tile *tile, pla
     }
     if (thins)
         tile->area = piece_area(census.first, tile);
-    blend_tile(task, tile, thins ? &census.first->image : &task->outputs[tile->view], format);
+    blend_tile(task, tile, thins ? &census.first->image : &task->outputs[tile->view], room, format);
     for (uint32_t item = tile->first_item; thins && item < tile->end_item; item++) {
         const layer_piece *piece = &task->pieces[task->cell_items[item]];
         if (piece != census.first)
@@ -341,7 +370,7 @@ static bool test_depths(const composite_task *task, int index)
     return true;
 }
 
-void SIMD_NAME(composite_one_cell)(const composite_task *task, int cell)
+void SIMD_NAME(composite_one_cell)(const composite_task *task, int cell, deep_room room)
 {
     if ((task->work == CELL_BLEND || task->work == CELL_BLEND_DEEP) && !task->has_parcels &&
         task->outputs[0].format == PLAIT_FORMAT_BYTE && task->background[3] == 0.0f && test_depths(task, cell))
@@ -353,10 +382,10 @@ void SIMD_NAME(composite_one_cell)(const composite_task *task, int cell)
         if (task->work == CELL_COPY)
             copy_tile(task, &tile);
         else if (task->outputs[0].format == PLAIT_FORMAT_BYTE)
-            run_tile(task, &tile, PLAIT_FORMAT_BYTE);
+            run_tile(task, &tile, room, PLAIT_FORMAT_BYTE);
         else if (task->outputs[0].format == PLAIT_FORMAT_HALF)
-            run_tile(task, &tile, PLAIT_FORMAT_HALF);
+            run_tile(task, &tile, room, PLAIT_FORMAT_HALF);
         else
-            run_tile(task, &tile, PLAIT_FORMAT_FLOAT);
+            run_tile(task, &tile, room, PLAIT_FORMAT_FLOAT);
     }
 }
