@@ -129,6 +129,9 @@ static void store_shapes(int chunk, chunk_lanes *restrict lanes, uint32_t *restr
         splat item;
         vector_store(avatar_load((const float *)lanes->centers + lane, 0, SPLAT_CHUNK), item.position);
         avatar_shape_from_square(load_axes((const float *)lanes->axes + lane), lanes->size[lane], &item);
+        /* A shape that has overflowed has a rotation of NaNs, which can't be packed. */
+        for (int part = 0; part < 4; part++)
+            item.rotation[part] = plait_max(item.rotation[part], -2.0f);
         item.opacity = lanes->values[AVATAR_OPACITY][lane];
         lanes->reach[lane] = avatar_store_shape(&item, (uint32_t)(chunk * SPLAT_CHUNK + lane), words + lane);
     }
