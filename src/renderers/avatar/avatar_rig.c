@@ -143,7 +143,7 @@ int avatar_find_shape(const avatar_rig *rig, const char *name)
 float *avatar_take_append(avatar_take *take, double seconds, plait_error *error)
 {
     size_t first = take->values.count;
-    if (first + take->times.count > AVATAR_MOST_TAKE_NUMBERS) {
+    if (first + (size_t)take->width > AVATAR_MOST_TAKE_NUMBERS || take->times.count == AVATAR_MOST_TAKE_NUMBERS) {
         error_set(error, false, "it is more than the limit of %zu numbers; cut it shorter", AVATAR_MOST_TAKE_NUMBERS);
         return NULL;
     }
