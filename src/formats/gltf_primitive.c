@@ -247,7 +247,8 @@ static bool read_triangles(reading *self, const json_t *reference, size_t mode)
     size_t each = mode == POINTS ? 4 : mode < TRIANGLES ? 6 : 1;
     size_t first = self->primitive.first_index = self->model->indices.count;
     self->primitive.triangle_count = shapes * each;
-    done = done && gltf_spend(self->file, 3 * each * shapes, sizeof(uint32_t), self->error) &&
+    done = done && mesh_check_triangles(first / 3 + shapes * each, self->error) &&
+           gltf_spend(self->file, 3 * each * shapes, sizeof(uint32_t), self->error) &&
            array_resize(&self->model->indices, first + 3 * each * shapes, self->error);
     if (done && mode == TRIANGLES && reference && shapes > 0)
         memcpy(self->model->indices.items + first, list.integers, 3 * shapes * sizeof(uint32_t));

@@ -86,6 +86,12 @@ bool mesh_add_vertices(mesh_model *model, size_t count, plait_error *error)
     return true;
 }
 
+bool mesh_check_triangles(size_t count, plait_error *error)
+{
+    return count <= MESH_MAX_ITEMS ||
+           fail(error, "it has more than %u triangles; split or simplify it", MESH_MAX_ITEMS);
+}
+
 bool mesh_place_all(mesh_model *model, plait_error *error)
 {
     if (!array_push(&model->nodes, mesh_default_node(), error) || !array_push(&model->node_order, 0, error))
@@ -129,8 +135,7 @@ bool mesh_file_read(const char *path, const plait_threads *threads, mesh_model *
                 : path_ends_with(path, ".obj") ? mesh_obj_read(path, threads, model, error)
                 : path_ends_with(path, ".ply") ? mesh_ply_read(path, threads, model, error)
                                                : fail(error, "meshes are read from .gltf, .glb, .obj and .ply files");
-    if (done && model->indices.count / 3 > MESH_MAX_ITEMS)
-        done = fail(error, "it has more than %u triangles; split or simplify it", MESH_MAX_ITEMS);
+    done = done && mesh_check_triangles(model->indices.count / 3, error);
     if (!done)
         mesh_model_free(model);
     return done;

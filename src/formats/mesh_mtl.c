@@ -5,6 +5,7 @@
 #include "formats/wavefront_text.h"
 
 #include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
@@ -30,19 +31,39 @@ typedef struct reading {
     bool has_emission;
 } reading;
 
-static char *find_in_any_case(const char *folder, const char *name)
+static void lower_case(char *text)
 {
-    DIR *listing = opendir(folder[0] ? folder : ".");
-    char *path = NULL;
-    for (const struct dirent *entry; listing && !path && (entry = readdir(listing));)
-        if (strcasecmp(entry->d_name, name) == 0)
-            path = path_join(folder, entry->d_name, NULL);
-    if (listing)
-        closedir(listing);
-    return path;
+    for (; *text; text++)
+        *text = (char)(*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text);
 }
 
-char *mesh_find_companion(const char *folder, const char *name)
+/* A folder's names, by their lower case. */
+static const json_t *list_folder(image_shelf *shelf, const char *folder)
+{
+    shelf->folders = shelf->folders ? shelf->folders : json_object();
+    json_t *names = json_object_get(shelf->folders, folder);
+    if (names)
+        return names;
+    names = json_object();
+    DIR *listing = opendir(folder[0] ? folder : ".");
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        char key[sizeof entry->d_name];
+        snprintf(key, sizeof key, "%s", entry->d_name);
+        lower_case(key);
+        json_object_set_new_nocheck(names, key, json_string_nocheck(entry->d_name));
+    }
+    if (listing)
+        closedir(listing);
+    return json_object_set_new_nocheck(shelf->folders, folder, names) == 0 ? names : NULL;
+}
+
+static char *find_in_any_case(image_shelf *shelf, const char *folder, const char *lower_name)
+{
+    const char *name = json_string_value(json_object_get(list_folder(shelf, folder), lower_name));
+    return name ? path_join(folder, name, NULL) : NULL;
+}
+
+char *mesh_find_companion(image_shelf *shelf, const char *folder, const char *name)
 {
     char *path = path_join(folder, name, NULL);
     for (char *next = path; next && *next; next++)
@@ -50,8 +71,9 @@ char *mesh_find_companion(const char *folder, const char *name)
     if (!path || access(path, F_OK) == 0)
         return path;
     char *inner = path_folder(path, NULL);
-    char *found = inner ? find_in_any_case(inner, path_base_name(path)) : NULL;
-    found = found ? found : find_in_any_case(folder, path_base_name(path));
+    lower_case(path);
+    char *found = inner ? find_in_any_case(shelf, inner, path_base_name(path)) : NULL;
+    found = found ? found : find_in_any_case(shelf, folder, path_base_name(path));
     free(inner);
     free(path);
     return found;
@@ -125,6 +147,7 @@ void image_shelf_free(image_shelf *shelf)
     drop_orders(shelf);
     free(shelf->unread.items);
     json_decref(shelf->seen);
+    json_decref(shelf->folders);
 }
 
 static bool read_map(reading *self, char *line, int kind)
@@ -143,7 +166,7 @@ static bool read_map(reading *self, char *line, int kind)
     const float rows[2][3] = {{scale[0], 0.0f, offset[0]}, {0.0f, scale[1], 1.0f - scale[1] - offset[1]}};
     memcpy(map->transform, rows, sizeof rows);
     free(self->files[kind]);
-    self->files[kind] = mesh_find_companion(self->folder, line);
+    self->files[kind] = mesh_find_companion(self->images, self->folder, line);
     return self->files[kind] || fail(self->error, "the texture \"%.200s\" is missing; put it beside this file", line);
 }
 

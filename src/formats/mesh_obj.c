@@ -122,13 +122,13 @@ static bool read_library(reading *self, const char *path)
 /* The line is one name that may have spaces, or several that have none. */
 static bool read_libraries(reading *self, char *line)
 {
-    char *path = mesh_find_companion(self->folder, line);
+    char *path = mesh_find_companion(&self->images, self->folder, line);
     bool whole = path != NULL;
     self->has_library = true;
     bool done = true;
     while (done && *line) {
         const char *name = whole ? line : take_word(&line);
-        path = whole ? path : mesh_find_companion(self->folder, name);
+        path = whole ? path : mesh_find_companion(&self->images, self->folder, name);
         if (path)
             done = read_library(self, path);
         else

@@ -76,7 +76,7 @@ static bool read_vertices(reading *self)
 static bool add_texture(reading *self, const char *folder, const char *name)
 {
     mesh_model *model = self->model;
-    char *path = mesh_find_companion(folder, name);
+    char *path = mesh_find_companion(&self->images, folder, name);
     if (!path) {
         snprintf(model->note, sizeof model->note, "its texture \"%.200s\" is missing; put it beside this file", name);
         return array_push(&self->texture_materials, 0, self->error);

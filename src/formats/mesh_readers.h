@@ -11,6 +11,8 @@ bool mesh_gltf_read(const char *path, const plait_threads *threads, mesh_model *
 bool mesh_obj_read(const char *path, const plait_threads *threads, mesh_model *model, plait_error *error);
 bool mesh_ply_read(const char *path, const plait_threads *threads, mesh_model *model, plait_error *error);
 
+bool mesh_check_triangles(size_t count, plait_error *error);
+
 /* What one model's images have decoded to, beyond what their sizes account for. Threads may share it. */
 typedef struct image_excess {
     atomic_size_t bytes;
@@ -24,6 +26,7 @@ typedef struct image_order {
 /* The image files that a model names. */
 typedef struct image_shelf {
     json_t *seen;
+    json_t *folders; /* that have been searched */
     ARRAY(image_order) unread;
     image_excess excess;
 } image_shelf;
@@ -36,7 +39,7 @@ void image_shelf_free(image_shelf *shelf);
 /* Adds an MTL file's materials, and their indices to the object `names`. */
 bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, image_shelf *images, plait_error *error);
 /* The file that an OBJ, MTL or PLY file means by `name`. Allocates, and is NULL if there is none. */
-char *mesh_find_companion(const char *folder, const char *name);
+char *mesh_find_companion(image_shelf *shelf, const char *folder, const char *name);
 
 /* PNG, JPEG or WebP. Free the texels. */
 bool mesh_image_decode(const uint8_t *bytes, size_t size, image_excess *excess, mesh_image *image, plait_error *error);
