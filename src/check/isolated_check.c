@@ -80,13 +80,16 @@ void answer_check(plait_scene *scene, const scene_asset *asset, message *request
     const void *code;
     size_t code_bytes;
     PASS(request, wanted);
+    message_expect_flag(request, &wanted.on_cpu);
+    message_expect_flag(request, &wanted.has_camera);
     message_pass_block(request, &code, &code_bytes);
+    request->broken |= (unsigned)wanted.up > PLAIT_UP_PLUS_Z || wanted.lights.environment;
     scene->has_camera = wanted.has_camera;
     scene->camera = wanted.camera;
     scene->lights = wanted.lights;
     plait_error error;
     plait_element_desc desc = {.up = wanted.up, .placement = wanted.placement};
-    int element = scene_add_loaded(scene, asset, &desc, &error);
+    int element = message_check(request, &error) ? scene_add_loaded(scene, asset, &desc, &error) : -1;
     message_begin_outcome(answer, NULL);
     if (element >= 0 && plait_scene_set_code(scene, element, code, (int)(code_bytes / sizeof(float)), &error) &&
         check_here(scene, element, wanted.on_cpu ? "cpu" : "cuda:0", &(plait_notes){write_finding, answer}, &error) >=

@@ -7,8 +7,8 @@
 static void pass_plain_parts(message *both, assignment *work)
 {
     PASS(both, work->views);
-    PASS(both, work->packs);
-    PASS(both, work->wants_counts);
+    PASS_FLAG(both, work->packs);
+    PASS_FLAG(both, work->wants_counts);
     PASS(both, work->work_count);
     PASS(both, work->exchange);
     PASS_ARRAY(both, &work->tasks);
@@ -32,7 +32,7 @@ typedef struct element_extras {
 static void pass_element(message *both, element_extras *extras)
 {
     PASS(both, extras->asset_index);
-    PASS(both, extras->is_guest);
+    PASS_FLAG(both, extras->is_guest);
     message_pass_block(both, &extras->state, &extras->state_bytes);
     message_pass_block(both, &extras->code, &extras->code_bytes);
 }
@@ -110,10 +110,12 @@ static bool read_element(assignment_reader *self, message *request, assignment *
     element_extras extras;
     pass_element(request, &extras);
     const scene_asset *asset = replica_find(self->assets, extras.asset_index);
-    request->broken |= !asset;
+    plait_element *element = &work->elements.items[index];
+    request->broken |= !asset || (unsigned)element->index >= PLAIT_MAX_ELEMENTS ||
+                       (!extras.is_guest && extras.state_bytes < asset->loaded.state_bytes) ||
+                       extras.code_bytes != (size_t)element->code_length * sizeof(float);
     if (!message_check(request, error) || !asset)
         return false;
-    plait_element *element = &work->elements.items[index];
     element->asset = asset->loaded.data;
     element->attachment = NULL;
     element->state = (void *)extras.state;
@@ -129,6 +131,11 @@ static bool read_task(assignment_reader *self, message *request, assignment *wor
     message_pass_text(request, &label);
     size_t first = first_task_of_layer(work, index);
     next->first_element = work->tasks.items[first].first_element;
+    request->broken |= next->element_count < 1 || next->element_count != work->tasks.items[first].element_count ||
+                       next->first_element > work->elements.count ||
+                       (size_t)next->element_count > work->elements.count - next->first_element;
+    if (!message_check(request, error))
+        return false;
     for (int member = 0; first == index && member < next->element_count; member++)
         if (!read_element(self, request, work, next->first_element + (size_t)member, error)) {
             work->failed_layer = next->layer;

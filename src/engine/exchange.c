@@ -1,7 +1,7 @@
 #include "engine/exchange.h"
 
 #include "base/clock.h"
-#include "engine/worker.h"
+#include "engine/result_message.h"
 
 #include <stdlib.h>
 
@@ -111,7 +111,7 @@ static bool scatter(worker *self, shipment *sent, plait_error *error)
     return true;
 }
 
-static bool keep_samples(exchanger *own, plait_error *error)
+static bool keep_samples(exchanger *own, const view_sets *views, plait_error *error)
 {
     const void *parcel;
     size_t bytes;
@@ -124,7 +124,8 @@ static bool keep_samples(exchanger *own, plait_error *error)
         memcpy(own->parcels.items + offset, parcel, bytes);
     for (size_t index = 0; index < own->chosen.count; index++) {
         own->chosen.items[index].parcel_words = (uint32_t)(bytes / sizeof(uint32_t));
-        if (!array_push(&own->offsets, offset, error))
+        own->letter.broken |= bytes == 0 || !piece_is_sound(views, &own->chosen.items[index], true);
+        if (!message_check(&own->letter, error) || !array_push(&own->offsets, offset, error))
             return false;
     }
     return array_append(&own->gathered, own->chosen.items, own->chosen.count, error);
@@ -142,13 +143,14 @@ static bool gather(worker *self, plait_error *error)
             return false;
         message_open(&own->letter);
         PASS(&own->letter, header);
+        message_expect_flag(&own->letter, &header.is_cancelled);
         /* What is left of a flight that was given up. */
         if (header.number != work->exchange.number)
             continue;
         work->cancelled = header.is_cancelled;
         if (header.is_cancelled)
             return fail(error, "the frame was given up");
-        if (!keep_samples(own, error))
+        if (!keep_samples(own, &work->views, error))
             return false;
         heard++;
     }

@@ -78,6 +78,9 @@ bool rank_mailboxes_follow(rank_mailboxes *self, const device *user, assignment 
 {
     int slot;
     PASS(request, slot);
+    request->broken |= slot < NOT_SHARED || slot >= self->file_count;
+    if (!message_check(request, error))
+        return false;
     self->is_in_use = slot != NOT_SHARED;
     if (self->is_in_use) {
         shared_offer offer;

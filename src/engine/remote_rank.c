@@ -109,7 +109,8 @@ remote *remote_rank_create(const plait_cluster *cluster, int rank, rank_device w
                       ? cluster_await_outcome(cluster, rank, &self->both, error)
                       : NOT_YET;
     if (got == RECEIVED)
-        PASS(&self->both, self->public.shares_memory);
+        PASS_FLAG(&self->both, self->public.shares_memory);
+    self->public.shares_memory &= wanted.may_share;
     if (!self->public.shares_memory)
         rank_mailboxes_close(&self->shared);
     if (got != NOT_YET)

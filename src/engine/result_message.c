@@ -77,25 +77,33 @@ static bool has_layer(const assignment *work, int layer)
     return false;
 }
 
+bool piece_is_sound(const view_sets *views, const layer_piece *piece, bool is_packed)
+{
+    if ((unsigned)piece->view_set >= SET_COUNT || piece->order < 0)
+        return false;
+    const frame_setup *setup = &views->setups[piece->view_set];
+    return (unsigned)piece->place.view < (unsigned)setup->view_count && piece->image.format == setup->format &&
+           is_inside(piece->place.rect, view_extent(&setup->cameras[piece->place.view])) &&
+           (!is_packed || piece->first_entry <= piece->parcel_words / (sizeof(tile_entry) / 4));
+}
+
 /* A renderer that is about to crash may first have written anywhere in its process. */
 static bool place_piece(const assignment *work, layer_piece *piece, size_t offset, const result_frame *frame)
 {
-    if ((unsigned)piece->view_set >= SET_COUNT || piece->order < 0 ||
+    if (!piece_is_sound(&work->views, piece, piece->parcel != NULL) ||
         (work->tasks.items[0].source->is_isolated && !has_layer(work, piece->order / 2)))
         return false;
     const frame_setup *setup = &work->views.setups[piece->view_set];
-    if ((unsigned)piece->place.view >= (unsigned)setup->view_count || piece->image.format != setup->format)
-        return false;
     plait_rect extent = view_extent(&setup->cameras[piece->place.view]);
     if (offset == IN_FRAME) {
         piece->image = work->frame[piece->place.view];
-        return !piece->parcel && work->tasks.items[0].into_frame && is_inside(piece->place.rect, extent);
+        return !piece->parcel && work->tasks.items[0].into_frame;
     }
     if (offset > frame->bytes || offset % 256 != 0)
         return false;
     if (piece->parcel) {
         pieces_point_to_parcel(piece, 1, frame->memory + offset, piece->parcel_words);
-        return is_inside(piece->place.rect, extent) && piece->parcel_words <= (frame->bytes - offset) / 4;
+        return frame->memory && piece->parcel_words <= (frame->bytes - offset) / 4;
     }
     if (!is_inside(piece->image.rect, extent) || !is_inside(piece->place.rect, piece->image.rect))
         return false;

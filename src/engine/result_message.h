@@ -14,3 +14,6 @@ typedef struct result_frame {
 void result_write(message *answer, assignment *work, result_frame frame);
 /* After message_open. Fails as the assignment did. */
 bool result_read(message *answer, worker *runner, result_frame frame, plait_error *error);
+
+/* Whether a piece from another process lies in one of the views, and its table in its parcel. */
+bool piece_is_sound(const view_sets *views, const layer_piece *piece, bool is_packed);

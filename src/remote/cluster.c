@@ -144,6 +144,8 @@ static bool greet_rank(plait_cluster *self, int rank, message *both, plait_error
     if (!message_pass_release(both, error))
         return fail_in(error, "rank %d", rank);
     PASS_ARRAY(both, &facts->devices);
+    for (size_t index = 0; index < facts->devices.count; index++)
+        both->broken |= !memchr(facts->devices.items[index].model, '\0', sizeof facts->devices.items->model);
     if (!message_check(both, error))
         return false;
     /* The first trip wakes the rank, and may pass in a burst that the link can't keep up. */

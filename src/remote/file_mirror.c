@@ -73,7 +73,9 @@ char *mirror_path(const file_mirror *self, const char *path, plait_error *error)
 {
     char *here = self->root ? NULL : working_folder(error);
     char *whole = self->root || here ? path_join(self->root ? self->home : here, path, error) : NULL;
-    char *mirrored = whole ? format_text(error, "%s%s", self->root ? self->root : "", whole) : NULL;
+    char *mirrored = whole ? format_text(error, "%s%s%s", self->root ? self->root : "",
+                                         self->root && whole[0] != '/' ? "/" : "", whole)
+                           : NULL;
     free(here);
     free(whole);
     return mirrored;
@@ -175,17 +177,26 @@ static bool compare_file(file_mirror *self, const char *path, file_stamp wanted,
     return text_list_add(&self->present, path, error) != NULL;
 }
 
+static void end_file(file_mirror *self)
+{
+    free(self->growing);
+    self->growing = NULL;
+    self->grown_bytes = 0;
+}
+
 bool mirror_compare(file_mirror *self, message *list, index_list *lacking, plait_error *error)
 {
     const char *path = NULL;
     message_pass_text(list, &path);
+    list->broken |= !path;
+    end_file(self);
     if (!message_check(list, error) || (!self->home && !(self->home = copy_text(path, error))))
         return false;
     lacking->count = 0;
     for (message_pass_text(list, &path); path; message_pass_text(list, &path)) {
         file_stamp wanted;
         PASS(list, wanted);
-        if (!compare_file(self, path, wanted, lacking, error))
+        if (!message_check(list, error) || !compare_file(self, path, wanted, lacking, error))
             return false;
     }
     if (lacking->count > 0 && !self->root && !make_root(self, error))
@@ -202,18 +213,21 @@ bool mirror_store_part(file_mirror *self, message *part, plait_error *error)
     message_pass_text(part, &path);
     PASS(part, offset);
     message_pass_block(part, &bytes, &count);
-    part->broken |= !path || !self->root;
-    char *place =
-        message_check(part, error) && self->root ? (offset ? mirror_path : clear_place)(self, path, error) : NULL;
-    if (!place)
+    /* A later part goes to the file that the first one made, whatever it names. */
+    part->broken |= !path || !self->root || (offset != 0 && offset != self->grown_bytes);
+    if (!message_check(part, error) || !self->root)
         return false;
-    FILE *file = fopen(place, "abe");
+    if (offset == 0) {
+        end_file(self);
+        self->growing = clear_place(self, path, error);
+    }
+    if (!self->growing)
+        return false;
+    FILE *file = fopen(self->growing, "abe");
     bool done = file && fwrite(bytes, 1, count, file) == count;
     done = file && fclose(file) == 0 && done;
-    if (!done)
-        error_set(error, false, "%s: can't write it: %s; TMPDIR chooses the folder", place, strerror(errno));
-    free(place);
-    return done;
+    self->grown_bytes += count;
+    return done || fail(error, "%s: can't write it: %s; TMPDIR chooses the folder", self->growing, strerror(errno));
 }
 
 void mirror_free(file_mirror *self)
@@ -226,4 +240,5 @@ void mirror_free(file_mirror *self)
     text_list_free(&self->present);
     free(self->root);
     free(self->home);
+    end_file(self);
 }

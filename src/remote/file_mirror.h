@@ -23,6 +23,8 @@ typedef struct file_mirror {
     char *home;        /* rank 0's working folder */
     char *root;        /* NULL while nothing is lacking */
     text_list present; /* and not yet linked */
+    char *growing;     /* the file whose parts are arriving */
+    size_t grown_bytes;
     pid_t remover;
     int lifeline; /* closing it has the copy removed */
 } file_mirror;

@@ -100,6 +100,14 @@ void message_pass_items(message *self, void *items_pointer, size_t *count, size_
     message_pass(self, items, *count * item_bytes);
 }
 
+void message_expect_flag(message *self, bool *flag)
+{
+    if (*(const unsigned char *)flag <= 1)
+        return;
+    self->broken = true;
+    *flag = false;
+}
+
 bool message_check(const message *self, plait_error *error)
 {
     return !self->broken || fail(error, self->reading ? "a message arrived damaged" : "out of memory");

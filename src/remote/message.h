@@ -43,7 +43,12 @@ void message_pass_block(message *self, const void **block, size_t *bytes);
 void message_pass_text(message *self, const char **text);
 void message_pass_items(message *self, void *items_pointer, size_t *count, size_t *capacity, size_t item_bytes);
 
+/* For a flag that has just been passed, alone or in a struct: any value but 0 and 1 breaks the message, and reads as 0.
+ */
+void message_expect_flag(message *self, bool *flag);
+
 #define PASS(self, value) message_pass(self, &(value), sizeof(value))
+#define PASS_FLAG(self, flag) (PASS(self, flag), message_expect_flag(self, &(flag)))
 #define PASS_ARRAY(self, array)                                                                                        \
     message_pass_items(self, &(array)->items, &(array)->count, &(array)->capacity, sizeof(*(array)->items))
 

@@ -23,13 +23,14 @@ bool asset_request_pass(message *both, asset_request *request, plait_error *erro
         return false;
     plait_element_desc *element = &request->element;
     PASS(both, request->index);
-    PASS(both, request->adaptive);
-    PASS(both, request->is_guest);
+    PASS_FLAG(both, request->adaptive);
+    PASS_FLAG(both, request->is_guest);
     PASS(both, element->timeout);
     const char **texts[] = {&request->working_folder, &element->file,   &element->renderer,
                             &element->options,        &element->folder, &element->python};
     for (int index = 0; index < COUNT_OF(texts); index++)
         message_pass_text(both, texts[index]);
+    both->broken |= !request->working_folder || !element->renderer;
     return message_check(both, error);
 }
 

@@ -83,6 +83,11 @@ static bool open_device(child_state *self, plait_error *error)
     if (!message_pass_release(&self->request, error))
         return false;
     PASS(&self->request, wanted);
+    message_expect_flag(&self->request, &wanted.is_partition);
+    message_expect_flag(&self->request, &wanted.shares_gpu);
+    self->request.broken |= wanted.units < 1 || self->devices.count > 0;
+    if (!message_check(&self->request, error))
+        return false;
     char text[32] = "cuda:0";
     if (wanted.is_partition)
         snprintf(text, sizeof text, "cuda:0/%d+", wanted.units);
@@ -103,6 +108,10 @@ static bool follow_frame(child_state *self, assignment *work, plait_error *error
 {
     child_frame frame;
     PASS(&self->request, frame);
+    message_expect_flag(&self->request, &frame.offer.on_gpu);
+    self->request.broken |= (unsigned)frame.view_count > PLAIT_MAX_VIEWS;
+    if (!message_check(&self->request, error))
+        return false;
     self->frame.user = self->drawing.runner->device;
     if (frame.view_count > 0 && !shared_block_follow(&self->frame, -1, &frame.offer, error))
         return false;
@@ -120,10 +129,14 @@ static void answer_draw(child_state *self)
     plait_error error;
     PASS(&self->request, slot);
     PASS(&self->request, offer);
+    message_expect_flag(&self->request, &offer.on_gpu);
+    self->request.broken |= (unsigned)slot >= SLOT_COUNT;
+    slot = self->request.broken ? 0 : slot;
     assignment *work = &runner->slots[slot];
     shared_block *block = &self->blocks[slot];
     block->user = runner->device;
-    if (!shared_block_follow(block, CHILD_SOCKET + 1 + slot, &offer, &error) || !follow_frame(self, work, &error)) {
+    if (!message_check(&self->request, &error) ||
+        !shared_block_follow(block, CHILD_SOCKET + 1 + slot, &offer, &error) || !follow_frame(self, work, &error)) {
         server_refuse(work, &error, &self->answer);
         return;
     }

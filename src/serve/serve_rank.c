@@ -105,6 +105,12 @@ static bool open_device(rank_state *self, shared_scene *target, plait_error *err
 {
     rank_device wanted;
     PASS(&self->request, wanted);
+    message_expect_flag(&self->request, &wanted.is_child);
+    message_expect_flag(&self->request, &wanted.may_share);
+    self->request.broken |= wanted.index < 0 || wanted.index >= self->devices.count - 1 ||
+                            wanted.port <= CONTROL_PORT || wanted.port >= TRANSPORT_PORTS;
+    if (!message_check(&self->request, error))
+        return false;
     device *const *devices = self->devices.items;
     rank_server *started =
         array_reserve(&target->servers, target->servers.count + 1, error)
@@ -138,7 +144,8 @@ static bool obey(rank_state *self)
         target && (kind == MESSAGE_FILES       ? mirror_compare(&target->files, &self->request, &self->lacking, &error)
                    : kind == MESSAGE_FILE_PART ? mirror_store_part(&target->files, &self->request, &error)
                    : kind == MESSAGE_LOAD      ? load_asset(target, &self->request, &error)
-                                               : open_device(self, target, &error));
+                   : kind == MESSAGE_OPEN      ? open_device(self, target, &error)
+                                               : fail(&error, "a message arrived damaged"));
     message_begin_outcome(&self->answer, done ? NULL : &error);
     if (kind == MESSAGE_FILES)
         PASS_ARRAY(&self->answer, &self->lacking);
