@@ -13,6 +13,11 @@ add_custom_target(fuzzers)
 plait_add_fuzzer(files SOURCES unfold.c mutate_numbers.c REPLACES read_number)
 plait_add_fuzzer(packets REPLACES udp_receive)
 plait_add_fuzzer(commands SOURCES mutate_numbers.c ${PROJECT_SOURCE_DIR}/src/output/web/command.c REPLACES viewer_open_fronts)
+plait_add_fuzzer(requests SOURCES ${PROJECT_SOURCE_DIR}/src/output/web/access.c REPLACES getaddrinfo)
+set(damaged assignment_read grow_items allocate_bulk dlopen child_start)
+plait_add_fuzzer(ranks SOURCES damage.c REPLACES ${damaged} fopen mkdir unlink posix_spawn cluster_echo)
+plait_add_fuzzer(child SOURCES damage.c
+  REPLACES ${damaged} socket_conduit_on child_follow_parent shared_block_follow check_here chdir thread_pool_create)
 plait_add_fuzzer(texts)
 plait_add_fuzzer(tiles)
 

@@ -27,7 +27,8 @@ void sandbox_reset(void)
 {
     if (!folder[0]) {
         snprintf(folder, sizeof folder, "%s/plait-fuzz-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir);
-        REQUIRE(mkdtemp(folder) && chdir(folder) == 0);
+        REQUIRE(mkdtemp(folder) && chdir(folder) == 0 && getcwd(folder, sizeof folder) &&
+                setenv("TMPDIR", folder, 1) == 0);
         atexit(remove_folder);
     }
     nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
@@ -35,7 +36,9 @@ void sandbox_reset(void)
 
 bool sandbox_holds(const char *path)
 {
-    return path[0] != '/' && !strstr(path, "..");
+    size_t length = strlen(folder);
+    bool is_within = length > 0 && strncmp(path, folder, length) == 0 && path[length] == '/';
+    return (path[0] != '/' || is_within) && !strstr(path, "..");
 }
 
 void sandbox_write(const char *path, const void *bytes, size_t size)

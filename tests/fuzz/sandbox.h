@@ -17,7 +17,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-/* Makes an empty folder the current one. */
+/* Makes an empty folder the current one, and that for temporary files. */
 void sandbox_reset(void);
 bool sandbox_holds(const char *path);
 void sandbox_write(const char *path, const void *bytes, size_t size);
