@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from support.avatars import Glb, RandomAvatar, write_avatar
 from support.exr import write_exr
+from support.fields import write_field
 from support.program import run
 from support.samples import blob, write_ply, write_scene
 
@@ -57,6 +58,11 @@ def exr_side(size):
     return [write_exr("a.exr", dict.fromkeys("RGBZ", np.ones((1, size), "f2")))]
 
 
+def exr_channels(count):
+    names = [*"RGBZ", *(f"extra{index}" for index in range(count - 4))]
+    return [write_exr("a.exr", dict.fromkeys(names, np.ones((1, 1), "f2")))]
+
+
 def triangle_glb(glb=None, primitive=None, **members):
     glb = glb or Glb()
     primitive = {"attributes": {"POSITION": glb.add(TRIANGLE)}, **(primitive or {})}
@@ -72,6 +78,27 @@ def crowd_bones(count):
     return [write_scene("s.json", {"file": body, "renderer": "crowd", "options": {"count": 1}})]
 
 
+def crowd_parts(count):
+    glb = Glb()
+    body = triangle_glb(glb, meshes=[{"primitives": [{"attributes": {"POSITION": glb.add(TRIANGLE)}}] * count}])
+    return [write_scene("s.json", {"file": body, "renderer": "crowd", "options": {"count": 1}})]
+
+
+def coordinate_sets(count):
+    Image.new("RGB", (1, 1)).save("t.png")
+    material = {"emissiveTexture": {"index": 0, "texCoord": count - 1}}
+    return [triangle_glb(materials=[material], textures=[{"source": 0}], images=[{"uri": "t.png"}])]
+
+
+def first_in_sequence(number):
+    Path(write_ply("a.ply", [blob()])).rename(f"from{number}_{number}.ply")
+    return [f"from{number}_%d.ply"]
+
+
+def field(name, **others):
+    return lambda value: [write_field(**{name: value}, **others)]
+
+
 def avatar(**settings):
     return [RandomAvatar("a.safetensors", count=4, moving=2, **settings).path]
 
@@ -85,7 +112,7 @@ def avatar_shapes(count):
 
 def option(renderer, name, shape=lambda value: value):
     def make(value):
-        file = {} if renderer == "particles" else {"file": triangle_glb()}
+        file = {} if renderer == "particles" else {"file": write_field() if renderer == "nerf" else triangle_glb()}
         return [write_scene("s.json", {**file, "renderer": renderer, "options": {name: shape(value)}})]
 
     return make
@@ -102,6 +129,16 @@ FILE_LIMITS = {
     "texture": (texture_side, 16384, "16384"),
     "npy": (npy_side, 16384, "16384"),
     "EXR": (exr_side, 16384, "16384"),
+    "EXR channels": (exr_channels, 1024, "1024"),
+    "coordinate sets": (coordinate_sets, 2, "sets 0 and 1"),
+    "sequence": (first_in_sequence, 10000, "can't open"),
+    "field levels of 2": (field("levels"), 32, "32"),
+    "field levels of 4": (field("levels", features=4), 16, "64 features"),
+    "field width": (field("width"), 64, "64"),
+    "field layers": (field("layers"), 4, "4"),
+    "field latents": (field("latents"), 64, "64"),
+    "field samples": (option("nerf", "samples"), 1024, "1024"),
+    "crowd parts": (crowd_parts, 4096, "4096"),
     "crowd bones": (crowd_bones, 1024, "1024"),
     "code": (lambda length: avatar(code_length=length), 512, "512"),
     "decoder layers": (lambda count: avatar(layers=[4] * count), 8, "8"),
@@ -114,6 +151,8 @@ FILE_LIMITS = {
     "bounces": (option("raytrace", "bounces"), 256, "256"),
     "curve": (option("particles", "opacity", lambda count: [1] * count), 8, "8"),
     "lifetime": (option("particles", "lifetime", lambda most: [1, most]), 8, "8"),
+    "spread": (option("particles", "spread"), 180, "180"),
+    "glow": (option("particles", "color", lambda most: [most, 1, 1]), 10000, "10000"),
     "bloom": (post("bloom"), 10, "10"),
     "exposure": (post("exposure"), 10000, "10000"),
 }

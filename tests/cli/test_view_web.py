@@ -1,5 +1,6 @@
 """The browser viewer's server, through the protocol that its page speaks."""
 
+import contextlib
 import http.client
 import json
 import os
@@ -260,3 +261,19 @@ def test_the_screenshot_is_the_picture():
         client.send("screenshot")
         eventually(Path("scene-picture-1.png").exists)
     assert alike(decode(Path("scene-picture-1.png").read_bytes()), picture_of(RED, BLUE), 50)
+
+
+def test_a_browser_past_the_limit_waits_for_a_place():
+    def join():
+        with contextlib.suppress(websocket.WebSocketException, ConnectionError):
+            return Client(url)
+        return None
+
+    with serving("scene.json", "--size", "16x16") as url:
+        clients = [Client(url) for _ in range(32)]
+        for client in clients:
+            client.until(lambda client=client: client.picture is not None)
+        assert not join()
+        clients[0].socket.close()
+        late = eventually(join)
+        late.until(lambda: late.picture is not None)
