@@ -105,13 +105,13 @@ static void pack_bases(void *context, size_t first, size_t end, int thread)
     (void)thread;
     const packing *work = context;
     const avatar_layer last = work->packed->layers[work->model->layer_count];
+    uint16_t halves[SPLAT_CHUNK * WIDEST_FIELD] = {0};
     size_t plane = first / SPLAT_CHUNK * (size_t)__builtin_popcount(work->packed->changed_planes);
     for (int field = 0; field < AVATAR_FIELD_COUNT; field++) {
         const avatar_matrix *basis = &work->model->bases[field];
         size_t width = basis->values ? (size_t)avatar_fields[field].width : 0;
         for (size_t input = 0; width > 0 && input < basis->rows; input++) {
             const float *values = avatar_matrix_row(basis, input) + first * width;
-            uint16_t halves[SPLAT_CHUNK * WIDEST_FIELD];
             for (size_t index = 0; index < (end - first) * width; index++)
                 halves[index] = pack_weight(values[index], last.scale);
             for (size_t part = 0; part < width; part++) {
