@@ -22,7 +22,7 @@ import numpy as np
 
 from survey import tables
 from survey.inputs import Input, Order
-from survey.measure import Bench
+from survey.measure import Bench, Result
 from survey.subjects import ROOT, SUBJECTS, Subject
 
 SIZES = "tiny", "huge"
@@ -89,7 +89,10 @@ def survey(scratch: Path) -> int:
     results = []
     for subject, size in jobs:
         folder = folder_of(subject, size, given)
-        results.append(bench.measure(subject, size, inputs[folder].result(), folder))
+        if failure := inputs[folder].exception():
+            results.append(Result(subject.name, size, "", failure=f"can't generate it: {failure!r}"))
+        else:
+            results.append(bench.measure(subject, size, inputs[folder].result(), folder))
         print(tables.row(results[-1]), file=sys.stderr, flush=True)
     if given.json:
         print(json.dumps([dataclasses.asdict(result) for result in tables.by_gap(results)]))

@@ -53,11 +53,13 @@ class Bench:
         self.build, self.devices, self.cpu_time, self.scratch = build, devices, cpu_time, scratch
         self.gpu = re.match(r"cuda:(\d+)", devices)
         # Starting CUDA takes so long that repeats would add minutes.
-        self.repeat_ms = 250 if self.gpu else 800
+        self.repeat_ms = 100 if self.gpu else 800
         self.environment = os.environ | {
             "PLAIT_LIBRARY": str(build / "libplait.so"),
             "PLAIT_PYTHON": sys.executable,
-            "PYTHONPATH": os.pathsep.join([str(ROOT / "python"), str(ROOT / "bench"), *sys.path]),
+            "PYTHONPATH": os.pathsep.join(
+                [str(ROOT / "python"), str(ROOT / "bench"), *filter(None, [os.getenv("PYTHONPATH")])]
+            ),
         }
         # An installed package has its bytecode.
         self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -182,6 +184,8 @@ class Bench:
         return self.empty_frames[size]
 
     def measure(self, subject: Subject, size: str, made: Input, folder: Path) -> Result:
+        if subject.peer == "ffmpeg" and not shutil.which("ffmpeg"):
+            return Result(subject.name, size, made.contents, peer="ffmpeg")
         result = Result(subject.name, size, made.contents)
         try:
             (self.read if subject.kind == "read" else self.render)(subject, made, folder, result)

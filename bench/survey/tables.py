@@ -4,21 +4,17 @@ from survey.measure import INTERFACES, Result
 
 
 def number(value: float | None) -> str:
-    return (
-        "-" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 10 else f"{value:.2g}"
-    )
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}" if value >= 1 else f"{value:.2g}"
 
 
 def beside_peer(result: Result) -> str:
     if result.failure:
         return f"failed: {result.failure}"
-    return (
-        ""
-        if not result.peer
-        else f"{number(result.over_peer())} of {result.peer}"
-        if result.peer_ms
-        else f"({result.peer} is absent)"
-    )
+    if result.peer and not result.peer_ms:
+        return f"skipped: no {result.peer}"
+    return f"{number(result.over_peer())} x {result.peer}" if result.peer else ""
 
 
 def by_gap(results: list[Result]) -> list[Result]:
@@ -32,7 +28,7 @@ def line(name: str, contents: str, *cells: str) -> str:
 def heading() -> str:
     groups = f"{'':48}{'cold process, ms':>24}{'floor':>8}{'over its floor':>24}{'peak':>8}{'call alone, ms':>16}"
     names = "CLI", "C", "Python"
-    return groups + "\n" + line("", "", *names, "ms", *names, "MB", *names[1:], "the call's time")
+    return groups + "\n" + line("", "", *names, "ms", *names, "MB", *names[1:], "beside its peer")
 
 
 def row(result: Result) -> str:
@@ -45,9 +41,18 @@ def row(result: Result) -> str:
 def markdown(results: list[Result]) -> str:
     """A row for each subject, in the order of the huge inputs' gaps."""
     tiny = {result.name: result for result in results if result.size == "tiny"}
-    rows = [["job", "huge input", "tiny", "huge", "peak, MB", "the call's time"], ["---"] * 6]
+    heads = [
+        "job",
+        "huge input",
+        "tiny, ms",
+        "huge, ms",
+        "over its floor: CLI, C, Python",
+        "peak, MB",
+        "call over peer's",
+    ]
+    rows = [heads, ["---"] * len(heads)]
     for huge in by_gap([result for result in results if result.size == "huge"]):
-        pair = tiny.get(huge.name), huge
-        gaps = [", ".join(number(each.gap(name)) for name in INTERFACES) if each else "" for each in pair]
-        rows.append([huge.name, huge.contents, *gaps, number(huge.peak_mb.get("cli")), beside_peer(huge)])
+        times = [number(each.cold.get("cli") if each else None) for each in (tiny.get(huge.name), huge)]
+        gaps = ", ".join(number(huge.gap(name)) for name in INTERFACES)
+        rows.append([huge.name, huge.contents, *times, gaps, number(huge.peak_mb.get("cli")), beside_peer(huge)])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
