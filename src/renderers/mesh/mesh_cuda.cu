@@ -52,7 +52,7 @@ static __global__ void filter_pixels(const __grid_constant__ mesh_pass pass)
     if (STAGE == MESH_STAGE_OCCLUSION) {
         mesh_occlusion_cell(&pass, x, y);
     } else if (STAGE == MESH_STAGE_SMOOTHING) {
-        mesh_smoothing_cell(&pass, x, y);
+        mesh_smoothing_cell(&pass, x, y, false);
     } else {
         plait_pixel pixel = mesh_temporal_pixel(&pass, x, y);
         if (rect_contains(pass.target.rect, x, y))

@@ -77,8 +77,9 @@ PLAIT_INLINE void mesh_occlusion_cell(const mesh_pass *pass, int column, int row
     pass->noisy_occlusion[index] = open * pass->occlusion_weight + before * (1.0f - pass->occlusion_weight);
 }
 
-/* The mean of the 4 x 4 cells that hold every spiral, leaving out those at another depth. */
-PLAIT_INLINE void mesh_smoothing_cell(const mesh_pass *pass, int column, int row)
+/* The mean of the 4 x 4 cells that hold every spiral, leaving out those at another depth. Unless it
+ * `stays_in_row`, it also reads the two cells before a row and the one after, and leaves them out too. */
+PLAIT_INLINE void mesh_smoothing_cell(const mesh_pass *pass, int column, int row, bool stays_in_row)
 {
     int x = column - pass->cells.x;
     int y = row - pass->cells.y;
@@ -90,6 +91,8 @@ PLAIT_INLINE void mesh_smoothing_cell(const mesh_pass *pass, int column, int row
         int other = x + tap % 4 - 2;
         ptrdiff_t index =
             (ptrdiff_t)clamp_int(y + tap / 4 - 2, 0, pass->cells.height - 1) * pass->cell_pitch + x + (tap % 4 - 2);
+        if (stays_in_row)
+            index += clamp_int(other, 0, pass->cells.width - 1) - other;
         float value = pass->noisy_occlusion[index];
         bool counts =
             (other >= 0) & (other < pass->cells.width) & (fabsf(pass->cell_depth[index] - depth) < 0.04f * depth);

@@ -31,10 +31,16 @@ void SIMD_NAME(mesh_smoothing_row)(void *context, int row, int thread)
 {
     (void)thread;
     const mesh_pass pass = *((const mesh_cpu_work *)context)->pass;
-    int count = (pass.cells.width + MESH_LANES - 1) & -MESH_LANES;
+    int last = (pass.cells.width - 1) & -MESH_LANES;
     VECTOR_LOOP
-    for (int x = 0; x < count; x++)
-        mesh_smoothing_cell(&pass, pass.cells.x + x, pass.cells.y + row);
+    for (int x = MESH_LANES; x < last; x++)
+        mesh_smoothing_cell(&pass, pass.cells.x + x, pass.cells.y + row, false);
+    /* In a pipeline, another thread may still be writing the next row. */
+    for (int first = 0; first <= last; first += max_int(last, 1)) {
+        VECTOR_LOOP
+        for (int lane = 0; lane < MESH_LANES; lane++)
+            mesh_smoothing_cell(&pass, pass.cells.x + first + lane, pass.cells.y + row, true);
+    }
 }
 
 void SIMD_NAME(mesh_temporal_row)(void *context, int row, int thread)
