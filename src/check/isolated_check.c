@@ -3,6 +3,7 @@
 #include "check/check.h"
 #include "check/probe.h"
 #include "scene/guest.h"
+#include "scene/placement.h"
 #include "scene/plugin.h"
 
 #include <math.h>
@@ -16,6 +17,7 @@ typedef struct check_request {
     bool on_cpu;
     plait_up up;
     plait_placement placement;
+    plait_box crop;
     bool has_camera;
     plait_camera_desc camera;
     plait_lights lights;
@@ -28,13 +30,22 @@ static bool ask(child *process, const plait_scene *scene, const scene_element *e
     asset_facts facts;
     if (!child_load(process, load, both, NULL, &facts, error))
         return false;
-    check_request request = {on_cpu, element->up, element->placement, scene->has_camera, scene->camera, scene->lights};
+    check_request request = {on_cpu,
+                             element->up,
+                             element->placement,
+                             scene_upright_box(element, &element->public.crop),
+                             scene->has_camera,
+                             scene->camera,
+                             scene->lights};
+    const void *environment = request.lights.environment;
+    size_t environment_bytes = environment ? sizeof(plait_environment) : 0;
     request.lights.environment = NULL;
     const void *code = element->code.items;
     size_t code_bytes = element->code.count * sizeof(float);
     message_begin(both, MESSAGE_CHECK);
     PASS(both, request);
     message_pass_block(both, &code, &code_bytes);
+    message_pass_block(both, &environment, &environment_bytes);
     double timeout_ms = fmax(MOST_PICTURES * 1e3 * load.element.timeout, CHILD_LEAST_LOADING_MS);
     if (!child_ask(process, both, timeout_ms, NULL, error))
         return false;
@@ -79,16 +90,20 @@ void answer_check(plait_scene *scene, const scene_asset *asset, message *request
     check_request wanted;
     const void *code;
     size_t code_bytes;
+    const void *environment;
+    size_t environment_bytes;
     PASS(request, wanted);
     message_expect_flag(request, &wanted.on_cpu);
     message_expect_flag(request, &wanted.has_camera);
     message_pass_block(request, &code, &code_bytes);
-    request->broken |= (unsigned)wanted.up > PLAIT_UP_PLUS_Z || wanted.lights.environment;
+    message_pass_block(request, &environment, &environment_bytes);
+    request->broken |= (unsigned)wanted.up > PLAIT_UP_PLUS_Z || !placement_check_crop(&wanted.crop, NULL);
     scene->has_camera = wanted.has_camera;
     scene->camera = wanted.camera;
     scene->lights = wanted.lights;
+    scene->lights.environment = environment_bytes == sizeof(plait_environment) ? environment : NULL;
     plait_error error;
-    plait_element_desc desc = {.up = wanted.up, .placement = wanted.placement};
+    plait_element_desc desc = {.up = wanted.up, .placement = wanted.placement, .crop = &wanted.crop};
     int element = message_check(request, &error) ? scene_add_loaded(scene, asset, &desc, &error) : -1;
     message_begin_outcome(answer, NULL);
     if (element >= 0 && plait_scene_set_code(scene, element, code, (int)(code_bytes / sizeof(float)), &error) &&
@@ -97,6 +112,7 @@ void answer_check(plait_scene *scene, const scene_asset *asset, message *request
         write_finding(answer, NULL);
     else
         message_begin_outcome(answer, &error);
+    scene->lights.environment = NULL;
 }
 
 int plait_check_element(plait_scene *scene, int element, const char *devices, const plait_notes *findings,

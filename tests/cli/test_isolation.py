@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.processes import children_of, status_of
 from support.program import BUILD, built_plugin, render, run, run_json
-from support.samples import random_blobs, write_ply, write_scene
+from support.samples import random_blobs, write_ply, write_scene, write_sky
 from support.viewing import eventually
 
 FICKLE = str(BUILD / "tests/plugins/fickle.so")
@@ -102,6 +102,14 @@ def test_an_idle_host_beside_its_child_is_no_imbalance():
 def test_a_plugin_in_a_process_is_checked_there():
     scene = write_scene("scene.json", {"renderer": str(built_plugin("tests/plugins/ball", "cpu")), "process": True})
     assert "no mistakes found" in run("check", scene, "--plugins").stdout
+
+
+@pytest.mark.parametrize("process", [False, True])
+def test_a_check_has_the_elements_crop_and_the_environment(process):
+    write_sky("sky.hdr")
+    element = {"renderer": FICKLE, "options": {"fault": "tell"}, "up": "-y", "crop": [[-1, -2, -3], [4, 5, 6]]}
+    scene = write_scene("scene.json", {**element, "process": process}, lights={"environment": "sky.hdr"})
+    assert "crop -5 2, sky 1.0" in run("check", scene, "--plugins", status=1).stderr
 
 
 def test_a_timeout_without_a_process_gets_a_note():

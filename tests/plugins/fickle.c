@@ -1,5 +1,5 @@
 /* A flat sheet whose colour shows what reached it: the time through `update`, its code, and its process's GPU. The
- * option "fault" makes it take its process down. */
+ * option "fault" makes it take its process down, or fail and tell its crop and its sky. */
 #include <plait/renderer.h>
 
 #include <signal.h>
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *const faults[] = {"none", "load", "update", "render", "exit", "hang", NULL};
+static const char *const faults[] = {"none", "load", "update", "render", "exit", "hang", "tell", NULL};
 
 typedef enum fickle_fault {
     FAULT_NONE,
@@ -16,6 +16,7 @@ typedef enum fickle_fault {
     FAULT_RENDER,
     FAULT_EXIT,
     FAULT_HANG,
+    FAULT_TELL,
 } fickle_fault;
 
 static void strike(const void *asset, fickle_fault now)
@@ -56,8 +57,13 @@ static bool update(const plait_element *element, double time, plait_error *error
 
 static bool render(const plait_job *job, plait_error *error)
 {
-    (void)error;
     const plait_element *element = job->elements;
+    if (element->asset == &faults[FAULT_TELL]) {
+        const plait_environment *sky = job->lights->environment;
+        snprintf(error->message, sizeof error->message, "crop %g %g, sky %.1f", element->crop.min[1],
+                 element->crop.max[1], sky ? sky->diffuse[0][0] : 0.0f);
+        return false;
+    }
     for (fickle_fault now = FAULT_RENDER; now <= FAULT_HANG; now++)
         strike(element->asset, now);
     const char *row_microseconds = getenv("FICKLE_ROW_MICROSECONDS");
