@@ -5,6 +5,12 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+const char *default_python(void)
+{
+    const char *python = getenv("PLAIT_PYTHON");
+    return python && python[0] ? python : "python3";
+}
+
 const char *own_library_path(void)
 {
     static const char inside = 0;

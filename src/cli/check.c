@@ -1,27 +1,24 @@
 #include "base/file.h"
+#include "check/script_check.h"
 #include "cli/cli.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* A script is checked in the foreground, where a debugger works. What loads the package lies beside the library. */
+/* A script is checked in the foreground, where a debugger works. */
 static bool hand_to_python(const options *given, plait_error *error)
 {
-    Dl_info library;
-    if (!dladdr(dlsym(RTLD_NEXT, "plait_check_element"), &library))
-        return fail(error, "can't find libplait");
-    char launcher[PATH_MAX];
-    snprintf(launcher, sizeof launcher, "%.*splait-child.py",
-             (int)(strrchr(library.dli_fname, '/') + 1 - library.dli_fname), library.dli_fname);
-    setenv("PLAIT_LIBRARY", library.dli_fname, 1);
-    const char *python = getenv("PLAIT_PYTHON");
-    python = python && python[0] ? python : "python3";
+    script_checker checker;
+    if (!plait_find_script_checker(&checker, error))
+        return false;
+    setenv("PLAIT_LIBRARY", checker.library, 1);
     const char *devices = given->engine.devices ? given->engine.devices : "auto";
-    execlp(python, python, launcher, given->inputs[0], devices, (char *)NULL);
-    return fail(error, "can't run %s: %s", python, strerror(errno));
+    execlp(checker.python, checker.python, checker.launcher, given->inputs[0], devices, (char *)NULL);
+    error_set(error, false, "can't run %s: %s", checker.python, strerror(errno));
+    free(checker.launcher);
+    return false;
 }
 
 static void print_finding(void *user, const char *text)

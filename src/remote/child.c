@@ -114,7 +114,7 @@ child *child_start(const char *python, int ordinal, plait_error *error)
         return NULL;
     int far_end;
     bool done = open_descriptors(self, &far_end, error);
-    char *program = path_beside_library(python ? "plait-child.py" : "plait-child", error);
+    char *program = path_beside_library(python ? SCRIPT_LAUNCHER : "plait-child", error);
     char **environment = make_environment(ordinal, error);
     char *arguments[] = {(char *)python, program, NULL};
     done = done && program && environment && environment[0] && environment[1] && environment[2];

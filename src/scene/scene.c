@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/geometry.h"
+#include "base/own_library.h"
 #include "scene/asset.h"
 #include "scene/asset_life.h"
 #include "scene/placement.h"
@@ -33,8 +34,7 @@ plait_scene *plait_scene_create(const plait_scene_desc *desc, plait_error *error
     scene->vacancies = json_object();
     scene->labels = json_object();
     file_log_init(&scene->files);
-    const char *python = desc && desc->python ? desc->python : getenv("PLAIT_PYTHON");
-    scene->python = copy_text(python && python[0] ? python : "python3", error);
+    scene->python = copy_text(desc && desc->python && desc->python[0] ? desc->python : default_python(), error);
     if (scene->python && registry_add_built_in(scene, error))
         return scene;
     plait_scene_destroy(scene);
