@@ -50,6 +50,15 @@ bool whole_file_open(whole_file *file, const char *path, plait_error *error)
     return file->stream != NULL;
 }
 
+bool whole_file_check(const char *path, plait_error *error)
+{
+    whole_file file;
+    if (!whole_file_open(&file, path, error))
+        return false;
+    whole_file_close(&file, false, NULL);
+    return true;
+}
+
 static bool name_draft(whole_file *file)
 {
     char handle[64];

@@ -13,5 +13,7 @@ typedef struct whole_file {
 } whole_file;
 
 bool whole_file_open(whole_file *file, const char *path, plait_error *error);
+/* Whether it could be opened, so that a job can fail before its work. */
+bool whole_file_check(const char *path, plait_error *error);
 /* Puts the file in place if `keep` is true and every write worked, and otherwise leaves what was there. */
 bool whole_file_close(whole_file *file, bool keep, plait_error *error);

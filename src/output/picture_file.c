@@ -134,11 +134,7 @@ static picture_writer *find_writer(const char *path, plait_error *error)
 
 bool plait_check_output(const char *path, plait_error *error)
 {
-    whole_file file;
-    if (!find_writer(path, error) || !whole_file_open(&file, path, error))
-        return fail_in(error, "%s", path);
-    whole_file_close(&file, false, NULL);
-    return true;
+    return (find_writer(path, error) && whole_file_check(path, error)) || fail_in(error, "%s", path);
 }
 
 bool plait_frame_write(const plait_frame *frame, const char *path, plait_error *error)

@@ -62,11 +62,7 @@ static void stop_engine(plait_viewer *self)
 
 static bool can_write(const char *path, plait_error *error)
 {
-    whole_file file;
-    if (!whole_file_open(&file, path, error))
-        return fail_in(error, "%s", path);
-    whole_file_close(&file, false, NULL);
-    return true;
+    return !path || whole_file_check(path, error) || fail_in(error, "%s", path);
 }
 
 static bool start(plait_viewer *self, plait_error *error)
@@ -80,9 +76,8 @@ static bool start(plait_viewer *self, plait_error *error)
         !text_list_keep(&self->texts, &desc->scene_path, error) ||
         !text_list_keep(&self->texts, &desc->record_path, error) || !viewer_open_poses(self, error))
         return false;
-    if (desc->record_path && (!(self->recording = plait_path_create(error)) || !can_write(desc->record_path, error)))
-        return false;
-    if (desc->scene_path && !can_write(desc->scene_path, error))
+    if (!can_write(desc->record_path, error) || !can_write(desc->scene_path, error) ||
+        (desc->record_path && !(self->recording = plait_path_create(error))))
         return false;
     /* The displays first, so that one which is missing does not wait for a large file. */
     self->scene = self->settings.scene;
