@@ -30,7 +30,7 @@ static bool is_asset(const plait_scene *scene, const char *path)
     return false;
 }
 
-/* Plug-ins are loaded again in place, which spares the assets. */
+/* Plug-ins and scripts are loaded again in place, which spares the assets. */
 static void take_digests(const sources *self, const plait_scene *scene, uint64_t digests[2])
 {
     digests[0] = digests[1] = 0;

@@ -185,7 +185,7 @@ static bool check_files(plait_viewer *self, plait_error *error)
     if (plait_scene_plugins_changed(self->scene)) {
         plait_engine_finish(self->engine);
         note(&self->notes, "%s",
-             plait_scene_reload_plugins(self->scene, &cause) < 0 ? cause.message : "loaded a changed plug-in");
+             plait_scene_reload_plugins(self->scene, &cause) < 0 ? cause.message : "loaded the changed renderer");
         viewer_disturb(self);
     }
     plait_scene *next = self->sources ? sources_check(self) : NULL;

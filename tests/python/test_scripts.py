@@ -159,6 +159,7 @@ def test_the_viewer_survives_a_broken_script_shows_the_mended_one_and_saves_it()
         client.sees(np.broadcast_to([0.2, 0, 0], (64, 96, 3)))
         write_sheet(blue=0.8)
         client.sees(np.broadcast_to([0.2, 0, 0.8], (64, 96, 3)))
+        client.until(lambda: client.note == "loaded the changed renderer")
         client.send("save")
         client.until(lambda: "saved" in client.note)
     saved = json.loads(Path("saved.json").read_text())["elements"]

@@ -13,7 +13,7 @@ enum {
     LEVELS_AT_FULL_SIZE = 5,
 };
 
-/* It comes before the JPEG; page.js reads it. */
+/* It comes before the JPEG; stage.js reads it. */
 typedef struct picture_header {
     uint32_t serial;
     uint32_t width;
