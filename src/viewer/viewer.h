@@ -178,6 +178,14 @@ uint32_t device_color(int index);
 bool viewer_open_poses(plait_viewer *self, plait_error *error);
 PLAIT_API void plait_viewer_send_poses(const plait_viewer *self, const room_pose *head, const hand hands[2]);
 
+/* screens.c */
+/* Something has changed that the picture will show. */
+void viewer_disturb(plait_viewer *self);
+/* Renders from the orbit's camera, shows that, and sets when the next frame is due. */
+bool viewer_draw_for_screens(plait_viewer *self, plait_error *error);
+/* Gives the screens the last frame, unless they have its picture. */
+bool viewer_show_frame(plait_viewer *self, plait_error *error);
+
 /* sources.c */
 bool sources_open(plait_viewer *self, plait_error *error);
 void sources_close(plait_viewer *self);
@@ -186,7 +194,3 @@ plait_scene *sources_check(plait_viewer *self);
 const char *sources_first(const plait_viewer *self);
 /* For a file dropped on a window. */
 PLAIT_API void plait_viewer_add_file(plait_viewer *self, const char *path);
-
-/* viewer.c */
-/* Something has changed that the picture will show. */
-void viewer_disturb(plait_viewer *self);
