@@ -116,15 +116,3 @@ void import_run(const plait_device *where, const import_task *task)
         for (int row = 0; row < task->to.rect.height; row++)
             import_row_task(&work, row, 0);
 }
-
-bool scratch_reserve(scratch *self, const plait_device *where, size_t bytes, plait_error *error)
-{
-    if (bytes <= self->bytes)
-        return true;
-    /* What has grown once is likely to grow again. */
-    bytes += self->memory ? bytes / 2 : 0;
-    where->release(where, self->memory);
-    self->memory = where->allocate(where, bytes, error);
-    self->bytes = self->memory ? bytes : 0;
-    return self->memory != NULL;
-}

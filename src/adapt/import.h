@@ -29,14 +29,6 @@ import_task import_prepare(const view_limits *limits, const plait_job *job, int 
 /* Enqueues on the device. */
 void import_run(const plait_device *where, const import_task *task);
 
-/* Device memory that only grows, and loses its contents when it does. */
-typedef struct scratch {
-    char *memory;
-    size_t bytes;
-} scratch;
-
-bool scratch_reserve(scratch *self, const plait_device *where, size_t bytes, plait_error *error);
-
 SIMD_DECLARE(void, import_row, const import_task *task, int y);
 void launch_import(const import_task *task, void *stream);
 

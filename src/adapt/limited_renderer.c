@@ -4,6 +4,7 @@
 #include "adapt/fence.h"
 #include "adapt/import.h"
 #include "base/memory.h"
+#include "device/scratch.h"
 #include "layer/image.h"
 
 #include <stdlib.h>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "adapt/fence.h"
+#include "device/scratch.h"
 #include "formats/tensor.h"
 #include "renderers/avatar/avatar_asset.h"
 #include "renderers/avatar/avatar_stand_ins.h"

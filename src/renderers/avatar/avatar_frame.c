@@ -2,6 +2,7 @@
 #include "renderers/avatar/avatar_frame.h"
 
 #include "device/device.h"
+#include "device/scratch.h"
 #include "renderers/avatar/avatar_asset.h"
 #include "renderers/avatar/avatar_stand_ins.h"
 

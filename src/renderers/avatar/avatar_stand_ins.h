@@ -1,7 +1,6 @@
 /* A job's elements as the splat renderer is to see them: each with splats of its own, made for this frame. */
 #pragma once
 
-#include "adapt/import.h"
 #include "base/memory.h"
 #include "renderers/splat/splat_model.h"
 
