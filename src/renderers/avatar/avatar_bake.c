@@ -1,6 +1,6 @@
 /* Self-shadowing. The mesh is drawn into a depth map from each of many directions, and what a point finds blocked is
  * taken from the transfer that it would have in the open. So a convex shape's is exact. */
-#include "renderers/avatar/avatar_readers.h"
+#include "renderers/avatar/avatar_bake.h"
 
 #include <stdlib.h>
 

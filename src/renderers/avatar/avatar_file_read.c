@@ -1,5 +1,7 @@
 #include "renderers/avatar/avatar_file.h"
 
+#include "renderers/avatar/avatar_bake.h"
+
 #include <plait/avatar.h>
 
 #include <stdarg.h>

@@ -3,7 +3,9 @@
 
 #include "formats/bundle.h"
 #include "formats/splat_readers.h"
+#include "renderers/avatar/avatar_bake.h"
 #include "renderers/avatar/avatar_binding.h"
+#include "renderers/avatar/avatar_nearest.h"
 #include "renderers/mesh/mesh_texture.h"
 
 #include <stdlib.h>

@@ -2,6 +2,7 @@
  * piece becomes a Gaussian of its own shape, with the material, the skin and the morphs at its middle. */
 #include "renderers/avatar/avatar_readers.h"
 
+#include "renderers/avatar/avatar_bake.h"
 #include "renderers/avatar/avatar_binding.h"
 #include "renderers/avatar/avatar_math.h"
 #include "renderers/mesh/mesh_asset.h"

@@ -34,22 +34,5 @@ bool avatar_wear(avatar_model *model, const splat_cloud *cloud, plait_error *err
 bool avatar_take_read(const char *path, const avatar_rig *rig, int code_length, double fps, avatar_take *take,
                       plait_error *error);
 
-/* Triangles in the space of the Gaussians. */
-typedef struct avatar_surface {
-    ARRAY(vector3) positions;
-    ARRAY(uint32_t) indices;
-} avatar_surface;
-
-plait_box avatar_surface_box(const avatar_surface *surface);
-/* For a material that has only its transfer. */
-void avatar_guess_shadows(avatar_material *material);
-/* Fills in the transfer and the shadows of materials that have their normals. Each lies at its point of the surface. */
-bool avatar_bake(const avatar_surface *surface, const vector3 *points, avatar_material *materials, size_t count,
-                 const plait_threads *threads, plait_error *error);
-
-/* For each query, the index of the nearest point. Allocates. */
-uint32_t *avatar_find_nearest(const vector3 *points, size_t point_count, const vector3 *queries, size_t query_count,
-                              plait_error *error);
-
 /* With the colour of its first harmonic. */
 avatar_gaussian avatar_gaussian_from(const splat_cloud *cloud, size_t index);

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "formats/mesh_model.h"
+#include "renderers/avatar/avatar_take.h"
 
 #define AVATAR_MOST_BONES 4096
 #define AVATAR_MOST_SHAPES 4096
 #define AVATAR_MOST_JOINTS 65536
-#define AVATAR_MOST_TAKE_NUMBERS ((size_t)1 << 28)
 
 /* A bone's numbers are in this order. */
 typedef enum avatar_freedom {
@@ -17,15 +17,6 @@ typedef enum avatar_freedom {
     AVATAR_STRETCHES = 1 << 3, /* 3: added to the scale */
     AVATAR_FREEDOM_END = 1 << 4,
 } avatar_freedom;
-
-/* Rows of numbers at rising times. It loops. */
-typedef struct avatar_take {
-    char *name;
-    int width;
-    bool holds_codes; /* or else signals */
-    ARRAY(double) times;
-    ARRAY(float) values;
-} avatar_take;
 
 typedef struct avatar_rig {
     mesh_model skeleton; /* only nodes, parents first, and joints */
@@ -65,9 +56,3 @@ void avatar_pose_joints(const avatar_rig *rig, const float *pose, avatar_posing 
 /* The bone or the shape of that name, or MESH_NONE. A shape's case and any "mesh." before it are ignored. */
 int avatar_find_bone(const avatar_rig *rig, const char *name);
 int avatar_find_shape(const avatar_rig *rig, const char *name);
-
-/* A zeroed row at the end, or NULL. */
-float *avatar_take_append(avatar_take *take, double seconds, plait_error *error);
-/* Adds its value at that time to `sum`. */
-void avatar_take_add(const avatar_take *take, double seconds, float *sum);
-void avatar_take_free(avatar_take *take);
