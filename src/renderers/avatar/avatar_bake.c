@@ -2,6 +2,8 @@
  * taken from the transfer that it would have in the open. So a convex shape's is exact. */
 #include "renderers/avatar/avatar_bake.h"
 
+#include "base/box_measures.h"
+
 #include <stdlib.h>
 
 enum {
@@ -163,7 +165,7 @@ bool avatar_bake(const avatar_surface *surface, const vector3 *points, avatar_ma
                  const plait_threads *threads, plait_error *error)
 {
     plait_box box = avatar_surface_box(surface);
-    baking work = {surface, points, materials, count, vector_mix(vector_load(box.min), vector_load(box.max), 0.5f)};
+    baking work = {surface, points, materials, count, box_center(&box)};
     for (size_t index = 0; index < surface->positions.count; index++)
         work.texel =
             plait_max(vector_length(vector_subtract(surface->positions.items[index], work.center)), work.texel);

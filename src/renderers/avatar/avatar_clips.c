@@ -65,8 +65,7 @@ bool avatar_sample_clip(const avatar_rig *rig, const mesh_model *source, const m
         double seconds = last ? (double)clip->seconds * row / last : 0.0;
         float *signals = avatar_take_append(take, seconds, error);
         done = signals != NULL;
-        for (size_t bone = 0; bone < rig->skeleton.nodes.count; bone++)
-            posing.placements[bone] = rig->skeleton.nodes.items[bone].rest;
+        avatar_posing_reset(rig, posing);
         for (size_t index = 0; done && index < clip->channel_count; index++)
             if (channels[index].path == MESH_WEIGHTS && binding)
                 sample_shapes(binding, &channels[index], (float)seconds, signals);

@@ -1,6 +1,7 @@
 /* Makes a renderer of a user's function from a code to Gaussians. */
 #include "renderers/avatar/avatar_decoder.h"
 
+#include "base/box_measures.h"
 #include "formats/splat_batch.h"
 #include "renderers/avatar/avatar_renderer.h"
 #include "renderers/mesh/mesh_renderer.h"
@@ -78,7 +79,7 @@ static bool update(const plait_element *element, double time, plait_error *error
 static plait_probe *probe(const plait_element *element)
 {
     plait_probe *own = &((decoder_state *)element->state)->probe;
-    vector_store(vector_mix(vector_load(element->bounds.min), vector_load(element->bounds.max), 0.5f), own->center);
+    vector_store(box_center(&element->bounds), own->center);
     return ((const decoder_asset *)element->asset)->lighting == AVATAR_PROBE ? own : NULL;
 }
 
@@ -174,8 +175,7 @@ static bool check_decoder(const plait_decoder *decoder, plait_error *error)
     if (!decoder->decode || decoder->code_length < 0 || decoder->code_length > PLAIT_MAX_CODE)
         return fail_argument(error, "a decoder needs a `decode` callback, and a code of up to %d numbers",
                              PLAIT_MAX_CODE);
-    if (box_is_empty(box) || !box_is_finite(box) ||
-        vector_length(vector_subtract(vector_load(box->max), vector_load(box->min))) == 0.0f)
+    if (box_is_empty(box) || !box_is_finite(box) || box_diagonal(box) == 0.0f)
         return fail_argument(error, "a decoder needs finite bounds, from low to high");
     if (mesh->vertex_count == 0 && mesh->triangle_count == 0)
         return true;

@@ -1,5 +1,6 @@
 #include "renderers/avatar/avatar_file.h"
 
+#include "base/box_measures.h"
 #include "renderers/avatar/avatar_bake.h"
 
 #include <plait/avatar.h>
@@ -266,7 +267,7 @@ static bool read_decoder(reading *self)
         features = model->feature_count = model->bases[index].rows;
         moving = model->moving_count = model->bases[index].columns / width;
     }
-    size_t read_count = model->layer_count ? model->weights[0].columns : model->feature_count;
+    size_t read_count = avatar_read_count(model);
     if (read_count > (size_t)avatar_code_length(model))
         return fail(self->error,
                     "its decoder reads %zu numbers, but its code has %d; name them in the metadata \"shapes\"",
@@ -291,7 +292,7 @@ static bool read_limits(reading *self)
     plait_box box = box_empty();
     for (size_t index = 0; index < model->gaussians.count; index++)
         box_include(&box, model->gaussians.items[index].values + AVATAR_POSITION);
-    model->reach = DEFAULT_REACH * vector_length(vector_subtract(vector_load(box.max), vector_load(box.min)));
+    model->reach = DEFAULT_REACH * box_diagonal(&box);
     model->step = AVATAR_DEFAULT_STEP;
     return read_length(self, "decoder.reach", &model->reach) && read_length(self, "encoder.step", &model->step) &&
            (model->step >= 1e-12f || fail(self->error, "the tensor \"encoder.step\" must be at least 1e-12"));

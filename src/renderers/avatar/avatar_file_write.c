@@ -136,7 +136,7 @@ bool avatar_file_write(const char *path, const avatar_model *model, plait_error 
         const avatar_field *field = &avatar_material_fields[index];
         add(&work,
             columns(model->materials.items->values + field->first_plane, count, AVATAR_MATERIAL_PLANES, field->width,
-                    false),
+                    SAFETENSORS_F32),
             "materials.%s", field->name);
     }
     if (model->materials.count)

@@ -8,8 +8,6 @@
 
 #include <stdlib.h>
 
-#define ALIGNMENT 256
-
 /* The job's elements of one model. Offsets are in `lists` and in `results`. */
 typedef struct batch {
     const shared_model *shared;
@@ -78,13 +76,6 @@ static batch *find_batch(workspace *work, const plait_element *element, const pl
     return &work->batches.items[work->batches.count++];
 }
 
-static size_t take_bytes(size_t *total, size_t count, size_t item_bytes)
-{
-    size_t offset = *total;
-    *total += round_up(count * item_bytes, ALIGNMENT);
-    return offset;
-}
-
 static size_t code_pitch(const avatar_packed *packed)
 {
     return packed->layer_count ? (size_t)packed->layers[0].input_count : 0;
@@ -105,16 +96,17 @@ static bool lay_out(workspace *work, const plait_job *job, plait_error *error)
     for (batch *next = work->batches.items; next < work->batches.items + work->batches.count; next++) {
         const avatar_packed *packed = &next->shared->packed;
         size_t count = (size_t)next->count;
-        next->instances = take_bytes(&list_bytes, count, sizeof(avatar_instance));
-        next->codes = take_bytes(&list_bytes, count * code_pitch(packed), sizeof(float));
-        next->joints =
-            take_bytes(&list_bytes, count * next->shared->model.rig.skeleton.joints.count, sizeof(mesh_matrix));
+        next->instances = avatar_reserve_part(&list_bytes, count, sizeof(avatar_instance));
+        next->codes = avatar_reserve_part(&list_bytes, count * code_pitch(packed), sizeof(float));
+        next->joints = avatar_reserve_part(&list_bytes, count * next->shared->model.rig.skeleton.joints.count,
+                                           sizeof(mesh_matrix));
         for (int layer = 0; layer < packed->layer_count; layer++)
             next->outputs[layer] =
-                take_bytes(&result_bytes, count * (size_t)packed->layers[layer].output_count, sizeof(float));
-        next->planes = take_bytes(&result_bytes, count * (size_t)packed->chunk_count,
-                                  sizeof(uint32_t[AVATAR_SPLAT_PLANES][SPLAT_CHUNK]));
-        next->chunks = take_bytes(&result_bytes, count * (size_t)packed->chunk_count, sizeof(splat_chunk_bounds));
+                avatar_reserve_part(&result_bytes, count * (size_t)packed->layers[layer].output_count, sizeof(float));
+        next->planes = avatar_reserve_part(&result_bytes, count * (size_t)packed->chunk_count,
+                                           sizeof(uint32_t[AVATAR_SPLAT_PLANES][SPLAT_CHUNK]));
+        next->chunks =
+            avatar_reserve_part(&result_bytes, count * (size_t)packed->chunk_count, sizeof(splat_chunk_bounds));
     }
     if (!array_resize(&work->staging, list_bytes, error) ||
         !scratch_reserve(&work->lists, job->device, list_bytes, error))

@@ -6,6 +6,7 @@
  * encoder is D^T G. Moments are about the rest, not the mean, so that a code of zeros is the rest. */
 #include "renderers/avatar/avatar_fit.h"
 
+#include "base/box_measures.h"
 #include "renderers/avatar/avatar_algebra.h"
 
 #include <plait/avatar.h>
@@ -306,7 +307,7 @@ bool avatar_learn(const avatar_model *source, const avatar_matrix *frames, int c
     bool done = rest && create_group(&groups[0], 0, shapes, error) &&
                 create_group(&groups[1], shapes, frames->columns - shapes, error);
     plait_box box = done ? avatar_centers(source, rest) : box_empty();
-    double unit = UNIT * plait_max(vector_length(vector_subtract(vector_load(box.max), vector_load(box.min))), 1e-9f);
+    double unit = UNIT * plait_max(box_diagonal(&box), 1e-9f);
     done = done && measure_pose(source, rest, unit, &groups[1], error);
     if (done) {
         measure_face(source, unit, &groups[0]);

@@ -2,6 +2,7 @@
  * piece becomes a Gaussian of its own shape, with the material, the skin and the morphs at its middle. */
 #include "renderers/avatar/avatar_readers.h"
 
+#include "base/box_measures.h"
 #include "renderers/avatar/avatar_bake.h"
 #include "renderers/avatar/avatar_binding.h"
 #include "renderers/avatar/avatar_math.h"
@@ -287,7 +288,7 @@ static bool cover(making *work, size_t count, avatar_model *model, plait_error *
         if (!add_part(work, part, error))
             return false;
     plait_box box = avatar_surface_box(&work->surface);
-    float size = vector_length(vector_subtract(vector_load(box.max), vector_load(box.min)));
+    float size = box_diagonal(&box);
     if (!(size > 1e-9f && size < 1e9f))
         return fail(error, "it is %g across, and must be from 1e-9 to 1e9", (double)size);
     const sort_pair *order =

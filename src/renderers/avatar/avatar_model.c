@@ -39,6 +39,11 @@ int avatar_code_length(const avatar_model *model)
     return model->encoder.values ? (int)model->encoder.rows : avatar_signal_count(&model->rig);
 }
 
+size_t avatar_read_count(const avatar_model *model)
+{
+    return model->layer_count ? model->weights[0].columns : model->feature_count;
+}
+
 void avatar_matrix_apply(const avatar_matrix *matrix, const float *input, float *output)
 {
     for (size_t row = 0; row < matrix->rows; row++) {
@@ -68,7 +73,7 @@ void avatar_decode_pose(const avatar_model *model, const float *code, float *pos
 
 void avatar_features(const avatar_model *model, const float *code, float *features)
 {
-    memcpy(features, code, (model->layer_count ? model->weights[0].columns : model->feature_count) * sizeof *code);
+    memcpy(features, code, avatar_read_count(model) * sizeof *code);
     for (int layer = 0; layer < model->layer_count; layer++) {
         float sums[AVATAR_MOST_FEATURES];
         avatar_matrix_apply(&model->weights[layer], features, sums);

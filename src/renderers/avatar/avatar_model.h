@@ -72,6 +72,8 @@ void avatar_matrix_apply(const avatar_matrix *matrix, const float *input, float 
 void avatar_model_free(avatar_model *model);
 
 int avatar_code_length(const avatar_model *model);
+/* How many of a code's numbers, from the first on, change the Gaussians. */
+size_t avatar_read_count(const avatar_model *model);
 void avatar_encode(const avatar_model *model, const float *signals, float *code);
 void avatar_decode_pose(const avatar_model *model, const float *code, float *pose);
 /* What weighs the bases, for fitting; devices work it out themselves. It needs room for the widest layer. */

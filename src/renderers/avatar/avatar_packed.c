@@ -10,36 +10,32 @@
 #define LARGEST_WEIGHT_BITS 14
 #define WIDEST_FIELD 4
 
-static size_t take_bytes(avatar_packed *packed, size_t bytes)
-{
-    size_t offset = packed->bytes;
-    packed->bytes += round_up(bytes, 256);
-    return offset;
-}
-
 static void add_layer(avatar_packed *packed, size_t inputs, size_t outputs, bool has_biases)
 {
     avatar_layer *layer = &packed->layers[packed->layer_count++];
     layer->input_count = (int)round_up(inputs, AVATAR_INPUT_GROUP);
     layer->output_count = (int)round_up(outputs, SPLAT_CHUNK);
-    layer->weights = take_bytes(packed, (size_t)layer->input_count * (size_t)layer->output_count * sizeof(uint16_t));
-    layer->biases = take_bytes(packed, has_biases ? (size_t)layer->output_count * sizeof(float) : 0);
+    layer->weights =
+        avatar_reserve_part(&packed->bytes, (size_t)layer->input_count * (size_t)layer->output_count, sizeof(uint16_t));
+    layer->biases = avatar_reserve_part(&packed->bytes, has_biases ? (size_t)layer->output_count : 0, sizeof(float));
 }
 
 static void lay_out(const avatar_model *model, avatar_packed *packed)
 {
     size_t slots = round_up(model->gaussians.count, SPLAT_CHUNK);
     packed->chunk_count = (int)(slots / SPLAT_CHUNK);
-    take_bytes(packed, slots * sizeof(avatar_gaussian));
-    packed->influences = take_bytes(packed, model->influences.count ? slots * sizeof(mesh_influence) : 0);
-    packed->materials = take_bytes(packed, model->materials.count ? slots * sizeof(avatar_material) : 0);
+    avatar_reserve_part(&packed->bytes, slots, sizeof(avatar_gaussian));
+    packed->influences =
+        avatar_reserve_part(&packed->bytes, model->influences.count ? slots : 0, sizeof(mesh_influence));
+    packed->materials =
+        avatar_reserve_part(&packed->bytes, model->materials.count ? slots : 0, sizeof(avatar_material));
     for (int field = 0; field < AVATAR_FIELD_COUNT; field++)
         if (model->bases[field].values)
             packed->changed_planes |= ((1u << avatar_fields[field].width) - 1) << avatar_fields[field].first_plane;
     if (!packed->changed_planes || model->moving_count == 0 || model->feature_count == 0)
         return;
     packed->moving_chunks = divide_up((int)model->moving_count, SPLAT_CHUNK);
-    packed->read_count = model->layer_count ? model->weights[0].columns : model->feature_count;
+    packed->read_count = avatar_read_count(model);
     for (int layer = 0; layer < model->layer_count; layer++)
         add_layer(packed, model->weights[layer].columns, model->weights[layer].rows, true);
     add_layer(packed, model->feature_count,

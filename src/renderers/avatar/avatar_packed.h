@@ -39,6 +39,14 @@ typedef struct avatar_packed {
     avatar_ball balls[PLAIT_SHADOW_BALLS];
 } avatar_packed;
 
+/* Adds an array to a block's layout, and returns its offset. */
+static inline size_t avatar_reserve_part(size_t *total_bytes, size_t count, size_t item_bytes)
+{
+    size_t offset = *total_bytes;
+    *total_bytes += round_up(count * item_bytes, 256);
+    return offset;
+}
+
 /* avatar_packed_free may follow even a failure. */
 bool avatar_pack(const avatar_model *model, const plait_threads *threads, avatar_packed *packed, plait_error *error);
 void avatar_packed_free(avatar_packed *packed);

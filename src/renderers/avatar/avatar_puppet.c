@@ -88,12 +88,6 @@ static bool find_arm(const avatar_puppet *self, int side, int arm[3])
     return arm[0] != MESH_NONE && arm[1] != MESH_NONE && arm[2] != MESH_NONE;
 }
 
-static void reset_pose(avatar_puppet *self)
-{
-    for (size_t bone = 0; bone < self->rig->skeleton.nodes.count; bone++)
-        self->posing.placements[bone] = self->rig->skeleton.nodes.items[bone].rest;
-}
-
 static void study_rig(avatar_puppet *self)
 {
     const mesh_model *skeleton = &self->rig->skeleton;
@@ -104,7 +98,7 @@ static void study_rig(avatar_puppet *self)
         if (role >= 0)
             self->bones[role] = bone;
     }
-    reset_pose(self);
+    avatar_posing_reset(self->rig, self->posing);
     int eyes[2] = {bone_of(self, HUMANOID_EYE, 0), bone_of(self, HUMANOID_EYE, 1)};
     int head = bone_of(self, HUMANOID_HEAD, 0);
     bool has_eyes = eyes[0] != MESH_NONE && eyes[1] != MESH_NONE && head != MESH_NONE;
@@ -278,7 +272,7 @@ void avatar_puppet_signals(avatar_puppet *self, float *signals)
                 presets[index / 2].weights[index % 2] * self->values[shape_count + (size_t)index / 2];
     if (self->rig->skeleton.nodes.count == 0)
         return;
-    reset_pose(self);
+    avatar_posing_reset(self->rig, self->posing);
     follow_bones(self);
     if (self->devices[PUPPET_HEADSET].known && bone_of(self, HUMANOID_HEAD, 0) != MESH_NONE)
         follow_headset(self, bone_of(self, HUMANOID_HEAD, 0));

@@ -1,6 +1,7 @@
 /* The avatar renderer's callbacks on the host. */
 #include "renderers/avatar/avatar_renderer.h"
 
+#include "base/box_measures.h"
 #include "renderers/avatar/avatar_asset.h"
 #include "renderers/avatar/avatar_decoder.h"
 #include "renderers/avatar/avatar_frame.h"
@@ -150,7 +151,7 @@ static plait_probe *probe(const plait_element *element)
     const avatar_asset *self = element->asset;
     const plait_box *box = &self->shared->packed.rest_centers;
     plait_probe *own = &((avatar_state *)element->state)->probe;
-    vector_store(vector_mix(vector_load(box->min), vector_load(box->max), 0.5f), own->center);
+    vector_store(box_center(box), own->center);
     return self->lighting == AVATAR_PROBE ? own : NULL;
 }
 

@@ -38,6 +38,12 @@ void avatar_posing_free(avatar_posing *posing)
     free(posing->nodes);
 }
 
+void avatar_posing_reset(const avatar_rig *rig, avatar_posing posing)
+{
+    for (size_t bone = 0; bone < rig->skeleton.nodes.count; bone++)
+        posing.placements[bone] = rig->skeleton.nodes.items[bone].rest;
+}
+
 static void store_turn(const float turn[4], float *numbers)
 {
     float sine = vector_length(vector_load(turn));

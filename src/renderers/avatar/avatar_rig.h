@@ -48,6 +48,8 @@ void avatar_rig_free(avatar_rig *rig);
 
 bool avatar_posing_create(const avatar_rig *rig, avatar_posing *posing, plait_error *error);
 void avatar_posing_free(avatar_posing *posing);
+/* Puts every bone at rest. */
+void avatar_posing_reset(const avatar_rig *rig, avatar_posing posing);
 
 /* Between a pose's numbers and a placement for each bone. */
 void avatar_pose_from_placements(const avatar_rig *rig, const mesh_placement *placements, float *pose);
