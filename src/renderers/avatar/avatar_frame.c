@@ -5,6 +5,7 @@
 #include "device/scratch.h"
 #include "renderers/avatar/avatar_asset.h"
 #include "renderers/avatar/avatar_stand_ins.h"
+#include "renderers/workspace.h"
 
 #include <stdlib.h>
 
@@ -49,11 +50,9 @@ void avatar_close(const plait_device *where, void *pointer)
 bool avatar_open(void *user, const plait_device *where, void **pointer, plait_error *error)
 {
     (void)user;
-    workspace *work = *pointer = allocate(1, sizeof *work, error);
-    if (work && avatar_stand_ins_open(&work->stand_ins, where, error))
-        return true;
-    free(work);
-    return false;
+    workspace *work = allocate(1, sizeof *work, error);
+    bool ready = work && avatar_stand_ins_open(&work->stand_ins, where, error);
+    return workspace_hand_over(work, ready, avatar_close, where, pointer);
 }
 
 static batch *find_batch(workspace *work, const plait_element *element, const plait_device *where, plait_error *error)

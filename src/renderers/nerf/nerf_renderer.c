@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "renderers/nerf/nerf_cpu.h"
 #include "renderers/nerf/nerf_cuda.h"
+#include "renderers/workspace.h"
 
 #include <stdlib.h>
 
@@ -84,15 +85,9 @@ static bool open_workspace(void *user, const plait_device *device, void **pointe
     (void)user;
     const char zeros[COUNTER_BYTES] = {0};
     workspace *work = allocate(1, sizeof *work, error);
-    if (!work)
-        return false;
-    work->counts = device->allocate(device, sizeof zeros, error);
-    if (!work->counts || !device->upload(device, work->counts, zeros, sizeof zeros, error)) {
-        close_workspace(device, work);
-        return false;
-    }
-    *pointer = work;
-    return true;
+    bool ready = work && (work->counts = device->allocate(device, sizeof zeros, error)) &&
+                 device->upload(device, work->counts, zeros, sizeof zeros, error);
+    return workspace_hand_over(work, ready, close_workspace, device, pointer);
 }
 
 static void detach(const plait_device *device, void *pointer)

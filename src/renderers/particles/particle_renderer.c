@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "renderers/particles/particle_cpu.h"
 #include "renderers/particles/particle_cuda.h"
+#include "renderers/workspace.h"
 
 #include <stdlib.h>
 
@@ -59,12 +60,7 @@ static bool open_workspace(void *user, const plait_device *device, void **pointe
     else if ((work->cuda[0] = particle_cuda_open(device, false, error)))
         work->cuda[1] = particle_cuda_open(device, true, error);
 #endif
-    if (!work->cpu && !work->cuda[1]) {
-        close_workspace(device, work);
-        return false;
-    }
-    *pointer = work;
-    return true;
+    return workspace_hand_over(work, work->cpu || work->cuda[1], close_workspace, device, pointer);
 }
 
 /* The crop is on the centres. Quads face the camera, so they grow by the largest of the element's scales. */

@@ -5,6 +5,7 @@
 #include "renderers/splat/splat_cpu.h"
 #include "renderers/splat/splat_cuda.h"
 #include "renderers/splat/splat_extent.h"
+#include "renderers/workspace.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -109,12 +110,7 @@ static bool open_workspace(void *user, const plait_device *device, void **pointe
     else
         work->cuda = splat_cuda_open(device, error);
 #endif
-    if (!work->cpu && !work->cuda) {
-        free(work);
-        return false;
-    }
-    *pointer = work;
-    return true;
+    return workspace_hand_over(work, work->cpu || work->cuda, close_workspace, device, pointer);
 }
 
 static void detach(const plait_device *device, void *attachment)
