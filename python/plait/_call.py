@@ -1,13 +1,10 @@
-import os
 from ctypes import byref, c_void_p
 from typing import Any
 
 import numpy as np
 
 from . import _native, _tensors
-from ._native import call, library
-
-Path = str | os.PathLike[str]
+from ._native import FilePath, call, library
 
 
 def describe_call(report: Any) -> dict[str, Any]:
@@ -25,12 +22,12 @@ class Call:
         self,
         to: str | int,
         *,
-        key: Path | None = None,
-        avatar: Path | None = None,
-        drive: Path | None = None,
+        key: FilePath | None = None,
+        avatar: FilePath | None = None,
+        drive: FilePath | None = None,
         animation: str | None = None,
         input: str | int | None = None,
-        token: Path | None = None,
+        token: FilePath | None = None,
         rate: float = 72.0,
         step: float | None = None,
     ) -> None:

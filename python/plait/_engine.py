@@ -8,9 +8,9 @@ import numpy as np
 
 from . import _native
 from ._handle import SceneHandle
-from ._native import call, library
+from ._native import FilePath, call, library
 from ._picture import Picture
-from ._scene import Path, Scene
+from ._scene import Scene
 
 Precision = Literal["auto", "full"]
 _FORMATS = {"auto": _native.BYTE, "full": _native.FLOAT}
@@ -111,7 +111,7 @@ class Frame:
             call(library.plait_frame_read, byref(frame), c_void_p(pixels.ctypes.data))
         return pixels.view(Picture)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: FilePath) -> None:
         """In a format that follows from the name, as for `plait render`."""
         with self._engine._scene:
             call(library.plait_frame_write, byref(self._current()), _native.encode(path))

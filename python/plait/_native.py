@@ -24,6 +24,7 @@ from ctypes import (
 from pathlib import Path
 from typing import Any
 
+FilePath = str | os.PathLike[str]
 PREFIX = Path(__file__).parent
 UP_AXES = (None, "+y", "-y", "+z")
 CPU, CUDA = 0, 1
@@ -311,7 +312,7 @@ def call(function: Any, *arguments: Any) -> Any:
     return result
 
 
-def encode(text: "str | os.PathLike[str] | None") -> bytes | None:
+def encode(text: FilePath | None) -> bytes | None:
     encoded = None if text is None else os.fsencode(text)
     if encoded and b"\0" in encoded:
         raise ArgumentError(f"{text!r} holds a NUL")

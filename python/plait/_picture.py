@@ -1,4 +1,3 @@
-import os
 import tempfile
 from ctypes import byref
 from pathlib import Path
@@ -19,7 +18,7 @@ class Picture(np.ndarray[Any, np.dtype[np.float32]]):
     def _is_whole(self) -> bool:
         return self.ndim == 3 and self.shape[2] == 5 and self.size > 0
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: _native.FilePath) -> None:
         """In a format that follows from the name, as for `plait render`."""
         if not self._is_whole():
             raise _native.ArgumentError(f"a picture is height x width x 5, not {self.shape}")

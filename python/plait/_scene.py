@@ -10,14 +10,13 @@ from . import _native, _tensors
 from ._call import describe_call
 from ._decoder import Decoder, DecoderBinding
 from ._handle import SceneHandle
-from ._native import call, library
+from ._native import FilePath, call, library
 from ._renderer import Binding, Renderer
 from ._splats import Splats
 from ._view import View
 
-Path = str | os.PathLike[str]
 Numbers = Sequence[float] | np.ndarray[Any, Any]
-Source = Path | Renderer | Splats | Decoder | Callable[[View], Any]
+Source = FilePath | Renderer | Splats | Decoder | Callable[[View], Any]
 _TONE_MAPS = ("neutral", "aces", "reinhard", "none")
 
 
@@ -139,7 +138,7 @@ class Scene:
         self._last_engine: tuple[Any, Any] = (None, None)
 
     @classmethod
-    def load(cls, *paths: Path, plugins: bool = False, adaptive: bool = False) -> "Scene":
+    def load(cls, *paths: FilePath, plugins: bool = False, adaptive: bool = False) -> "Scene":
         """From scene files and assets."""
         scene = cls(plugins=plugins, adaptive=adaptive)
         for path in paths:
@@ -163,7 +162,7 @@ class Scene:
         self,
         source: Source | None = None,
         *,
-        renderer: Path | None = None,
+        renderer: FilePath | None = None,
         options: Mapping[str, Any] | None = None,
         up: Literal["+y", "-y", "+z"] | None = None,
         crop: Sequence[Numbers] | None = None,
@@ -175,7 +174,7 @@ class Scene:
         visible: bool = True,
         fps: float = 30.0,
         process: bool = False,
-        python: Path | None = None,
+        python: FilePath | None = None,
         timeout: float | None = None,
     ) -> Element:
         """Adds an asset file, a Renderer, a render function, Splats or a Decoder. The keywords are the scene file's."""

@@ -1,10 +1,9 @@
-import os
 from collections.abc import Sequence
 from ctypes import byref, c_void_p
 from typing import Any
 
 from . import _native, _tensors
-from ._native import call, library
+from ._native import FilePath, call, library
 
 
 def export_splats(arrays: Sequence[Any], antialiased: bool, stream: int | None, kept: list[Any]) -> Any:
@@ -45,7 +44,7 @@ class Splats:
         call(library.plait_splats_update, self._pointer, byref(tensors))
 
     @classmethod
-    def from_gsplat(cls, *checkpoints: str | os.PathLike[str], antialiased: bool = False) -> "Splats":
+    def from_gsplat(cls, *checkpoints: FilePath, antialiased: bool = False) -> "Splats":
         """From the .pt file of gsplat's trainer, or one for each rank. Only weights are read, so no code runs."""
         import torch
 
