@@ -160,7 +160,7 @@ def test_a_fussy_runtime_hands_that_jump_and_a_head_in_the_dark(runtime):
         Path("dark").touch()
         eventually(lambda: frames()[-1]["dark"])
         eyes = [eye["position"] for eye in frames()[-1]["eyes"]]
-        assert np.allclose(eyes, head + [[-0.032, 0, 0], [0.032, 0, 0]], atol=1e-4)
+        assert np.allclose(eyes, np.add(head, [[-0.032, 0, 0], [0.032, 0, 0]]), atol=1e-4)
     assert not any(eye["depth"] for frame in frames() for eye in frame["eyes"])
     said = Path("said").read_text()
     assert "gets no depth" in said
