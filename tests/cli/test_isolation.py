@@ -79,6 +79,10 @@ def test_nothing_is_started_for_an_element_that_is_wrong_or_not_allowed(element,
     assert cause in run("info", write_scene("scene.json", element), status=1).stderr
 
 
+def is_wholly_stopped(process):
+    return all(status_of(thread.name)[0] == "T" for thread in Path(f"/proc/{process}/task").iterdir())
+
+
 @pytest.mark.parametrize("stopped", [False, True])
 def test_no_child_outlives_plait(stopped):
     scene = write_scene("scene.json", {"renderer": FICKLE, "process": True, "options": {"fault": "hang"}})
@@ -88,7 +92,8 @@ def test_no_child_outlives_plait(stopped):
             children = eventually(lambda: len(found := children_of(plait.pid)) == 2 and found)
             if stopped:
                 subprocess.run(["kill", f"-{signal.SIGSTOP.value}", *map(str, children)], check=True)
-                eventually(lambda: all(status_of(child)[0] == "T" for child in children))
+                # The kernel wakes an orphan only if every one of its threads has stopped.
+                eventually(lambda: all(is_wholly_stopped(child) for child in children))
         finally:
             plait.kill()
     eventually(lambda: not any(map(status_of, children)))
