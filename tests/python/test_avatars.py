@@ -67,8 +67,9 @@ def test_a_lam_zip_and_every_kind_of_take(device):
     rows = ["Timecode,BlendShapeCount,EyeBlinkLeft,JawOpen,MouthSmileRight", "23:59:59:59.000,3,0,0,0"]
     rows += ["00:00:00:00.000,0", f"00:00:00:01.000,3,{twice[1]},{twice[0]},{twice[2]}"]
     Path("take.csv").write_text("\r\n".join(rows))
+    Path("padded.csv").write_text(",,\n , ,\n".join(rows))
     wanted = draw_gaussians(head.gaussians(WEIGHTS))
-    for take in "take.json", "take.npy", "take.csv":
+    for take in "take.json", "take.npy", "take.csv", "padded.csv":
         scene = scene_of(head.path, options={"drive": take, "start": 1 / 120})
         for loops in 0, 3, -2:
             assert psnr(draw(scene, device, time=1 / 120 + loops / 30), wanted) > 55, take

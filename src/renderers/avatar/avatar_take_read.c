@@ -88,6 +88,15 @@ static char *next_cell(char **line)
     return cell;
 }
 
+/* A spreadsheet fills short rows, and empty ones, with commas. */
+static char *next_row(char **text)
+{
+    char *line = strsep(text, "\r\n");
+    for (char *end = line + strlen(line); end > line && strchr(" \t,", end[-1]); end--)
+        end[-1] = '\0';
+    return line;
+}
+
 /* HH:MM:SS:FF.fff, as whole seconds and frames. */
 static bool parse_timecode(const char *text, double *seconds, double *frames)
 {
@@ -140,14 +149,14 @@ static bool read_face_row(table *self, char *line, double fps, plait_error *erro
 static bool read_face_take(table *self, char *text, double fps, plait_error *error)
 {
     fps = fps > 0.0 ? fps : find_face_rate(text);
-    char *header = strsep(&text, "\r\n");
+    char *header = next_row(&text);
     if (!strcasestr(next_cell(&header), "Timecode"))
         return fail(error, "a Live Link Face take starts with the header \"Timecode,BlendShapeCount,...\"");
     while (header)
         if (!add_column(self, next_cell(&header), error))
             return false;
     for (size_t row = 1; text;) {
-        char *line = strsep(&text, "\r\n");
+        char *line = next_row(&text);
         if (line[0] && !read_face_row(self, line, fps, error))
             return fail_in(error, "row %zu", row);
         row += line[0] != '\0';
