@@ -277,3 +277,11 @@ def test_a_browser_past_the_limit_waits_for_a_place():
         clients[0].socket.close()
         late = eventually(join)
         late.until(lambda: late.picture is not None)
+
+
+def test_a_page_past_the_limit_gets_a_smaller_picture():
+    with serving("scene.json") as url:
+        client = Client(url)
+        for asked, given in ((4096, 8), (8, 4096)), ((8192, 8), (4, 4096)):
+            client.send("resize", *asked)
+            client.until(lambda given=given: client.picture is not None and client.picture.shape[:2] == given)

@@ -1,5 +1,5 @@
-/* A child, in this process, is asked to load, open, draw and check. The input damages those messages (damage.h), and
- * the answer to the first. What it draws comes back as a rank's does, so fuzz_ranks has that. */
+/* A child, in this process, is asked to load, open, draw, check and unload. The input damages those messages
+ * (damage.h), and the answer to the first. What it draws comes back as a rank's does, so fuzz_ranks has that. */
 #include "damage.h"
 
 #include "engine/assignment_message.h"
@@ -8,7 +8,7 @@
 #include "scene/asset_message.h"
 #include "serve/serve_child.h"
 
-static const message_kind script[] = {MESSAGE_LOAD, MESSAGE_OPEN, MESSAGE_DRAW, MESSAGE_CHECK};
+static const message_kind script[] = {MESSAGE_LOAD, MESSAGE_OPEN, MESSAGE_DRAW, MESSAGE_CHECK, MESSAGE_UNLOAD};
 static const uint8_t *wounds;
 static size_t wounds_size;
 static int turn;

@@ -1,4 +1,4 @@
-/* Three ranks, as threads with a transport in memory, greet, share files, load and draw two frames. The first byte
+/* Three ranks, as threads with a transport in memory, greet, share files, load, draw, unload and draw. The first byte
  * chooses how the frames travel, and the rest damages the messages (damage.h). */
 #include "damage.h"
 
@@ -203,7 +203,8 @@ static void draw(plait_cluster *cluster, int choice)
     plait_scene_views(desc.scene, 8, 3 * PLAIT_TILE, 1, &view);
     bool done = engine != NULL;
     for (int frame = 0; done && frame < 2; frame++)
-        done = plait_render(engine, &(plait_frame_desc){.views = &view, .view_count = 1}, &(plait_frame){0}, &error);
+        done = (frame == 0 || plait_scene_remove(desc.scene, 1, &error)) &&
+               plait_render(engine, &(plait_frame_desc){.views = &view, .view_count = 1}, &(plait_frame){0}, &error);
     REQUIRE(done || (network.any_damaged && error.message[0]));
     plait_engine_destroy(engine);
     plait_scene_destroy(desc.scene);

@@ -122,7 +122,7 @@ def message_seeds():
         yield "texts", text.encode()
     for host in "localhost:80", "127.0.0.1", "[::1]:8080":
         yield "requests", f"{host}\nhttp://{host}\n{2 * '0123456789abcdef'}".encode()
-    yield from (("child", struct.pack("<BBHI", message, 1, 4, 6)) for message in range(5))
+    yield from (("child", struct.pack("<BBHI", message, 1, 4, 6)) for message in range(6))
     yield from (("ranks", struct.pack("<BBBHI", message, message, 1, 8, 6)) for message in range(84))
     for pixels in bytes(range(200)), b"\7" * 9, bytes(100 + index % 7 for index in range(900)):
         yield from (("tiles", first + pixels) for first in (b"\0", b"\1"))
