@@ -1,6 +1,7 @@
 import ctypes
 import sys
 import threading
+from collections import Counter
 from typing import Any
 
 from . import _native, _tensors
@@ -17,6 +18,8 @@ class SceneHandle:
         self.calls = Calls()
         self.kept: list[Any] = []
         """What the scene points to."""
+        self.removals: Counter[int] = Counter()
+        """How many elements have left each index."""
         self._lock = threading.RLock()
         self._destroy = _native.library.plait_scene_destroy
 

@@ -36,11 +36,17 @@ class Element:
     """One thing in a scene. Changes show in the next frame."""
 
     # So that a misspelt property is an error.
-    __slots__ = ("_handle", "index")
+    __slots__ = ("_handle", "_index", "_removals")
 
     def __init__(self, handle: SceneHandle, index: int) -> None:
         self._handle = handle
-        self.index = index
+        self._index = index
+        self._removals = handle.removals[index]
+
+    @property
+    def index(self) -> int:
+        """In the scene; -1 once it is removed, since a later element may take its place."""
+        return self._index if self._handle.removals[self._index] == self._removals else -1
 
     def _info(self) -> Any:
         info = _native.ElementInfo()
@@ -114,8 +120,7 @@ class Element:
         """Its file is unloaded unless another element has it. To keep that, hide the element instead."""
         with self._handle as scene:
             call(library.plait_scene_remove, scene, self.index)
-        # A later element may get the index.
-        self.index = -1
+            self._handle.removals[self._index] += 1
 
     def set_code(self, code: Any) -> None:
         """Numbers for its renderer, such as an avatar's expression."""

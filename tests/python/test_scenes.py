@@ -197,3 +197,17 @@ def test_elements_come_and_go_as_if_the_scene_had_been_built_so(layer, device):
         assert np.abs(pictures[0] - pictures[1])[..., :4].max() <= 1.01 / 255
         assert sorted(element.index for element in present) == [element.index for element in scene.elements]
         assert all(element.index < 16 for element in present)
+
+
+def test_no_handle_of_a_removed_element_reaches_its_successor():
+    scene = plait.Scene()
+    first = scene.add(renderer="particles")
+    twin = scene.elements[0]
+    first.remove()
+    successor = scene.add(renderer="particles")
+    assert successor.index == 0
+    with pytest.raises(plait.Error):
+        twin.position = (1, 2, 3)
+    with pytest.raises(plait.Error):
+        twin.remove()
+    assert scene.elements[0].position == (0, 0, 0)
