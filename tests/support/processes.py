@@ -46,6 +46,8 @@ def launch(*groups, options=(), launcher="mpirun", program=BUILD / "plait"):
     # Open MPI leaks by itself. Its probe for one vendor's network takes a second of each start.
     environment = {**os.environ, "ASAN_OPTIONS": "exitcode=99:detect_leaks=0", "OMPI_MCA_pml": "ob1"}
     environment |= {"OMPI_MCA_btl": "^ofi,openib,uct", "OMPI_MCA_osc": "sm"}
+    # Looking for GPUs, it would connect to every X display, and die if one closed meanwhile.
+    environment["HWLOC_COMPONENTS"] = "-gl,-opencl"
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen([*map(str, command)], text=True, env=environment, **pipes)
 
