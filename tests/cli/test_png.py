@@ -1,0 +1,25 @@
+"""PNG files of many bands, read back by Pillow."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.program import run
+
+
+@pytest.mark.parametrize(("width", "height"), [(1, 1), (701, 599), (16384, 19)])
+def test_bands_join_up_and_cores_change_no_byte(width, height):
+    # Noise, which does not compress, above rows that are empty.
+    straight = np.random.default_rng(1).integers(0, 256, (height, width, 4))
+    straight[..., 3] |= 1
+    straight[height // 2 + 1 :] = 0
+    alpha = straight[..., 3:] / 255
+    np.save("layer.npy", np.concatenate([straight[..., :3] / 255 * alpha, alpha, alpha], -1).astype("f4"))
+    run("composite", "layer.npy", "-o", "all.png")
+    core = {min(os.sched_getaffinity(0))}
+    run("composite", "layer.npy", "-o", "one.png", preexec_fn=lambda: os.sched_setaffinity(0, core))
+    Image.open("all.png").verify()
+    assert np.array_equal(Image.open("all.png"), straight)
+    assert Path("one.png").read_bytes() == Path("all.png").read_bytes()
