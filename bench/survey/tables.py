@@ -41,18 +41,9 @@ def row(result: Result) -> str:
 def markdown(results: list[Result]) -> str:
     """A row for each subject, in the order of the huge inputs' gaps."""
     tiny = {result.name: result for result in results if result.size == "tiny"}
-    heads = [
-        "job",
-        "huge input",
-        "tiny, ms",
-        "huge, ms",
-        "over its floor: CLI, C, Python",
-        "peak, MB",
-        "call over peer's",
-    ]
-    rows = [heads, ["---"] * len(heads)]
+    rows = [["job", "huge input", "tiny", "huge", "peak, MB", "the call, beside its peer"], ["---"] * 6]
     for huge in by_gap([result for result in results if result.size == "huge"]):
-        times = [number(each.cold.get("cli") if each else None) for each in (tiny.get(huge.name), huge)]
-        gaps = ", ".join(number(huge.gap(name)) for name in INTERFACES)
-        rows.append([huge.name, huge.contents, *times, gaps, number(huge.peak_mb.get("cli")), beside_peer(huge)])
+        pair = tiny.get(huge.name), huge
+        gaps = [", ".join(number(each.gap(name)) for name in INTERFACES) if each else "" for each in pair]
+        rows.append([huge.name, huge.contents, *gaps, number(huge.peak_mb.get("cli")), beside_peer(huge)])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
