@@ -85,7 +85,7 @@ static points skin_on(const char *name, plait_scene *scene, double time)
     void *attachment = NULL;
     assert_ok(renderer.attach(asset, &own->public, &attachment, &error), error);
     uint32_t *tints = copy_to_device(own, crowd_tints(roster), asset->parts.count * sizeof *tints);
-    mesh_memory scratch = {0};
+    device_scratch scratch = {0};
     crowd_frame frame = {attachment, NULL, &(plait_job){.device = &own->public}, roster, tints, .scratch = &scratch};
     crowd_task task = crowd_task_for(&frame, 0, 0, crowd_play_at(asset, crowd_avatars(roster), time));
     crowd_mesh mesh = task.mesh;
@@ -96,7 +96,7 @@ static points skin_on(const char *name, plait_scene *scene, double time)
     points found = {0};
     for (const mesh_wide_vertex *next = crowd_vertices(mesh); found.count < mesh.vertex_count; next++)
         assert_ok(array_push(&found, ((point){{next->position.x, next->position.y, next->position.z}}), &error), error);
-    own->public.release(&own->public, scratch.bytes);
+    own->public.release(&own->public, scratch.memory);
     free(mesh.clusters);
     own->backend->release(tints);
     own->backend->release(task.mesh.clusters);

@@ -14,7 +14,7 @@
 typedef struct workspace {
     const plait_renderer *inner;
     void *inner_workspace;
-    scratch pictures;
+    device_scratch pictures;
     fence fence;
 } workspace;
 

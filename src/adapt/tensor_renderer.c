@@ -11,7 +11,7 @@
 
 typedef struct workspace {
     const plait_tensor_renderer *foreign;
-    scratch uploads[3];
+    device_scratch uploads[3];
     fence fence;
 } workspace;
 
@@ -113,7 +113,7 @@ static bool fail_shape(const struct DLManagedTensor *source, const plait_tensor_
 }
 
 /* Copies all from the lowest address to the highest, so that the strides stay right. */
-static bool upload_picture(tensor *picture, const int64_t shape[3], scratch *copy, const plait_device *device,
+static bool upload_picture(tensor *picture, const int64_t shape[3], device_scratch *copy, const plait_device *device,
                            plait_error *error)
 {
     int64_t low = 0;

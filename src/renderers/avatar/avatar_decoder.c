@@ -143,7 +143,7 @@ static bool decode_element(decoder_workspace *work, const plait_job *job, int in
     size_t plane_bytes = splat_model_plane_bytes(model);
     size_t bytes = plane_bytes + model->chunk_count * sizeof *model->chunks;
     bool is_staged = source.means.gpu == TENSOR_ON_HOST && where->kind != PLAIT_DEVICE_CPU;
-    scratch *own = &work->splats.items[index];
+    device_scratch *own = &work->splats.items[index];
     if (bytes == 0)
         return true;
     if (!scratch_reserve(own, where, bytes, error) || (is_staged && !array_resize(&work->staging, bytes, error)))

@@ -30,8 +30,8 @@ typedef struct decoder_workspace {
     avatar_stand_ins stand_ins; /* of a mesh, it only tells whether that is current */
     const plait_decoder *foreign;
     fence fence;
-    ARRAY(scratch) splats; /* for each of a job's elements */
-    ARRAY(char) staging;   /* for results that a GPU gets on the host */
+    ARRAY(device_scratch) splats; /* for each of a job's elements */
+    ARRAY(char) staging;          /* for results that a GPU gets on the host */
     void *mesh_workspace;
 } decoder_workspace;
 

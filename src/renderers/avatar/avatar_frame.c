@@ -27,9 +27,9 @@ typedef struct workspace {
     avatar_stand_ins stand_ins;
     ARRAY(batch) batches; /* one for each model that it has ever drawn */
     ARRAY(char) staging;
-    scratch lists; /* what goes up in each frame */
-    scratch results;
-    scratch environment;
+    device_scratch lists; /* what goes up in each frame */
+    device_scratch results;
+    device_scratch environment;
     const plait_environment *uploaded;
 } workspace;
 
@@ -119,8 +119,7 @@ static bool upload_environment(workspace *work, const plait_job *job, plait_erro
     const plait_environment *environment = job->lights->environment;
     if (!environment || environment == work->uploaded)
         return true;
-    bool done = scratch_reserve(&work->environment, job->device, sizeof *environment, error) &&
-                job->device->upload(job->device, work->environment.memory, environment, sizeof *environment, error);
+    bool done = scratch_upload(&work->environment, job->device, environment, sizeof *environment, error);
     work->uploaded = done ? environment : NULL;
     return done;
 }

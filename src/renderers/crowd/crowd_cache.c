@@ -43,8 +43,8 @@ static bool open_caches(crowd_frame *frame, plait_error *error)
             return false;
         words += (size_t)capacity * sprite_words(size);
     }
-    own->memory.texels.bytes = frame->job->device->allocate(frame->job->device, words * sizeof(uint32_t), error);
-    return own->memory.texels.bytes != NULL;
+    own->memory.texels.memory = frame->job->device->allocate(frame->job->device, words * sizeof(uint32_t), error);
+    return own->memory.texels.memory != NULL;
 }
 
 uint32_t crowd_first_word(const crowd_device *own, int size, int entry)
@@ -113,7 +113,7 @@ void crowd_seek_impostors(const crowd_frame *frame, const crowd_glances *glances
                           crowd_claim *claims)
 {
     const crowd_cache *caches = frame->own->caches;
-    bool is_open = frame->own->memory.texels.bytes != NULL;
+    bool is_open = frame->own->memory.texels.memory != NULL;
     for (int index = 0; index < count; index++) {
         int lane = lanes[index];
         const crowd_sprite_key key = {glances->clip[lane], (uint16_t)glances->pose[lane],
@@ -149,7 +149,7 @@ bool crowd_keep_impostor(crowd_device *own, int size, int entry, uint64_t hash)
 bool crowd_claim_impostor(crowd_frame *frame, crowd_claim *claim, plait_error *error)
 {
     crowd_device *own = frame->own;
-    if (!own->memory.texels.bytes && !open_caches(frame, error))
+    if (!own->memory.texels.memory && !open_caches(frame, error))
         return false;
     crowd_cache *cache = &own->caches[claim->size];
     if (claim->entry == MESH_NONE || cache->entries[claim->entry].hash != claim->hash)
@@ -190,7 +190,7 @@ static crowd_bake bake_for(const crowd_frame *frame, const crowd_claim *claim, c
         1.0f / own->asset->brightest,
         task->mesh.cluster_count,
         samples,
-        (crowd_picture *)((uint32_t *)own->memory.texels.bytes + crowd_first_word(own, claim->size, claim->entry))};
+        (crowd_picture *)((uint32_t *)own->memory.texels.memory + crowd_first_word(own, claim->size, claim->entry))};
 }
 
 static bool build_batch(crowd_frame *frame, const crowd_claim *claims, size_t count, plait_error *error)
@@ -210,9 +210,9 @@ static bool build_batch(crowd_frame *frame, const crowd_claim *claims, size_t co
         own->tasks.items[index].whitening = CROWD_WHITE;
         bytes += crowd_mesh_bytes(own->tasks.items[index].mesh);
     }
-    if (!mesh_memory_reserve(frame->scratch, device, bytes + 1, error))
+    if (!scratch_reserve(frame->scratch, device, bytes + 1, error))
         return false;
-    char *next = frame->scratch->bytes + crowd_palette_bytes(own);
+    char *next = frame->scratch->memory + crowd_palette_bytes(own);
     for (size_t index = 0; index < count; index++) {
         crowd_mesh *mesh = &own->tasks.items[index].mesh;
         mesh->clusters = (mesh_cluster *)next;

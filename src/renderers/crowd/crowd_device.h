@@ -40,7 +40,7 @@ typedef struct crowd_layer {
     uint64_t layer;
     ARRAY(crowd_resident) residents; /* the bots, then the others */
     ARRAY(crowd_slot) slots;
-    mesh_memory arena;
+    device_scratch arena;
     size_t arena_end;
     ARRAY(size_t) free_offsets[CROWD_SLOT_SIZES];
 } crowd_layer;
@@ -133,13 +133,13 @@ typedef struct crowd_device {
     ARRAY(sort_pair) order; /* of the flats that are drawn */
     ARRAY(crowd_flat) sorted_flats;
     struct {
-        mesh_memory rig[8];
-        mesh_memory tints;
-        mesh_memory finishes;
-        mesh_memory tasks;
-        mesh_memory bakes;
-        mesh_memory texels;
-        mesh_memory flats;
+        device_scratch rig[8];
+        device_scratch tints;
+        device_scratch finishes;
+        device_scratch tasks;
+        device_scratch bakes;
+        device_scratch texels;
+        device_scratch flats;
     } memory;
 } crowd_device;
 
@@ -151,12 +151,12 @@ typedef struct crowd_frame {
     const crowd_roster *roster;
     const uint32_t *tints; /* these two are in the device's memory */
     const mesh_draw *finishes;
-    mesh_memory *scratch; /* the rasteriser's images, which are idle before and after it */
+    device_scratch *scratch; /* the rasteriser's images, which are idle before and after it */
     plait_crowd_totals totals;
 } crowd_frame;
 
-/* Where the device can read it until the next call with this memory. The CPU reads the host's. NULL on failure. */
-const void *crowd_upload(const plait_device *device, mesh_memory *memory, const void *host, size_t bytes,
+/* Where the device can read it until the next call with this copy. The CPU reads the host's. NULL on failure. */
+const void *crowd_upload(const plait_device *device, device_scratch *copy, const void *host, size_t bytes,
                          plait_error *error);
 
 /* The file's units in a metre, which is how avatars' places are given. */

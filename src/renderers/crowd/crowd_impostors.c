@@ -27,12 +27,12 @@ static bool draw_view(const crowd_frame *frame, int view, crowd_sprite_pass pass
     pass.tiles = rect_in_tiles(pass.target.rect, CROWD_TILE);
     size_t count = (size_t)pass.count;
     size_t words = (size_t)(pass.tiles.width + pass.tiles.height) * (size_t)pass.mask_pitch;
-    if (!mesh_memory_reserve(frame->scratch, job->device,
-                             words * sizeof *pass.masks + count * (sizeof *pass.rects + sizeof *pass.sprites) +
-                                 (size_t)pass.tiles.height * sizeof *pass.ranges,
-                             error))
+    if (!scratch_reserve(frame->scratch, job->device,
+                         words * sizeof *pass.masks + count * (sizeof *pass.rects + sizeof *pass.sprites) +
+                             (size_t)pass.tiles.height * sizeof *pass.ranges,
+                         error))
         return false;
-    pass.masks = (uint32_t *)frame->scratch->bytes;
+    pass.masks = (uint32_t *)frame->scratch->memory;
     pass.rects = (plait_rect *)(pass.masks + words);
     pass.sprites = (crowd_sprite *)(pass.rects + count);
     pass.ranges = (int(*)[2])(pass.sprites + count);
@@ -58,7 +58,7 @@ bool crowd_draw_impostors(crowd_frame *frame, mesh_workspace *workspace, plait_e
         .flats =
             crowd_upload(job->device, &own->memory.flats, own->sorted_flats.items, count * sizeof(crowd_flat), error),
         .count = (int)count,
-        .cached_words = (const uint32_t *)own->memory.texels.bytes,
+        .cached_words = (const uint32_t *)own->memory.texels.memory,
         .tints = frame->tints,
         .part_count = own->rig.part_count,
         .metre = crowd_metre(job->elements),

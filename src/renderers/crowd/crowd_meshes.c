@@ -131,7 +131,7 @@ static bool house_meshes(const crowd_frame *frame, plait_error *error)
     }
     if (!free_slots(frame, false, error) || !give_slots(frame, error))
         return false;
-    if (layer->arena_end <= layer->arena.capacity)
+    if (layer->arena_end <= layer->arena.bytes)
         return true;
     size_t held = LEAST_ARENA_BYTES;
     for (size_t index = 0; index < layer->slots.count; index++)
@@ -141,9 +141,9 @@ static bool house_meshes(const crowd_frame *frame, plait_error *error)
     for (int size = 0; size < CROWD_SLOT_SIZES; size++)
         layer->free_offsets[size].count = 0;
     layer->arena_end = 0;
-    if (held + held / 8 > layer->arena.capacity)
-        layer->arena.capacity = 0;
-    return mesh_memory_reserve(&layer->arena, frame->job->device, held, error) && give_slots(frame, error);
+    if (held + held / 8 > layer->arena.bytes)
+        layer->arena.bytes = 0;
+    return scratch_reserve(&layer->arena, frame->job->device, held, error) && give_slots(frame, error);
 }
 
 static bool add_draw(mesh_draws *draws, mesh_draw draw, uint32_t cluster_count, plait_error *error)
@@ -202,7 +202,7 @@ bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error
         const crowd_outfit *outfit = &crowd_outfits(frame->roster)[meshed->place.outfit];
         crowd_slot *slot = slot_of(frame->layer, meshed);
         crowd_task task = crowd_task_for(frame, meshed->place.outfit, meshed->level, meshed->play);
-        task.mesh.clusters = (mesh_cluster *)(frame->layer->arena.bytes + slot->offset);
+        task.mesh.clusters = (mesh_cluster *)(frame->layer->arena.memory + slot->offset);
         uint64_t signature = crowd_hash(outfit->signature, (uint64_t)meshed->level) | 1;
         /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): equal bits are wanted. */
         bool due = slot->signature != signature || memcmp(&slot->play, &task.play, sizeof task.play) != 0;
@@ -216,9 +216,9 @@ bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error
     frame->totals.posed = own->tasks.count;
     size_t bytes = draws->list.count * sizeof(mesh_draw);
     return bytes == 0 ||
-           (mesh_memory_reserve(&draws->device_list, device, bytes, error) &&
-            mesh_memory_reserve(&draws->cluster_draws, device, draws->cluster_count * sizeof(uint32_t), error) &&
-            device->upload(device, draws->device_list.bytes, draws->list.items, bytes, error));
+           (scratch_reserve(&draws->device_list, device, bytes, error) &&
+            scratch_reserve(&draws->cluster_draws, device, draws->cluster_count * sizeof(uint32_t), error) &&
+            device->upload(device, draws->device_list.memory, draws->list.items, bytes, error));
 }
 
 size_t crowd_palette_bytes(const crowd_device *own)
@@ -234,9 +234,9 @@ bool crowd_run_tasks(crowd_frame *frame, bool timed, plait_error *error)
     crowd_batch batch = {own->rig,
                          crowd_upload(device, &own->memory.tasks, own->tasks.items, count * sizeof(crowd_task), error),
                          (int)count};
-    if (!batch.tasks || !mesh_memory_reserve(frame->scratch, device, crowd_palette_bytes(own), error))
+    if (!batch.tasks || !scratch_reserve(frame->scratch, device, crowd_palette_bytes(own), error))
         return false;
-    batch.palettes = (mesh_matrix *)frame->scratch->bytes;
+    batch.palettes = (mesh_matrix *)frame->scratch->memory;
     for (size_t index = 0; index < count; index++)
         batch.most_clusters =
             (uint32_t)max_int((int)batch.most_clusters, (int)own->tasks.items[index].mesh.cluster_count);

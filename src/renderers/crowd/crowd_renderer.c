@@ -10,17 +10,14 @@
 #include <limits.h>
 #include <stdlib.h>
 
-const void *crowd_upload(const plait_device *device, mesh_memory *memory, const void *host, size_t bytes,
+const void *crowd_upload(const plait_device *device, device_scratch *copy, const void *host, size_t bytes,
                          plait_error *error)
 {
     if (bytes == 0)
-        return memory;
+        return copy;
     if (device->kind == PLAIT_DEVICE_CPU)
         return host;
-    return mesh_memory_reserve(memory, device, bytes, error) &&
-                   device->upload(device, memory->bytes, host, bytes, error)
-               ? memory->bytes
-               : NULL;
+    return scratch_upload(copy, device, host, bytes, error) ? copy->memory : NULL;
 }
 
 static void detach(const plait_device *device, void *attachment)
@@ -32,12 +29,12 @@ static void detach(const plait_device *device, void *attachment)
             free(layer->free_offsets[size].items);
         free(layer->residents.items);
         free(layer->slots.items);
-        device->release(device, layer->arena.bytes);
+        device->release(device, layer->arena.memory);
     }
-    mesh_memory memories[sizeof own->memory / sizeof(mesh_memory)];
+    device_scratch memories[sizeof own->memory / sizeof(device_scratch)];
     memcpy(memories, &own->memory, sizeof memories);
     for (int index = 0; index < COUNT_OF(memories); index++)
-        device->release(device, memories[index].bytes);
+        device->release(device, memories[index].memory);
     for (int size = 0; size < CROWD_SPRITE_SIZES; size++) {
         free(own->caches[size].entries);
         free(own->caches[size].heads);
@@ -62,7 +59,7 @@ static void detach(const plait_device *device, void *attachment)
 static bool upload_rig(crowd_device *own, const plait_device *device, plait_error *error)
 {
     const crowd_asset *asset = own->asset;
-    mesh_memory *next = own->memory.rig;
+    device_scratch *next = own->memory.rig;
     own->rig = crowd_host_rig(asset);
 #define UPLOAD(name)                                                                                                   \
     (own->rig.name =                                                                                                   \

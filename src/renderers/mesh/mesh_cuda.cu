@@ -1,5 +1,6 @@
 /* The GPU's stages after visibility, a thread to a pixel, and the lists that visibility needs. Shading is bound by the
  * chain of loads from a triangle's number to its vertices. */
+#include "device/scratch.h"
 #include "renderers/mesh/mesh_kernels.cuh"
 #include "renderers/mesh/mesh_screen.h"
 #include "renderers/mesh/mesh_surface.h"
@@ -14,14 +15,14 @@ constexpr uint32_t FIRST_BLOCKS = 1 << 18;
 constexpr uint32_t FIRST_FRAGMENTS = 1 << 18;
 
 struct gpu_scratch {
-    mesh_memory keys; /* zero between passes */
-    mesh_memory heads;
-    mesh_memory clusters;
-    mesh_memory seen;
-    mesh_memory coarse;
-    mesh_memory blocks;
-    mesh_memory fragments;
-    mesh_memory counters;
+    device_scratch keys; /* zero between passes */
+    device_scratch heads;
+    device_scratch clusters;
+    device_scratch seen;
+    device_scratch coarse;
+    device_scratch blocks;
+    device_scratch fragments;
+    device_scratch counters;
     size_t block_capacity;
     size_t fragment_capacity;
     mesh_gpu_lists lists;
@@ -134,10 +135,10 @@ static void *open_scratch(const plait_device *, plait_error *error)
 static void close_scratch(void *scratch, const plait_device *device)
 {
     gpu_scratch *self = (gpu_scratch *)scratch;
-    const mesh_memory all[] = {self->keys,   self->heads,  self->clusters,  self->seen,
-                               self->coarse, self->blocks, self->fragments, self->counters};
-    for (const mesh_memory &memory : all)
-        device->release(device, memory.bytes);
+    const device_scratch all[] = {self->keys,   self->heads,  self->clusters,  self->seen,
+                                  self->coarse, self->blocks, self->fragments, self->counters};
+    for (const device_scratch &list : all)
+        device->release(device, list.memory);
     free(self);
 }
 
@@ -155,10 +156,10 @@ static bool clear(const plait_device *device, void *memory, size_t bytes, plait_
     return cuda_check(cudaMemsetAsync(memory, 0, bytes, (cudaStream_t)device->stream), "clearing a mesh pass", error);
 }
 
-static bool reserve_zeroed(mesh_memory *memory, const plait_device *device, size_t bytes, plait_error *error)
+static bool reserve_zeroed(device_scratch *list, const plait_device *device, size_t bytes, plait_error *error)
 {
-    return bytes <= memory->capacity ||
-           (mesh_memory_reserve(memory, device, bytes, error) && clear(device, memory->bytes, memory->capacity, error));
+    return bytes <= list->bytes ||
+           (scratch_reserve(list, device, bytes, error) && clear(device, list->memory, list->bytes, error));
 }
 
 static bool prepare_lists(gpu_scratch *self, const plait_device *device, const mesh_pass *pass, plait_error *error)
@@ -166,24 +167,24 @@ static bool prepare_lists(gpu_scratch *self, const plait_device *device, const m
     size_t pixels = (size_t)pass->pitch * pass->rect.height;
     if (!reserve_zeroed(&self->keys, device, pixels * sizeof(uint64_t), error) ||
         !reserve_zeroed(&self->seen, device, pass->cluster_count * sizeof(bool), error) ||
-        !mesh_memory_reserve(&self->coarse, device, mesh_coarse_count(pass->rect) * sizeof(float), error) ||
+        !scratch_reserve(&self->coarse, device, mesh_coarse_count(pass->rect) * sizeof(float), error) ||
         !reserve_zeroed(&self->counters, device, sizeof(mesh_counters), error) ||
-        !mesh_memory_reserve(&self->clusters, device, pass->cluster_count * sizeof(uint32_t), error) ||
-        !mesh_memory_reserve(&self->blocks, device, self->block_capacity * sizeof(mesh_block_work), error))
+        !scratch_reserve(&self->clusters, device, pass->cluster_count * sizeof(uint32_t), error) ||
+        !scratch_reserve(&self->blocks, device, self->block_capacity * sizeof(mesh_block_work), error))
         return false;
     if (pass->blends &&
-        !(mesh_memory_reserve(&self->heads, device, pixels * sizeof(uint32_t), error) &&
-          mesh_memory_reserve(&self->fragments, device, self->fragment_capacity * sizeof(mesh_fragment), error) &&
-          clear(device, self->heads.bytes, pixels * sizeof(uint32_t), error)))
+        !(scratch_reserve(&self->heads, device, pixels * sizeof(uint32_t), error) &&
+          scratch_reserve(&self->fragments, device, self->fragment_capacity * sizeof(mesh_fragment), error) &&
+          clear(device, self->heads.memory, pixels * sizeof(uint32_t), error)))
         return false;
-    self->lists = {(unsigned long long *)self->keys.bytes,
-                   (uint32_t *)self->heads.bytes,
-                   (uint32_t *)self->clusters.bytes,
-                   (bool *)self->seen.bytes,
-                   (float *)self->coarse.bytes,
-                   (mesh_block_work *)self->blocks.bytes,
-                   (mesh_fragment *)self->fragments.bytes,
-                   (mesh_counters *)self->counters.bytes,
+    self->lists = {(unsigned long long *)self->keys.memory,
+                   (uint32_t *)self->heads.memory,
+                   (uint32_t *)self->clusters.memory,
+                   (bool *)self->seen.memory,
+                   (float *)self->coarse.memory,
+                   (mesh_block_work *)self->blocks.memory,
+                   (mesh_fragment *)self->fragments.memory,
+                   (mesh_counters *)self->counters.memory,
                    (uint32_t)self->block_capacity,
                    (uint32_t)self->fragment_capacity};
     return true;

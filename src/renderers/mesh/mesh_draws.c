@@ -12,17 +12,6 @@ typedef struct motion_layout {
     size_t most_vertices;
 } motion_layout;
 
-bool mesh_memory_reserve(mesh_memory *memory, const plait_device *device, size_t bytes, plait_error *error)
-{
-    if (bytes <= memory->capacity)
-        return true;
-    device->release(device, memory->bytes);
-    /* Headroom, because rectangles creep from frame to frame. */
-    memory->bytes = device->allocate(device, bytes + bytes / 4, error);
-    memory->capacity = memory->bytes ? bytes + bytes / 4 : 0;
-    return memory->bytes != NULL;
-}
-
 bool mesh_part_deforms(const mesh_model *model, const mesh_part *part)
 {
     return part->first_joint != MESH_NONE || model->primitives.items[part->primitive].target_count > 0;
@@ -134,8 +123,8 @@ static void deform_draw(mesh_draws *self, const plait_element *element, const me
     const mesh_primitive *primitive = &model->primitives.items[part->primitive];
     bool skinned = part->first_joint != MESH_NONE;
     const mesh_matrix *joints =
-        (mesh_matrix *)(self->motion.bytes + total->part_count * sizeof(mesh_deformation) + used->pose_bytes);
-    mesh_position *positions = (mesh_position *)(self->motion.bytes + staged_bytes(total));
+        (mesh_matrix *)(self->motion.memory + total->part_count * sizeof(mesh_deformation) + used->pose_bytes);
+    mesh_position *positions = (mesh_position *)(self->motion.memory + staged_bytes(total));
     mesh_deformation deformation = {draw->positions,
                                     draw->vertices,
                                     skinned ? arrays->influences + primitive->first_influence : NULL,
@@ -201,9 +190,9 @@ bool mesh_draws_prepare(mesh_draws *self, const plait_job *job, const mesh_backe
     self->bounds = box_empty();
     self->settings = (mesh_settings){0};
     if (!array_resize(&self->staging, staged_bytes(&total), error) ||
-        !mesh_memory_reserve(&self->motion, device,
-                             staged_bytes(&total) + total.vertex_count * (sizeof(mesh_position) + sizeof(mesh_vertex)),
-                             error))
+        !scratch_reserve(&self->motion, device,
+                         staged_bytes(&total) + total.vertex_count * (sizeof(mesh_position) + sizeof(mesh_vertex)),
+                         error))
         return false;
     for (int index = 0; index < job->element_count; index++)
         if (!add_element(self, &job->elements[index], &total, &used, error))
@@ -212,15 +201,15 @@ bool mesh_draws_prepare(mesh_draws *self, const plait_job *job, const mesh_backe
     if (self->before.count != self->list.count || memcmp(self->before.items, self->list.items, bytes) != 0) {
         self->changed = true;
         self->before.count = 0;
-        if (!mesh_memory_reserve(&self->device_list, device, bytes, error) ||
-            !mesh_memory_reserve(&self->cluster_draws, device, self->cluster_count * sizeof(uint32_t), error) ||
-            !device->upload(device, self->device_list.bytes, self->list.items, bytes, error) ||
+        if (!scratch_reserve(&self->device_list, device, bytes, error) ||
+            !scratch_reserve(&self->cluster_draws, device, self->cluster_count * sizeof(uint32_t), error) ||
+            !device->upload(device, self->device_list.memory, self->list.items, bytes, error) ||
             !array_append(&self->before, self->list.items, self->list.count, error))
             return false;
     }
     return !self->changed || total.part_count == 0 ||
-           (device->upload(device, self->motion.bytes, self->staging.items, self->staging.count, error) &&
-            backend->deform(device, (const mesh_deformation *)self->motion.bytes, (int)total.part_count,
+           (device->upload(device, self->motion.memory, self->staging.items, self->staging.count, error) &&
+            backend->deform(device, (const mesh_deformation *)self->motion.memory, (int)total.part_count,
                             total.most_vertices, error));
 }
 
@@ -229,7 +218,7 @@ void mesh_draws_free(mesh_draws *self, const plait_device *device)
     free(self->list.items);
     free(self->before.items);
     free(self->staging.items);
-    device->release(device, self->device_list.bytes);
-    device->release(device, self->motion.bytes);
-    device->release(device, self->cluster_draws.bytes);
+    device->release(device, self->device_list.memory);
+    device->release(device, self->motion.memory);
+    device->release(device, self->cluster_draws.memory);
 }

@@ -1,15 +1,16 @@
 /* A layer's elements, posed, as a list of draws on the device. */
 #pragma once
 
+#include "device/scratch.h"
 #include "renderers/mesh/mesh_pass.h"
 
 typedef struct mesh_draws {
     ARRAY(mesh_draw) list;
     ARRAY(mesh_draw) before; /* the job before's */
     ARRAY(char) staging;     /* the deformations, then the poses that they read */
-    mesh_memory device_list;
-    mesh_memory motion; /* `staging`, then the moved vertices */
-    mesh_memory cluster_draws;
+    device_scratch device_list;
+    device_scratch motion; /* `staging`, then the moved vertices */
+    device_scratch cluster_draws;
 
     uint32_t cluster_count;
     bool changed; /* it may not be the geometry of the job before */

@@ -75,10 +75,10 @@ static plait_camera sun_camera(const plait_box *bounds, vector3 to_sun, int size
 mesh_pass mesh_start_pass(const mesh_workspace *work, const plait_job *job)
 {
     const mesh_draws *draws = &work->draws;
-    return (mesh_pass){.draws = (const mesh_draw *)draws->device_list.bytes,
+    return (mesh_pass){.draws = (const mesh_draw *)draws->device_list.memory,
                        .draw_count = (int)draws->list.count,
                        .cluster_count = draws->cluster_count,
-                       .cluster_draws = (uint32_t *)draws->cluster_draws.bytes,
+                       .cluster_draws = (uint32_t *)draws->cluster_draws.memory,
                        .blends = draws->blends,
                        .merged = draws->merged,
                        .lights = *job->lights};
@@ -129,15 +129,14 @@ static bool find_shadow(mesh_workspace *work, const plait_job *job, mesh_shadow 
         shadow->pitch = (int)(work->given.shadow->row_bytes / sizeof(float));
         return true;
     }
-    if (!mesh_memory_reserve(&work->shadow_map, job->device, (size_t)shadow->pitch * (size_t)size * sizeof(float),
-                             error))
+    if (!scratch_reserve(&work->shadow_map, job->device, (size_t)shadow->pitch * (size_t)size * sizeof(float), error))
         return false;
-    shadow->map = (float *)work->shadow_map.bytes;
+    shadow->map = (float *)work->shadow_map.memory;
     if (work->shadow_is_current && vector_length(vector_subtract(vector_load(work->shadow_sun), to_sun)) == 0.0f)
         return true;
     vector_store(to_sun, work->shadow_sun);
     work->shadow_is_current = mesh_draw_shadow_rows(work, job, (plait_rect){0, 0, size, size},
-                                                    (float *)work->shadow_map.bytes, shadow->pitch, error);
+                                                    (float *)work->shadow_map.memory, shadow->pitch, error);
     return work->shadow_is_current;
 }
 
@@ -228,9 +227,9 @@ static bool lay_out_images(mesh_workspace *work, const plait_job *job, int view,
     pass->plane = (size_t)pass->pitch * (size_t)rect.height + MESH_ROW_ALIGNMENT;
     size_t cell_plane = occludes ? (size_t)pass->cell_pitch * (size_t)pass->cells.height + MESH_ROW_ALIGNMENT : 0;
     size_t words = 2 * MESH_ROW_ALIGNMENT + (accumulates ? 7 : 2) * pass->plane + 3 * cell_plane;
-    if (!mesh_memory_reserve(&work->images, job->device, words * sizeof(float), error))
+    if (!scratch_reserve(&work->images, job->device, words * sizeof(float), error))
         return false;
-    pass->triangles = (uint32_t *)work->images.bytes + MESH_ROW_ALIGNMENT;
+    pass->triangles = (uint32_t *)work->images.memory + MESH_ROW_ALIGNMENT;
     pass->depth = (float *)pass->triangles + pass->plane;
     pass->cell_depth = pass->depth + pass->plane;
     pass->noisy_occlusion = pass->cell_depth + cell_plane;
@@ -275,11 +274,10 @@ bool mesh_upload_environment(mesh_workspace *work, const plait_device *device, p
     if (!lights->environment || device->kind == PLAIT_DEVICE_CPU)
         return true;
     if (work->uploaded != lights->environment &&
-        !(mesh_memory_reserve(&work->environment, device, sizeof(plait_environment), error) &&
-          device->upload(device, work->environment.bytes, lights->environment, sizeof(plait_environment), error)))
+        !scratch_upload(&work->environment, device, lights->environment, sizeof(plait_environment), error))
         return false;
     work->uploaded = lights->environment;
-    lights->environment = (const plait_environment *)work->environment.bytes;
+    lights->environment = (const plait_environment *)work->environment.memory;
     return true;
 }
 
@@ -320,11 +318,11 @@ bool mesh_frame_prepare(mesh_workspace *work, const plait_job *job, plait_error 
 void mesh_workspace_free(mesh_workspace *work, const plait_device *device)
 {
     for (size_t index = 0; index < work->bands.count; index++)
-        device->release(device, work->bands.items[index].memory.bytes);
+        device->release(device, work->bands.items[index].pixels.memory);
     free(work->bands.items);
-    device->release(device, work->images.bytes);
-    device->release(device, work->shadow_map.bytes);
-    device->release(device, work->environment.bytes);
+    device->release(device, work->images.memory);
+    device->release(device, work->shadow_map.memory);
+    device->release(device, work->environment.memory);
     mesh_draws_free(&work->draws, device);
     work->backend->close(work->scratch, device);
 }

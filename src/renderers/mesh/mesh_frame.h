@@ -11,7 +11,7 @@ typedef struct mesh_kept_band {
     int view;
     uint64_t stamp; /* the frame's number, and one; 0 if it holds nothing */
     plait_camera camera;
-    mesh_memory memory;
+    device_scratch pixels;
     mesh_history image;
 } mesh_kept_band;
 
@@ -39,11 +39,11 @@ typedef struct mesh_workspace {
     uint64_t numbering; /* a digest of which clusters each draw has */
     bool is_numbered;   /* draws.cluster_draws is filled for them all */
     mesh_given given;
-    mesh_memory images;
-    mesh_memory shadow_map;
+    device_scratch images;
+    device_scratch shadow_map;
     bool shadow_is_current;
     float shadow_sun[3];
-    mesh_memory environment;
+    device_scratch environment;
     const plait_environment *uploaded;
     ARRAY(mesh_kept_band) bands;
 } mesh_workspace;

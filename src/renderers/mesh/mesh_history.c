@@ -42,11 +42,10 @@ bool mesh_prepare_history(mesh_workspace *work, const plait_job *job, int view, 
         return false;
     int pitch = mesh_aligned_pitch(pass->shaded.width);
     next->stamp = 0;
-    if (!mesh_memory_reserve(&next->memory, job->device,
-                             (size_t)pitch * (size_t)pass->shaded.height * (size_t)pixel_words * sizeof(uint32_t),
-                             error))
+    if (!scratch_reserve(&next->pixels, job->device,
+                         (size_t)pitch * (size_t)pass->shaded.height * (size_t)pixel_words * sizeof(uint32_t), error))
         return false;
-    pass->next_history = next->image = (mesh_history){(uint32_t *)next->memory.bytes, pass->shaded, pitch, content};
+    pass->next_history = next->image = (mesh_history){(uint32_t *)next->pixels.memory, pass->shaded, pitch, content};
     next->camera = job->cameras[view];
     next->stamp = job->frame + 1;
     /* Without history, the stage still reads a pixel, and gives it no weight. */

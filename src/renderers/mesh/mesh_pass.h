@@ -149,21 +149,12 @@ typedef struct mesh_backend {
     void (*grow)(void *scratch, uint64_t overflow);
 } mesh_backend;
 
-/* Device memory that only grows. */
-typedef struct mesh_memory {
-    char *bytes;
-    size_t capacity;
-} mesh_memory;
-
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 extern const mesh_backend mesh_cpu_backend;
 extern const mesh_backend mesh_cuda_backend;
-
-/* Growing loses what it held. */
-bool mesh_memory_reserve(mesh_memory *memory, const plait_device *device, size_t bytes, plait_error *error);
 
 #ifdef __cplusplus
 }

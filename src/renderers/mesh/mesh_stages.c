@@ -139,7 +139,7 @@ static bool number_clusters(mesh_workspace *work, const plait_device *device, pl
             draw++;
         numbers[cluster] = draw;
     }
-    work->is_numbered = numbers && device->upload(device, draws->cluster_draws.bytes, numbers,
+    work->is_numbered = numbers && device->upload(device, draws->cluster_draws.memory, numbers,
                                                   draws->cluster_count * sizeof *numbers, error);
     free(numbers);
     return work->is_numbered;

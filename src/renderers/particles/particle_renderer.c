@@ -55,7 +55,7 @@ static bool open_workspace(void *user, const plait_device *device, void **pointe
     if (!work)
         return false;
     if (device->kind == PLAIT_DEVICE_CPU)
-        work->cpu = splat_cpu_open(error);
+        work->cpu = splat_cpu_open(device, error);
 #ifdef PLAIT_HAS_CUDA
     else if ((work->cuda[0] = particle_cuda_open(device, false, error)))
         work->cuda[1] = particle_cuda_open(device, true, error);

@@ -32,14 +32,13 @@ static bool fit_tree(const ray_scene *scene, const raytrace_fit *fit, const plai
 static bool begin(raytrace_scratch *scratch, const raytrace_pass *pass, const plait_device *device, plait_error *error)
 {
     memset(pass->planes - MESH_ROW_ALIGNMENT, 0, raytrace_plane_bytes(pass));
-    return mesh_memory_reserve(&scratch->memory, device, (size_t)device->threads->count * sizeof(raytrace_queues),
-                               error);
+    return scratch_reserve(&scratch->queues, device, (size_t)device->threads->count * sizeof(raytrace_queues), error);
 }
 
 static bool sample(raytrace_scratch *scratch, const raytrace_pass *pass, const plait_device *device, plait_error *error)
 {
     (void)error;
-    raytrace_cpu_work work = {pass, (raytrace_queues *)scratch->memory.bytes, device->simd,
+    raytrace_cpu_work work = {pass, (raytrace_queues *)scratch->queues.memory, device->simd,
                               rect_in_tiles(pass->rect, RAYTRACE_TILE)};
     plait_parallel_for(device->threads, (int)rect_area(work.tiles), SIMD_PICK(raytrace_sample_tile, device->simd),
                        &work);

@@ -225,7 +225,7 @@ static void clear_counters(wave_counters *counters, int count, const plait_devic
 static bool end_paths(raytrace_scratch *scratch, const raytrace_pass *pass, const plait_device *device,
                       plait_error *error)
 {
-    const queues all = lay_out(scratch->memory.bytes, pass);
+    const queues all = lay_out(scratch->queues.memory, pass);
     const uint32_t most = (uint32_t)scratch->waiting;
     const int waves = most ? raytrace_later_waves(pass) : 0;
     const int blocks = min_int(divide_up(most, THREADS), BLOCKS_PER_MULTIPROCESSOR * device->multiprocessors);
@@ -253,10 +253,10 @@ static bool end_paths(raytrace_scratch *scratch, const raytrace_pass *pass, cons
 
 static bool begin(raytrace_scratch *scratch, const raytrace_pass *pass, const plait_device *device, plait_error *error)
 {
-    if (!mesh_memory_reserve(&scratch->memory, device, lay_out(nullptr, pass).bytes, error))
+    if (!scratch_reserve(&scratch->queues, device, lay_out(nullptr, pass).bytes, error))
         return false;
     scratch->waiting = 0;
-    clear_counters(lay_out(scratch->memory.bytes, pass).counters, raytrace_later_waves(pass) + 2, device);
+    clear_counters(lay_out(scratch->queues.memory, pass).counters, raytrace_later_waves(pass) + 2, device);
     cudaMemsetAsync(pass->planes - MESH_ROW_ALIGNMENT, 0, raytrace_plane_bytes(pass), stream_of(device));
     return check(error);
 }
@@ -287,7 +287,7 @@ static bool sample_strip(const queues &all, const raytrace_pass *pass, plait_rec
 
 static bool sample(raytrace_scratch *scratch, const raytrace_pass *pass, const plait_device *device, plait_error *error)
 {
-    const queues all = lay_out(scratch->memory.bytes, pass);
+    const queues all = lay_out(scratch->queues.memory, pass);
     const plait_rect packets = raytrace_packets_over(pass->rect);
     const size_t per_row = packets.width * RAY_PACKET * branching(pass);
     const int rows = divide_up(packets.height, divide_up(packets.height, (int)(all.capacity / per_row)));

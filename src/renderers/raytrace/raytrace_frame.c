@@ -57,15 +57,15 @@ static bool lay_out_images(raytrace_workspace *work, const plait_job *job, bool 
     pass->pitch = (int)round_up((size_t)rect.width + 2, MESH_ROW_ALIGNMENT);
     pass->plane = (size_t)pass->pitch * (size_t)rect.height + MESH_ROW_ALIGNMENT;
     pass->plane_count = job->live && pass->paths ? RAYTRACE_GUIDED_PLANES : RAYTRACE_PLANES;
-    if (!mesh_memory_reserve(&work->images, job->device, raytrace_plane_bytes(pass) + 2 * pass->plane * sizeof(float),
-                             error))
+    if (!scratch_reserve(&work->images, job->device, raytrace_plane_bytes(pass) + 2 * pass->plane * sizeof(float),
+                         error))
         return false;
-    pass->planes = (float *)work->images.bytes + MESH_ROW_ALIGNMENT;
+    pass->planes = (float *)work->images.memory + MESH_ROW_ALIGNMENT;
     float *after = pass->planes + (size_t)pass->plane_count * pass->plane;
     *raster = (mesh_pass){.draws = pass->scene.draws,
                           .draw_count = (int)draws->list.count,
                           .cluster_count = draws->cluster_count,
-                          .cluster_draws = (uint32_t *)draws->cluster_draws.bytes,
+                          .cluster_draws = (uint32_t *)draws->cluster_draws.memory,
                           .rect = rect,
                           .pitch = pass->pitch,
                           .triangles = (uint32_t *)after,

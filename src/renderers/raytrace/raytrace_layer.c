@@ -7,14 +7,8 @@
 
 #define BOX_MARGIN 1e-5f /* of an instance's size and distance from the origin, for the rounding of its matrix */
 
-static bool upload(mesh_memory *memory, const plait_device *device, const void *items, size_t bytes, plait_error *error)
-{
-    return bytes == 0 || (mesh_memory_reserve(memory, device, bytes, error) &&
-                          device->upload(device, memory->bytes, items, bytes, error));
-}
-
 #define UPLOAD(memory, device, array, error)                                                                           \
-    upload(memory, device, (array).items, (array).count * sizeof *(array).items, error)
+    scratch_upload(memory, device, (array).items, (array).count * sizeof *(array).items, error)
 
 /* One that has been flattened or has left the range of floats is left out. */
 static bool add_instance(raytrace_workspace *work, ray_instance instance, const float to_world[3][4],
@@ -109,7 +103,8 @@ static bool list_lamps(raytrace_workspace *work, const mesh_asset *mesh, int pri
 }
 
 /* Shares 32 random bits out by work->powers, with at least one value for each. */
-static bool upload_ends(raytrace_workspace *work, mesh_memory *memory, const plait_device *device, plait_error *error)
+static bool upload_ends(raytrace_workspace *work, device_scratch *memory, const plait_device *device,
+                        plait_error *error)
 {
     size_t count = work->powers.count;
     if (!array_resize(&work->ends, count, error))
@@ -150,10 +145,10 @@ static bool list_elements(raytrace_workspace *work, const plait_job *job, plait_
     for (int index = 0; index < job->element_count; index++)
         bytes += fitted_bytes(job->elements[index].asset);
     work->instances.count = work->items.count = work->fits.count = work->lamps.count = work->powers.count = 0;
-    if (!mesh_memory_reserve(&work->fitted, job->device, bytes + 1, error) ||
+    if (!scratch_reserve(&work->fitted, job->device, bytes + 1, error) ||
         !array_resize(&work->cluster_draws, draws->cluster_count, error))
         return false;
-    char *fitted = work->fitted.bytes;
+    char *fitted = work->fitted.memory;
     const mesh_draw *draw = draws->list.items;
     for (int index = 0; index < job->element_count; index++) {
         const raytrace_asset *asset = job->elements[index].asset;
@@ -193,13 +188,13 @@ static bool build_scene(raytrace_workspace *work, const plait_job *job, plait_er
         !UPLOAD(&draws->cluster_draws, device, work->cluster_draws, error) ||
         !UPLOAD(&work->device_lamps, device, work->lamps, error) || !upload_ends(work, &work->lamp_ends, device, error))
         return false;
-    scene->instances = (const ray_instance *)work->device_instances.bytes;
-    scene->boxes = (const box_node *)work->device_boxes.bytes;
+    scene->instances = (const ray_instance *)work->device_instances.memory;
+    scene->boxes = (const box_node *)work->device_boxes.memory;
     scene->box_count = (uint32_t)work->boxes.count;
     scene->deforms = work->fits.count > 0;
     scene->plain &= count == 1 && !scene->deforms;
-    scene->draws = (const mesh_draw *)draws->device_list.bytes;
-    scene->cluster_draws = (const uint32_t *)draws->cluster_draws.bytes;
+    scene->draws = (const mesh_draw *)draws->device_list.memory;
+    scene->cluster_draws = (const uint32_t *)draws->cluster_draws.memory;
     for (size_t index = 0; index < work->fits.count; index++)
         if (!work->backend->fit(scene, &work->fits.items[index], device, error))
             return false;
@@ -247,9 +242,9 @@ bool raytrace_layer_prepare(raytrace_workspace *work, const plait_job *job, rayt
     bool packets = work->settings.packets == RAYTRACE_PACKETS_ALWAYS ||
                    (work->settings.packets == RAYTRACE_PACKETS_ON_CPU && job->device->kind == PLAIT_DEVICE_CPU);
     *pass = (raytrace_pass){work->scene,
-                            {*job->lights, (const uint32_t *)work->device_lamps.bytes,
-                             (const uint32_t *)work->lamp_ends.bytes, (uint32_t)work->lamps.count,
-                             job->lights->environment ? (const uint32_t *)work->sky_ends.bytes : NULL},
+                            {*job->lights, (const uint32_t *)work->device_lamps.memory,
+                             (const uint32_t *)work->lamp_ends.memory, (uint32_t)work->lamps.count,
+                             job->lights->environment ? (const uint32_t *)work->sky_ends.memory : NULL},
                             .paths = work->settings.mode == RAYTRACE_PATH,
                             .sunny = vector_most(vector_load(job->lights->sun_color)) > 0.0f && work->mesh->draws.lit,
                             .bounces = work->settings.bounces,
@@ -263,11 +258,11 @@ void raytrace_workspace_free(raytrace_workspace *work, const plait_device *devic
     void *const arrays[] = {work->elements.items, work->instances.items, work->ordered.items,       work->items.items,
                             work->boxes.items,    work->fits.items,      work->cluster_draws.items, work->lamps.items,
                             work->powers.items,   work->ends.items};
-    const mesh_memory memories[] = {work->scratch.memory, work->images,  work->device_instances,
-                                    work->device_boxes,   work->fitted,  work->device_lamps,
-                                    work->lamp_ends,      work->sky_ends};
+    const device_scratch memories[] = {work->scratch.queues, work->images,  work->device_instances,
+                                       work->device_boxes,   work->fitted,  work->device_lamps,
+                                       work->lamp_ends,      work->sky_ends};
     for (int index = 0; index < COUNT_OF(arrays); index++)
         free(arrays[index]);
     for (int index = 0; index < COUNT_OF(memories); index++)
-        device->release(device, memories[index].bytes);
+        device->release(device, memories[index].memory);
 }

@@ -9,7 +9,7 @@ typedef struct raytrace_workspace {
     mesh_workspace *mesh;
     const raytrace_backend *backend;
     raytrace_scratch scratch;
-    mesh_memory images;
+    device_scratch images;
 
     ARRAY(plait_element) elements; /* as the rasteriser knows them */
     ARRAY(ray_instance) instances;
@@ -21,12 +21,12 @@ typedef struct raytrace_workspace {
     ARRAY(uint32_t) lamps;
     ARRAY(float) powers;
     ARRAY(uint32_t) ends;
-    mesh_memory device_instances;
-    mesh_memory device_boxes;
-    mesh_memory fitted;
-    mesh_memory device_lamps;
-    mesh_memory lamp_ends;
-    mesh_memory sky_ends;
+    device_scratch device_instances;
+    device_scratch device_boxes;
+    device_scratch fitted;
+    device_scratch device_lamps;
+    device_scratch lamp_ends;
+    device_scratch sky_ends;
     const plait_environment *sky;
 
     bool is_current;

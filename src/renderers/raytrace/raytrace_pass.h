@@ -4,6 +4,7 @@
  * each wave is compact. Light is summed for each pixel in planes of floats. */
 #pragma once
 
+#include "device/scratch.h"
 #include "renderers/raytrace/ray_batch.h"
 #include "renderers/raytrace/raytrace_fit.h"
 
@@ -97,7 +98,7 @@ typedef struct raytrace_wave {
 
 /* What a back end keeps from job to job. */
 typedef struct raytrace_scratch {
-    mesh_memory memory;
+    device_scratch queues;
     size_t waiting; /* at most so many paths are queued */
 } raytrace_scratch;
 

@@ -1,6 +1,7 @@
 #include "renderers/splat/splat_cpu.h"
 
 #include "base/memory.h"
+#include "device/scratch.h"
 
 #include <stdlib.h>
 
@@ -40,13 +41,8 @@ typedef struct band {
     const sort_pair *sorted;
 } band;
 
-/* A block that only grows, and whose contents need not survive that. */
-typedef struct scratch {
-    void *memory;
-    size_t bytes;
-} scratch;
-
 struct splat_cpu {
+    const plait_device *device;
     const splat_pass *pass;
     const splat_instance *instances;
     splat_source source;
@@ -63,23 +59,13 @@ struct splat_cpu {
     band bands[MOST_TILES];
     entry_run bins[MOST_BINS];
 
-    scratch slot_memory;
+    device_scratch slot_memory;
     splat_projection slots;
-    scratch band_memory;
+    device_scratch band_memory;
     sort_pair *entries;
     sort_pair *spare_entries;
     uint64_t *column_bits;
 };
-
-static bool scratch_reserve(scratch *block, size_t bytes, plait_error *error)
-{
-    if (block->memory && bytes <= block->bytes)
-        return true;
-    free(block->memory);
-    block->bytes = bytes + bytes / 4;
-    block->memory = allocate_bulk(block->bytes, 1, error);
-    return block->memory != NULL;
-}
 
 static bool cull_chunks(splat_cpu *cpu, plait_error *error)
 {
@@ -112,9 +98,9 @@ static bool reserve_slots(splat_cpu *cpu, size_t group_count, plait_error *error
 {
     size_t count = group_count * GROUP_SLOTS;
     size_t slot_bytes = 2 * sizeof(splat_record) + sizeof(uint64_t) + 2 * sizeof(uint32_t);
-    if (!scratch_reserve(&cpu->slot_memory, count * slot_bytes, error))
+    if (!scratch_reserve(&cpu->slot_memory, cpu->device, count * slot_bytes + 1, error))
         return false;
-    splat_record *records = cpu->slot_memory.memory;
+    splat_record *records = (splat_record *)cpu->slot_memory.memory;
     for (size_t eye = 0; eye < 2; eye++)
         cpu->slots.records[eye] = cpu->pass->eyes[eye].column_count ? records + eye * count : NULL;
     if (cpu->source.eyes_share)
@@ -190,9 +176,10 @@ static bool place_bands(splat_cpu *cpu, plait_error *error)
         cpu->bands[row] = (band){first, entry_total - first, word_total, round_up(entry_total - first, 64) / 64};
         word_total += cpu->bands[row].word_count * (size_t)cpu->column_count;
     }
-    if (!scratch_reserve(&cpu->band_memory, 2 * entry_total * sizeof(sort_pair) + word_total * sizeof(uint64_t), error))
+    size_t bytes = 2 * entry_total * sizeof(sort_pair) + word_total * sizeof(uint64_t);
+    if (!scratch_reserve(&cpu->band_memory, cpu->device, bytes + 1, error))
         return false;
-    cpu->entries = cpu->band_memory.memory;
+    cpu->entries = (sort_pair *)cpu->band_memory.memory;
     cpu->spare_entries = cpu->entries + entry_total;
     cpu->column_bits = (uint64_t *)(cpu->spare_entries + entry_total);
     /* Each pass of the sort goes from one to the other. */
@@ -380,9 +367,12 @@ bool splat_cpu_draw(splat_cpu *cpu, const plait_device *device, const splat_pass
     return splat_cpu_draw_source(cpu, device, pass, &splats, error);
 }
 
-splat_cpu *splat_cpu_open(plait_error *error)
+splat_cpu *splat_cpu_open(const plait_device *device, plait_error *error)
 {
-    return allocate(1, sizeof(splat_cpu), error);
+    splat_cpu *cpu = allocate(1, sizeof *cpu, error);
+    if (cpu)
+        cpu->device = device;
+    return cpu;
 }
 
 void splat_cpu_close(splat_cpu *cpu)
@@ -393,7 +383,7 @@ void splat_cpu_close(splat_cpu *cpu)
     free(cpu->group_counts.items);
     free(cpu->group_bins.items);
     free(cpu->tile_work.items);
-    free(cpu->slot_memory.memory);
-    free(cpu->band_memory.memory);
+    cpu->device->release(cpu->device, cpu->slot_memory.memory);
+    cpu->device->release(cpu->device, cpu->band_memory.memory);
     free(cpu);
 }

@@ -44,7 +44,7 @@ typedef struct splat_source {
 
 typedef struct splat_cpu splat_cpu;
 
-splat_cpu *splat_cpu_open(plait_error *error);
+splat_cpu *splat_cpu_open(const plait_device *device, plait_error *error);
 void splat_cpu_close(splat_cpu *cpu);
 bool splat_cpu_draw(splat_cpu *cpu, const plait_device *device, const splat_pass *pass, const splat_instance *instances,
                     plait_error *error);

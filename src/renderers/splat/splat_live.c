@@ -5,6 +5,7 @@
 #include "base/geometry.h"
 #include "base/memory.h"
 #include "device/device.h"
+#include "device/scratch.h"
 #include "formats/splat_batch.h"
 #include "renderers/splat/splat_renderer.h"
 #include "renderers/splat/splat_tensors.h"
@@ -22,7 +23,7 @@ struct plait_splats {
 typedef struct device_copy {
     splat_model model; /* first, because that is what the splat renderer takes an attachment to be */
     uint64_t version;
-    size_t bytes;
+    device_scratch arrays;
 } device_copy;
 
 plait_splats *plait_splats_create(plait_error *error)
@@ -115,7 +116,7 @@ static bool attach(const void *asset, const plait_device *where, void **attachme
 
 static void detach(const plait_device *where, void *attachment)
 {
-    where->release(where, ((device_copy *)attachment)->model.planes);
+    where->release(where, ((device_copy *)attachment)->arrays.memory);
     free(attachment);
 }
 
@@ -123,18 +124,12 @@ static bool refresh(device_copy *copy, const splat_snapshot *source, const plait
 {
     size_t plane_bytes = splat_model_plane_bytes(&source->model);
     size_t chunk_bytes = source->model.chunk_count * sizeof(splat_chunk_bounds);
-    char *memory = (char *)copy->model.planes;
-    if (!memory || plane_bytes + chunk_bytes > copy->bytes) {
-        /* Training adds splats as it goes. */
-        copy->bytes = plane_bytes + chunk_bytes + (memory ? plane_bytes / 4 : 0);
-        where->release(where, memory);
-        memory = where->allocate(where, copy->bytes, error);
-    }
+    copy->version = 0;
+    if (!scratch_reserve(&copy->arrays, where, plane_bytes + chunk_bytes + 1, error))
+        return false;
+    char *memory = copy->arrays.memory;
     copy->model = source->model;
     copy->model.planes = (uint32_t *)memory;
-    copy->version = 0;
-    if (!memory)
-        return false;
     copy->model.chunks = (splat_chunk_bounds *)(memory + plane_bytes);
     bool done = where->upload(where, copy->model.chunks, source->model.chunks, chunk_bytes, error);
     if (source->gpu == TENSOR_ON_HOST)
