@@ -190,7 +190,6 @@ static bool add_avatar(const crowd_frame *frame, const mesh_draw *element, const
 bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error)
 {
     crowd_device *own = frame->own;
-    const plait_device *device = frame->job->device;
     own->tasks.count = draws->list.count = draws->cluster_count = 0;
     if (!house_meshes(frame, error))
         return false;
@@ -214,11 +213,7 @@ bool crowd_list_meshes(crowd_frame *frame, mesh_draws *draws, plait_error *error
         frame->totals.triangles += outfit->sums[meshed->level].triangle_count;
     }
     frame->totals.posed = own->tasks.count;
-    size_t bytes = draws->list.count * sizeof(mesh_draw);
-    return bytes == 0 ||
-           (scratch_reserve(&draws->device_list, device, bytes, error) &&
-            scratch_reserve(&draws->cluster_draws, device, draws->cluster_count * sizeof(uint32_t), error) &&
-            device->upload(device, draws->device_list.memory, draws->list.items, bytes, error));
+    return mesh_draws_upload(draws, frame->job->device, error);
 }
 
 size_t crowd_palette_bytes(const crowd_device *own)

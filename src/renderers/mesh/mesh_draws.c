@@ -1,5 +1,6 @@
 #include "renderers/mesh/mesh_draws.h"
 
+#include "base/digest.h"
 #include "renderers/mesh/mesh_pose.h"
 
 #include <stdlib.h>
@@ -180,6 +181,25 @@ static bool add_element(mesh_draws *self, const plait_element *element, const mo
     return true;
 }
 
+bool mesh_draws_upload(mesh_draws *self, const plait_device *device, plait_error *error)
+{
+    return scratch_reserve(&self->cluster_draws, device, self->cluster_count * sizeof(uint32_t), error) &&
+           scratch_upload(&self->device_list, device, self->list.items, self->list.count * sizeof(mesh_draw), error);
+}
+
+bool mesh_draws_number(mesh_draws *self, const plait_device *device, plait_error *error)
+{
+    if (!array_resize(&self->numbers, self->cluster_count, error))
+        return false;
+    for (uint32_t cluster = 0, draw = 0; cluster < self->cluster_count; cluster++) {
+        while (draw + 1 < self->list.count && self->list.items[draw + 1].first_cluster <= cluster)
+            draw++;
+        self->numbers.items[cluster] = draw;
+    }
+    return scratch_upload(&self->cluster_draws, device, self->numbers.items, self->cluster_count * sizeof(uint32_t),
+                          error);
+}
+
 bool mesh_draws_prepare(mesh_draws *self, const plait_job *job, const mesh_backend *backend, plait_error *error)
 {
     const plait_device *device = job->device;
@@ -201,9 +221,7 @@ bool mesh_draws_prepare(mesh_draws *self, const plait_job *job, const mesh_backe
     if (self->before.count != self->list.count || memcmp(self->before.items, self->list.items, bytes) != 0) {
         self->changed = true;
         self->before.count = 0;
-        if (!scratch_reserve(&self->device_list, device, bytes, error) ||
-            !scratch_reserve(&self->cluster_draws, device, self->cluster_count * sizeof(uint32_t), error) ||
-            !device->upload(device, self->device_list.memory, self->list.items, bytes, error) ||
+        if (!mesh_draws_upload(self, device, error) ||
             !array_append(&self->before, self->list.items, self->list.count, error))
             return false;
     }
@@ -217,8 +235,21 @@ void mesh_draws_free(mesh_draws *self, const plait_device *device)
 {
     free(self->list.items);
     free(self->before.items);
+    free(self->numbers.items);
     free(self->staging.items);
     device->release(device, self->device_list.memory);
     device->release(device, self->motion.memory);
     device->release(device, self->cluster_draws.memory);
+}
+
+uint64_t mesh_element_digest(uint64_t digest, const plait_element *element, double time)
+{
+    const mesh_asset *asset = element->asset;
+    uint64_t moment = 0;
+    if (asset->playing.count)
+        memcpy(&moment, &time, sizeof moment);
+    digest = digest_add(digest_add(digest, (uintptr_t)asset), moment);
+    for (int row = 0; row < 3; row++)
+        digest = digest_floats(digest, element->to_world[row], 4);
+    return digest_floats(digest_floats(digest, element->crop.min, 3), element->crop.max, 3);
 }

@@ -247,8 +247,7 @@ static bool draw_view(mesh_workspace *work, const plait_job *job, int view, mesh
     pass.shaded = mesh_widen(pass.target.rect, sampling.temporal ? MESH_HISTORY_MARGIN : 0, &job->cameras[view].view);
     pass.only_shades = !visibility && !sampling.occludes;
     pass.weight = 1.0f / (float)sampling.count;
-    /* Several samples filter a texture too, so each can be sharper. */
-    pass.sharpness = sampling.temporal ? 0.5f : plait_max(powf((float)sampling.count, -0.8f), 1.0f / 16.0f);
+    pass.sharpness = mesh_sharpness(sampling.temporal, sampling.count);
     if (!lay_out_images(work, job, view, &sampling, &pass, error) ||
         (sampling.temporal && !mesh_prepare_history(work, job, view, 2, 0, &pass, error)))
         return false;

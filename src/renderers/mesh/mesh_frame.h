@@ -60,6 +60,12 @@ bool mesh_upload_environment(mesh_workspace *work, const plait_device *device, p
 /* Leaves the struct itself. */
 void mesh_workspace_free(mesh_workspace *work, const plait_device *device);
 
+/* Several samples filter a texture too, so each can be sharper. */
+static inline float mesh_sharpness(bool temporal, int sample_count)
+{
+    return temporal ? 0.5f : plait_max(powf((float)sample_count, -0.8f), 1.0f / 16.0f);
+}
+
 plait_rect mesh_widen(plait_rect rect, int margin, const plait_view *view);
 /* Fills the pass's history, next_history and to_history for its `shaded` rectangle. */
 bool mesh_prepare_history(mesh_workspace *work, const plait_job *job, int view, int pixel_words, uint64_t content,

@@ -358,18 +358,6 @@ static void finish_row(shading *restrict self, int y)
         memcpy(color + plane * stride, self->sum[plane] + first, (size_t)part.width * sizeof(float));
 }
 
-/* Zero is an empty pixel in every format. */
-static void clear_target(const plait_image *target, plait_rect part)
-{
-    for (int y = part.y; y < part.y + part.height; y++) {
-        size_t first = plait_pixel_index(target, part.x, y);
-        memset((char *)target->color + first * plait_color_bytes(target->format), 0,
-               (size_t)part.width * plait_color_bytes(target->format));
-        memset((char *)target->depth + first * plait_depth_bytes(target->format), 0,
-               (size_t)part.width * plait_depth_bytes(target->format));
-    }
-}
-
 /* By the image and not the bins, since another device may have drawn it. */
 static bool has_opaque_triangles(const mesh_pass *pass, plait_rect part)
 {
@@ -412,7 +400,7 @@ void SIMD_NAME(mesh_shade_tile)(void *context, int tile, int thread)
     if (rect_is_empty(self.part) || (empty && pass->adds && !pass->stores))
         return;
     if (empty && pass->stores && !pass->adds) {
-        clear_target(&pass->target, self.part);
+        image_clear_rect(&pass->target, self.part);
         return;
     }
     if (pass->stores)

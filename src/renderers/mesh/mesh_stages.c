@@ -3,8 +3,6 @@
 #include "base/digest.h"
 #include "renderers/mesh/mesh_screen.h"
 
-#include <stdlib.h>
-
 enum {
     MOST_SENT_SAMPLES = 16 /* each has its own images */
 };
@@ -20,13 +18,6 @@ typedef struct layer_traits {
     uint64_t shadow_digest;
 } layer_traits;
 
-static uint64_t digest_floats(uint64_t digest, const float *values, int count)
-{
-    for (int index = 0; index < count; index++)
-        digest = digest_add(digest, plait_float_bits(values[index]));
-    return digest;
-}
-
 /* By the materials, whether or not a part uses them: a stage is only an offer. */
 static layer_traits find_traits(const plait_job *job)
 {
@@ -38,11 +29,7 @@ static layer_traits find_traits(const plait_job *job)
             traits.lit |= !asset->model.materials.items[index].unlit;
             traits.blends |= asset->model.materials.items[index].alpha_mode == MESH_BLENDED;
         }
-        uint64_t digest = digest_add(traits.shadow_digest, (uintptr_t)asset);
-        for (int row = 0; row < 3; row++)
-            digest = digest_floats(digest, element->to_world[row], 4);
-        digest = digest_floats(digest_floats(digest, element->crop.min, 3), element->crop.max, 3);
-        traits.shadow_digest = digest_add(digest, asset->playing.count ? (uint64_t)(int64_t)(job->time * 1e6) : 0);
+        traits.shadow_digest = mesh_element_digest(traits.shadow_digest, element, job->time);
     }
     return traits;
 }
@@ -130,18 +117,7 @@ bool mesh_run_stage(const plait_job *job, int index, plait_rect rows, plait_erro
 /* Visibility notes each cluster's draw as it goes, but here another device has done some of that. */
 static bool number_clusters(mesh_workspace *work, const plait_device *device, plait_error *error)
 {
-    const mesh_draws *draws = &work->draws;
-    if (work->is_numbered || draws->cluster_count == 0)
-        return true;
-    uint32_t *numbers = allocate_bulk(draws->cluster_count, sizeof *numbers, error);
-    for (uint32_t cluster = 0, draw = 0; numbers && cluster < draws->cluster_count; cluster++) {
-        while (draw + 1 < draws->list.count && draws->list.items[draw + 1].first_cluster <= cluster)
-            draw++;
-        numbers[cluster] = draw;
-    }
-    work->is_numbered = numbers && device->upload(device, draws->cluster_draws.memory, numbers,
-                                                  draws->cluster_count * sizeof *numbers, error);
-    free(numbers);
+    work->is_numbered = work->is_numbered || mesh_draws_number(&work->draws, device, error);
     return work->is_numbered;
 }
 

@@ -16,15 +16,8 @@ static bool rasterises(const raytrace_workspace *work, const plait_view *view)
            (double)work->triangle_count <= MOST_RASTERISED_PER_PIXEL * view->width * view->height;
 }
 
-static uint64_t digest_floats(uint64_t digest, const float *values, int count)
-{
-    for (int index = 0; index < count; index++)
-        digest = digest_add(digest, plait_float_bits(values[index]));
-    return digest;
-}
-
 /* Of all that a view's picture depends on. */
-static uint64_t digest_content(const plait_job *job, const plait_camera *camera)
+static uint64_t digest_content(const raytrace_workspace *work, const plait_job *job, const plait_camera *camera)
 {
     const plait_lights *lights = job->lights;
     uint64_t digest = digest_add(1, (uintptr_t)lights->environment);
@@ -34,24 +27,16 @@ static uint64_t digest_content(const plait_job *job, const plait_camera *camera)
     }
     digest =
         digest_floats(digest_floats(digest_floats(digest, camera->focal, 2), camera->center, 2), &camera->view.near, 1);
-    for (const plait_element *element = job->elements; element < job->elements + job->element_count; element++) {
-        const raytrace_asset *asset = element->asset;
-        const float time = asset->mesh->playing.count ? (float)fmod(job->time, 4096.0) : 0.0f;
-        digest = digest_floats(digest_add(digest, (uintptr_t)asset), &time, 1);
-        digest = digest_floats(digest_floats(digest, element->crop.min, 3), element->crop.max, 3);
-        for (int row = 0; row < 3; row++)
-            digest = digest_floats(digest, element->to_world[row], 4);
-    }
+    for (size_t index = 0; index < work->elements.count; index++)
+        digest = mesh_element_digest(digest, &work->elements.items[index], job->time);
     return digest;
 }
 
 /* The sums and the rasteriser's images have one layout. */
-static bool lay_out_images(raytrace_workspace *work, const plait_job *job, bool rasterised, raytrace_pass *pass,
+static bool lay_out_images(raytrace_workspace *work, const plait_job *job, const plait_view *view, raytrace_pass *pass,
                            mesh_pass *raster, plait_error *error)
 {
-    const mesh_draws *draws = &work->mesh->draws;
-    plait_rect rect = rect_from_edges(pass->rect.x & ~1, pass->rect.y & ~1, pass->rect.x + pass->rect.width,
-                                      pass->rect.y + pass->rect.height);
+    plait_rect rect = mesh_image_rect(view, pass->rect, 0);
     pass->left = rect.x;
     pass->top = rect.y;
     pass->pitch = (int)round_up((size_t)rect.width + 2, MESH_ROW_ALIGNMENT);
@@ -62,24 +47,21 @@ static bool lay_out_images(raytrace_workspace *work, const plait_job *job, bool 
         return false;
     pass->planes = (float *)work->images.memory + MESH_ROW_ALIGNMENT;
     float *after = pass->planes + (size_t)pass->plane_count * pass->plane;
-    *raster = (mesh_pass){.draws = pass->scene.draws,
-                          .draw_count = (int)draws->list.count,
-                          .cluster_count = draws->cluster_count,
-                          .cluster_draws = (uint32_t *)draws->cluster_draws.memory,
-                          .rect = rect,
-                          .pitch = pass->pitch,
-                          .triangles = (uint32_t *)after,
-                          .depth = after + pass->plane,
-                          .shaded = pass->rect,
-                          .color = pass->planes};
-    pass->triangles = rasterised ? raster->triangles : NULL;
+    *raster = mesh_start_pass(work->mesh, job);
+    raster->rect = rect;
+    raster->pitch = pass->pitch;
+    raster->triangles = (uint32_t *)after;
+    raster->depth = after + pass->plane;
+    raster->shaded = pass->rect;
+    raster->color = pass->planes;
+    pass->triangles = rasterises(work, view) ? raster->triangles : NULL;
     return true;
 }
 
 static bool prepare_history(raytrace_workspace *work, const plait_job *job, int view, raytrace_pass *pass,
                             mesh_pass *raster, plait_error *error)
 {
-    uint64_t content = digest_content(job, &job->cameras[view]);
+    uint64_t content = digest_content(work, job, &job->cameras[view]);
     if (!mesh_prepare_history(work->mesh, job, view, RAYTRACE_HISTORY_WORDS, content, raster, error))
         return false;
     pass->history = raster->history;
@@ -105,8 +87,8 @@ static bool draw_view(raytrace_workspace *work, const plait_job *job, int view, 
     pass.target = job->targets[view].image;
     pass.rect = mesh_widen(pass.target.rect, job->live ? MESH_HISTORY_MARGIN : 0, &camera->view);
     pass.sample_count = max_int((int)rintf((float)work->settings.samples * job->quality), 1);
-    pass.sharpness = job->live ? 0.5f : plait_max(powf((float)pass.sample_count, -0.8f), 1.0f / 16.0f);
-    if (!lay_out_images(work, job, rasterises(work, &camera->view), &pass, &raster, error) ||
+    pass.sharpness = mesh_sharpness(job->live, pass.sample_count);
+    if (!lay_out_images(work, job, &camera->view, &pass, &raster, error) ||
         (job->live && !prepare_history(work, job, view, &pass, &raster, error)) ||
         !work->backend->begin(&work->scratch, &pass, job->device, error))
         return false;

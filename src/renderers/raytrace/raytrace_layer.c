@@ -145,8 +145,7 @@ static bool list_elements(raytrace_workspace *work, const plait_job *job, plait_
     for (int index = 0; index < job->element_count; index++)
         bytes += fitted_bytes(job->elements[index].asset);
     work->instances.count = work->items.count = work->fits.count = work->lamps.count = work->powers.count = 0;
-    if (!scratch_reserve(&work->fitted, job->device, bytes + 1, error) ||
-        !array_resize(&work->cluster_draws, draws->cluster_count, error))
+    if (!scratch_reserve(&work->fitted, job->device, bytes + 1, error))
         return false;
     char *fitted = work->fitted.memory;
     const mesh_draw *draw = draws->list.items;
@@ -157,8 +156,6 @@ static bool list_elements(raytrace_workspace *work, const plait_job *job, plait_
         fitted += fitted_bytes(asset);
         for (size_t part = 0; part < asset->mesh->model.parts.count; part++, draw++) {
             int primitive = asset->mesh->model.parts.items[part].primitive;
-            for (size_t cluster = 0; cluster < asset->mesh->shapes.items[primitive].cluster_count; cluster++)
-                work->cluster_draws.items[draw->first_cluster + cluster] = (uint32_t)(draw - draws->list.items);
             if (!list_lamps(work, asset->mesh, primitive, draw, error))
                 return false;
         }
@@ -184,8 +181,7 @@ static bool build_scene(raytrace_workspace *work, const plait_job *job, plait_er
     for (size_t index = 0; index < count; index++)
         work->ordered.items[index] = work->instances.items[work->items.items[index].index];
     if (!UPLOAD(&work->device_instances, device, work->ordered, error) ||
-        !UPLOAD(&work->device_boxes, device, work->boxes, error) ||
-        !UPLOAD(&draws->cluster_draws, device, work->cluster_draws, error) ||
+        !UPLOAD(&work->device_boxes, device, work->boxes, error) || !mesh_draws_number(draws, device, error) ||
         !UPLOAD(&work->device_lamps, device, work->lamps, error) || !upload_ends(work, &work->lamp_ends, device, error))
         return false;
     scene->instances = (const ray_instance *)work->device_instances.memory;
@@ -255,9 +251,9 @@ bool raytrace_layer_prepare(raytrace_workspace *work, const plait_job *job, rayt
 
 void raytrace_workspace_free(raytrace_workspace *work, const plait_device *device)
 {
-    void *const arrays[] = {work->elements.items, work->instances.items, work->ordered.items,       work->items.items,
-                            work->boxes.items,    work->fits.items,      work->cluster_draws.items, work->lamps.items,
-                            work->powers.items,   work->ends.items};
+    void *const arrays[] = {work->elements.items, work->instances.items, work->ordered.items,
+                            work->items.items,    work->boxes.items,     work->fits.items,
+                            work->lamps.items,    work->powers.items,    work->ends.items};
     const device_scratch memories[] = {work->scratch.queues, work->images,  work->device_instances,
                                        work->device_boxes,   work->fitted,  work->device_lamps,
                                        work->lamp_ends,      work->sky_ends};

@@ -17,7 +17,6 @@ typedef struct raytrace_workspace {
     ARRAY(box_item) items;
     ARRAY(box_node) boxes;
     ARRAY(raytrace_fit) fits;
-    ARRAY(uint32_t) cluster_draws;
     ARRAY(uint32_t) lamps;
     ARRAY(float) powers;
     ARRAY(uint32_t) ends;
