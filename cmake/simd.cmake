@@ -14,6 +14,10 @@ function(plait_compile_for_each_instruction_set result)
     add_library(plait_${set} OBJECT ${ARGN})
     target_link_libraries(plait_${set} PRIVATE plait_settings)
     target_compile_definitions(plait_${set} PRIVATE SIMD_SUFFIX=${set})
+    # That build has AVX2's other instructions, so __AVX2__ does not tell it apart.
+    if(set STREQUAL scalar)
+      target_compile_definitions(plait_${set} PRIVATE SIMD_SCALAR)
+    endif()
     target_compile_options(plait_${set} PRIVATE ${options_${set}})
     # The fuzzers run only one set, and learn nothing from what its loops compare.
     if(PLAIT_SANITIZE MATCHES fuzzer AND set STREQUAL baseline)

@@ -12,8 +12,7 @@
 #endif
 
 /* The scalar build is there to measure what vectors gain. */
-#define IS_SCALAR_scalar 1
-#if SIMD_NAME(IS_SCALAR)
+#ifdef SIMD_SCALAR
 #define LANES 1
 #elif defined(__AVX512F__)
 #define LANES 16

@@ -4,9 +4,7 @@
 
 #include "base/simd.h"
 
-/* The build without vectors has AVX2's other instructions, and so defines __AVX2__ too. */
-#define PARTICLE_WITHOUT_VECTORS_scalar 1
-#if defined(__AVX2__) && !SIMD_JOIN(PARTICLE_WITHOUT_VECTORS, SIMD_SUFFIX)
+#if defined(__AVX2__) && !defined(SIMD_SCALAR)
 #define PARTICLE_AVX2
 #include <immintrin.h>
 #endif
