@@ -101,10 +101,10 @@ PLAIT_INLINE particle_image particle_project(const splat_pass *pass, const parti
         image.columns[side] = splat_tile_range(splat_snap(particle_x(eye, center.x, inverse_depth)), radius_x,
                                                eye->first_column, eye->column_count);
     }
-    splat_vector place = {center.x, center.y, center.z};
+    vector3 place = {center.x, center.y, center.z};
     image.key = splat_key(pass, place);
 
-    splat_vector position = {state.position.x, state.position.y, state.position.z};
+    vector3 position = {state.position.x, state.position.y, state.position.z};
     bool shows = (plait_min(splat_room_in(&instance->crop, position), center.z - pass->near) >= 0.0f) &
                  (index < instance->system.count) & (image.alpha > 0.0f) & ((image.columns[0] | image.columns[1]) != 0);
     uint32_t bands = splat_tile_range(splat_snap(image.y), radius_y, pass->first_band, pass->band_count);

@@ -14,7 +14,7 @@ PLAIT_INLINE float splat_harmonic(const uint32_t *words, int index)
 #endif
 }
 
-PLAIT_INLINE splat_vector splat_add_term(splat_vector color, const uint32_t *words, int term, float basis)
+PLAIT_INLINE vector3 splat_add_term(vector3 color, const uint32_t *words, int term, float basis)
 {
     color.x += basis * splat_harmonic(words, 3 * term);
     color.y += basis * splat_harmonic(words, 3 * term + 1);
@@ -23,16 +23,16 @@ PLAIT_INLINE splat_vector splat_add_term(splat_vector color, const uint32_t *wor
 }
 
 /* Red, green and blue as seen from the viewer. Give `degree` as a constant where the loop is to vectorise. */
-PLAIT_INLINE splat_vector splat_color(const splat_instance *instance, const uint32_t *words, int degree)
+PLAIT_INLINE vector3 splat_color(const splat_instance *instance, const uint32_t *words, int degree)
 {
-    splat_vector position = splat_position(words);
-    splat_vector away = {position.x - instance->viewer[0], position.y - instance->viewer[1],
-                         position.z - instance->viewer[2]};
-    float inverse_length = fast_inverse_root(plait_max(splat_dot(away, away), 1e-30f));
+    vector3 position = splat_position(words);
+    vector3 away = {position.x - instance->viewer[0], position.y - instance->viewer[1],
+                    position.z - instance->viewer[2]};
+    float inverse_length = fast_inverse_root(plait_max(vector_dot(away, away), 1e-30f));
     float x = away.x * inverse_length;
     float y = away.y * inverse_length;
     float z = away.z * inverse_length;
-    splat_vector color = {0.5f, 0.5f, 0.5f};
+    vector3 color = {0.5f, 0.5f, 0.5f};
     color = splat_add_term(color, words, 0, 0.28209479f);
     if (degree >= 1) {
         color = splat_add_term(color, words, 1, -0.48860251f * y);

@@ -20,10 +20,10 @@ PLAIT_INLINE bool splat_chunk_in_level(const splat_pass *pass, const splat_insta
         return (bounds->errors & 0xffffu) == 0;
     float center[3];
     affine_point(instance->to_camera, bounds->center, center);
-    splat_vector middle = {center[0], center[1], center[2]};
-    splat_vector corner = {bounds->half_size[0], bounds->half_size[1], bounds->half_size[2]};
+    vector3 middle = {center[0], center[1], center[2]};
+    vector3 corner = {bounds->half_size[0], bounds->half_size[1], bounds->half_size[2]};
     float distance = splat_distance(pass, middle);
-    float radius = instance->stretch * sqrtf(splat_dot(corner, corner));
+    float radius = instance->stretch * sqrtf(vector_dot(corner, corner));
     return splat_allowed_error(instance, distance + radius) > (float)(bounds->errors & 0xffffu) &&
            splat_allowed_error(instance, distance - radius) < (float)(bounds->errors >> 16) + SPLAT_FADE;
 }
@@ -57,9 +57,10 @@ PLAIT_INLINE float splat_merged_opacity(const splat_pass *pass, const splat_inst
     const splat_eye *eye = &pass->eyes[0];
     float inverse_depth = 1.0f / shape.center.z;
     float slope = plait_clamp(shape.center.x * inverse_depth, eye->slope_range[0], eye->slope_range[1]);
-    splat_vector right = splat_to_pixels(shape.right, shape.forward, slope, eye->focal * inverse_depth);
+    vector3 right = splat_to_pixels(shape.right, shape.forward, slope, eye->focal * inverse_depth);
     float area_term = splat_square_area(right, shape.down_pixels);
-    float width_term = instance->variance * (splat_dot(right, right) + splat_dot(shape.down_pixels, shape.down_pixels));
+    float width_term =
+        instance->variance * (vector_dot(right, right) + vector_dot(shape.down_pixels, shape.down_pixels));
     float point_term = instance->variance * instance->variance;
     float by_area = splat_unpack_cover(cover, 0);
     float by_width = splat_unpack_cover(cover, 1);
@@ -83,7 +84,6 @@ PLAIT_INLINE splat_shape splat_apply_detail(const splat_pass *pass, const splat_
     float presence = splat_presence(splat_allowed_error(instance, splat_distance(pass, shape.center)), errors);
     float peak = shape.peak + fast_log2(plait_max(presence * plait_max(merged * opacity, 1.0f - merged), 1e-9f));
     shape.peak = plait_clamp(peak, 0.0f, 2.0f * shape.peak); /* what is cropped stays so */
-    ;
     shape.antialiased *= 1.0f - merged;
     return shape;
 }

@@ -1,8 +1,7 @@
 /* The maths of one splat, for the CPU's lanes and the GPU's threads alike. */
 #pragma once
 
-#include "base/fast_math.h"
-#include "base/geometry.h"
+#include "base/vector.h"
 #include "renderers/splat/splat_pass.h"
 
 #define SPLAT_MAX_ALPHA 0.99f
@@ -86,60 +85,47 @@ PLAIT_INLINE bool splat_chunk_may_show(const splat_pass *pass, const splat_insta
 
 /* ---- Projection. `words` is a splat's word in the first plane of its chunk. ---- */
 
-typedef struct splat_vector {
-    float x;
-    float y;
-    float z;
-} splat_vector;
-
-PLAIT_INLINE float splat_dot(splat_vector a, splat_vector b)
-{
-    return a.x * b.x + a.y * b.y + a.z * b.z;
-}
-
 PLAIT_INLINE uint32_t splat_word(const uint32_t *words, int plane)
 {
     return words[(size_t)plane * SPLAT_CHUNK];
 }
 
-PLAIT_INLINE splat_vector splat_position(const uint32_t *words)
+PLAIT_INLINE vector3 splat_position(const uint32_t *words)
 {
-    splat_vector position = {plait_bits_float(splat_word(words, SPLAT_PLANE_X)),
-                             plait_bits_float(splat_word(words, SPLAT_PLANE_Y)),
-                             plait_bits_float(splat_word(words, SPLAT_PLANE_Z))};
+    vector3 position = {plait_bits_float(splat_word(words, SPLAT_PLANE_X)),
+                        plait_bits_float(splat_word(words, SPLAT_PLANE_Y)),
+                        plait_bits_float(splat_word(words, SPLAT_PLANE_Z))};
     return position;
 }
 
 /* What the eyes share. The splat is a unit Gaussian mapped by the matrix with rows `right`, `down` and `forward`. */
 typedef struct splat_shape {
-    splat_vector center;
-    splat_vector right;
-    splat_vector forward;
-    splat_vector down_pixels; /* the row of that map that gives the screen's y */
+    vector3 center;
+    vector3 right;
+    vector3 forward;
+    vector3 down_pixels; /* the row of that map that gives the screen's y */
     float y;
     float peak; /* 0 if it is cropped or too near */
     float antialiased;
 } splat_shape;
 
-PLAIT_INLINE splat_vector splat_turn_row(const float row[4], splat_vector x_axis, splat_vector y_axis,
-                                         splat_vector z_axis)
+PLAIT_INLINE vector3 splat_turn_row(const float row[4], vector3 x_axis, vector3 y_axis, vector3 z_axis)
 {
-    splat_vector direction = {row[0], row[1], row[2]};
-    splat_vector result = {splat_dot(direction, x_axis), splat_dot(direction, y_axis), splat_dot(direction, z_axis)};
+    vector3 direction = {row[0], row[1], row[2]};
+    vector3 result = {vector_dot(direction, x_axis), vector_dot(direction, y_axis), vector_dot(direction, z_axis)};
     return result;
 }
 
 /* One row of the perspective Jacobian, applied to the map. */
-PLAIT_INLINE splat_vector splat_to_pixels(splat_vector row, splat_vector forward, float slope, float pixels_per_metre)
+PLAIT_INLINE vector3 splat_to_pixels(vector3 row, vector3 forward, float slope, float pixels_per_metre)
 {
-    splat_vector result = {(row.x - slope * forward.x) * pixels_per_metre,
-                           (row.y - slope * forward.y) * pixels_per_metre,
-                           (row.z - slope * forward.z) * pixels_per_metre};
+    vector3 result = {(row.x - slope * forward.x) * pixels_per_metre, (row.y - slope * forward.y) * pixels_per_metre,
+                      (row.z - slope * forward.z) * pixels_per_metre};
     return result;
 }
 
 /* Negative outside the box. */
-PLAIT_INLINE float splat_room_in(const plait_box *box, splat_vector position)
+PLAIT_INLINE float splat_room_in(const plait_box *box, vector3 position)
 {
     float room = plait_min(plait_min(position.x - box->min[0], box->max[0] - position.x),
                            plait_min(position.y - box->min[1], box->max[1] - position.y));
@@ -161,12 +147,12 @@ PLAIT_INLINE splat_shape splat_to_camera(const splat_pass *pass, const splat_ins
     float scale_x = splat_unpack_scale(scale_xy);
     float scale_y = splat_unpack_scale(scale_xy >> 16);
     float scale_z = splat_unpack_scale(scale_z_peak);
-    splat_vector x_axis = {(1.0f - y * y - z * z) * scale_x, (x * y + w * z) * scale_x, (x * z - w * y) * scale_x};
-    splat_vector y_axis = {(x * y - w * z) * scale_y, (1.0f - x * x - z * z) * scale_y, (y * z + w * x) * scale_y};
-    splat_vector z_axis = {(x * z + w * y) * scale_z, (y * z - w * x) * scale_z, (1.0f - x * x - y * y) * scale_z};
+    vector3 x_axis = {(1.0f - y * y - z * z) * scale_x, (x * y + w * z) * scale_x, (x * z - w * y) * scale_x};
+    vector3 y_axis = {(x * y - w * z) * scale_y, (1.0f - x * x - z * z) * scale_y, (y * z + w * x) * scale_y};
+    vector3 z_axis = {(x * z + w * y) * scale_z, (y * z - w * x) * scale_z, (1.0f - x * x - y * y) * scale_z};
 
     const float(*matrix)[4] = instance->to_camera;
-    splat_vector position = splat_position(words);
+    vector3 position = splat_position(words);
     splat_shape shape;
     shape.center.x = affine_row(matrix[0], position.x, position.y, position.z);
     shape.center.y = affine_row(matrix[1], position.x, position.y, position.z);
@@ -211,17 +197,17 @@ PLAIT_INLINE float splat_radius(float peak, float variance)
 
 PLAIT_INLINE uint32_t splat_bands(const splat_pass *pass, const splat_instance *instance, splat_shape shape)
 {
-    float radius = splat_radius(shape.peak, splat_dot(shape.down_pixels, shape.down_pixels) + instance->variance);
+    float radius = splat_radius(shape.peak, vector_dot(shape.down_pixels, shape.down_pixels) + instance->variance);
     uint32_t bands = splat_tile_range(splat_snap(shape.y), radius, pass->first_band, pass->band_count);
     return shape.peak > 0.0f ? bands : 0;
 }
 
 /* Lagrange's identity gives the determinant without the cancellation of xx yy - xy^2. */
-PLAIT_INLINE float splat_square_area(splat_vector right, splat_vector down)
+PLAIT_INLINE float splat_square_area(vector3 right, vector3 down)
 {
-    splat_vector normal = {right.y * down.z - right.z * down.y, right.z * down.x - right.x * down.z,
-                           right.x * down.y - right.y * down.x};
-    return splat_dot(normal, normal);
+    vector3 normal = {right.y * down.z - right.z * down.y, right.z * down.x - right.x * down.z,
+                      right.x * down.y - right.y * down.x};
+    return vector_dot(normal, normal);
 }
 
 typedef struct splat_image {
@@ -233,12 +219,12 @@ PLAIT_INLINE splat_image splat_to_eye(const splat_eye *eye, const splat_instance
 {
     float inverse_depth = 1.0f / shape.center.z;
     float slope = (shape.center.x - eye->offset) * inverse_depth;
-    splat_vector down = shape.down_pixels;
-    splat_vector right =
+    vector3 down = shape.down_pixels;
+    vector3 right =
         splat_to_pixels(shape.right, shape.forward, plait_clamp(slope, eye->slope_range[0], eye->slope_range[1]),
                         eye->focal * inverse_depth);
-    float variance_x = splat_dot(right, right) + instance->variance;
-    float variance_y = splat_dot(down, down) + instance->variance;
+    float variance_x = vector_dot(right, right) + instance->variance;
+    float variance_y = vector_dot(down, down) + instance->variance;
     float bare_determinant = splat_square_area(right, down);
     float inverse_determinant =
         1.0f / (bare_determinant + instance->variance * (variance_x + variance_y - instance->variance));
@@ -248,7 +234,7 @@ PLAIT_INLINE splat_image splat_to_eye(const splat_eye *eye, const splat_instance
     splat_image image;
     image.ellipse.x = eye->focal * slope + eye->center;
     image.ellipse.y = shape.y;
-    image.ellipse.shear = -splat_dot(right, down) * inverse_variance_y;
+    image.ellipse.shear = -vector_dot(right, down) * inverse_variance_y;
     image.ellipse.across = 0.5f * LOG2_E * variance_y * inverse_determinant;
     image.ellipse.along = 0.5f * LOG2_E * inverse_variance_y;
     image.ellipse.peak = plait_max(shape.peak + shape.antialiased * dimming, 0.0f);
@@ -259,13 +245,13 @@ PLAIT_INLINE splat_image splat_to_eye(const splat_eye *eye, const splat_instance
     return image;
 }
 
-PLAIT_INLINE float splat_distance(const splat_pass *pass, splat_vector center)
+PLAIT_INLINE float splat_distance(const splat_pass *pass, vector3 center)
 {
-    splat_vector away = {center.x - pass->viewer[0], center.y - pass->viewer[1], center.z - pass->viewer[2]};
-    return sqrtf(splat_dot(away, away));
+    vector3 away = {center.x - pass->viewer[0], center.y - pass->viewer[1], center.z - pass->viewer[2]};
+    return sqrtf(vector_dot(away, away));
 }
 
-PLAIT_INLINE uint32_t splat_key(const splat_pass *pass, splat_vector center)
+PLAIT_INLINE uint32_t splat_key(const splat_pass *pass, vector3 center)
 {
     float distance = splat_distance(pass, center);
     float measure = plait_max(pass->by_distance ? distance : center.z, plait_bits_float(pass->key_base));

@@ -47,10 +47,10 @@ DEVICE_INLINE void project_splat(const splat_buffers &buffers, const splat_pass 
     if (!bands || !(images[0].columns | images[1].columns))
         return;
 
-    splat_vector color = instance->degree == 0   ? splat_color(instance, words, 0)
-                         : instance->degree == 1 ? splat_color(instance, words, 1)
-                         : instance->degree == 2 ? splat_color(instance, words, 2)
-                                                 : splat_color(instance, words, 3);
+    vector3 color = instance->degree == 0   ? splat_color(instance, words, 0)
+                    : instance->degree == 1 ? splat_color(instance, words, 1)
+                    : instance->degree == 2 ? splat_color(instance, words, 2)
+                                            : splat_color(instance, words, 3);
     uint32_t red_green = plait_to_half(color.x) | plait_to_half(color.y) << 16;
 #pragma unroll
     for (int eye = 0; eye < 2; eye++) {

@@ -66,7 +66,7 @@ PLAIT_INLINE void shade_lanes(const splat_instance *restrict instance, const uin
                               chunk_lanes *restrict lanes)
 {
     for (int lane = 0; lane < SPLAT_CHUNK; lane++) {
-        splat_vector color = splat_color(instance, words + lane, degree);
+        vector3 color = splat_color(instance, words + lane, degree);
         lanes->red_green[lane] = plait_to_half(color.x) | plait_to_half(color.y) << 16;
         lanes->blue[lane] = plait_to_half(color.z);
     }
