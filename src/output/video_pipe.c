@@ -30,11 +30,13 @@ static bool start_encoder(video_pipe *self, double fps, plait_error *error)
     /* Players want even sides and the colours of HD video. */
     const char *filter =
         "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709:flags=accurate_rnd+full_chroma_int,format=yuv420p";
+    /* Without -xerror, ffmpeg 5 ends with status 0 if the disk fills while it writes the last frames and the index. */
     // clang-format off
     const char *arguments[] = {
-        "ffmpeg", "-loglevel", "error", "-y", "-f", "pam_pipe", "-framerate", rate, "-i", "pipe:0", "-vf", filter,
-        "-c:v", "libx264", "-preset", "veryfast", "-crf", "17", "-colorspace", "bt709", "-color_primaries", "bt709",
-        "-color_trc", "iec61966-2-1", "-movflags", "+faststart", "-f", "mp4", "/dev/stdout", NULL};
+        "ffmpeg", "-loglevel", "error", "-xerror", "-y", "-f", "pam_pipe", "-framerate", rate, "-i", "pipe:0",
+        "-vf", filter, "-c:v", "libx264", "-preset", "veryfast", "-crf", "17", "-colorspace", "bt709",
+        "-color_primaries", "bt709", "-color_trc", "iec61966-2-1", "-movflags", "+faststart", "-f", "mp4",
+        "/dev/stdout", NULL};
     // clang-format on
     self->log = memfd_create("ffmpeg", MFD_CLOEXEC);
     if (self->log < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -133,6 +134,18 @@ def test_a_missing_or_failing_ffmpeg_leaves_the_old_file():
         assert Path("film.mp4").read_text() == "old"
         Path("ffmpeg").write_text("#!/bin/sh\necho no such encoder >&2; exit 1\n")
         Path("ffmpeg").chmod(0o755)
+
+
+def test_a_video_that_runs_out_of_room_leaves_the_old_file():
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+
+    need("ffmpeg")
+    Path("film.mp4").write_text("old")
+    command = [BUILD / "plait", "render", "scene.json", "--frames", "3", "--size", "32x32", "--devices", "cpu"]
+    result = subprocess.run([*command, "-o", "film.mp4"], capture_output=True, text=True, preexec_fn=limit_files)
+    assert (result.returncode, "File too large" in result.stderr) == (1, True), result.stderr
+    assert Path("film.mp4").read_text() == "old"
 
 
 def test_numbered_files_take_turns_and_loop():
