@@ -111,12 +111,31 @@ static void damage_to_piz_gives_an_error_or_a_picture(void **threads)
     free(bytes);
 }
 
+static void other_compressions_are_not_called_damage(void **threads)
+{
+    static const char attribute[] = "compression\0compression\0\1\0\0";
+    plait_error error;
+    size_t size;
+    uint8_t *bytes = file_read_all(write_layer(EXR_COMPRESSION_ZIP, false).text, SIZE_MAX / 2, &size, &error);
+    assert_ok(bytes, error);
+    uint8_t *found = memmem(bytes, size, attribute, sizeof attribute);
+    assert_non_null(found);
+    const uint8_t others[] = {EXR_COMPRESSION_PXR24, EXR_COMPRESSION_LAST_TYPE};
+    for (int index = 0; index < COUNT_OF(others); index++) {
+        found[sizeof attribute] = others[index];
+        assert_false(reads(bytes, size, *threads, &error));
+        assert_contains(error.message, "save it with ZIP");
+    }
+    free(bytes);
+}
+
 int main(void)
 {
     plait_threads *threads = thread_pool_create(2, NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(each_compression_reads_the_same, threads),
         cmocka_unit_test_prestate(damage_to_piz_gives_an_error_or_a_picture, threads),
+        cmocka_unit_test_prestate(other_compressions_are_not_called_damage, threads),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     thread_pool_destroy(threads);

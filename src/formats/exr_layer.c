@@ -34,6 +34,7 @@ typedef struct reading {
     exr_channel channels[CHANNELS];
     size_t pixel_bytes;
     bool tiled;
+    bool has_unknown_compression;
     int first_row;   /* as the file counts */
     plait_rect data; /* in the picture; it may reach outside */
     int chunk_width;
@@ -42,18 +43,26 @@ typedef struct reading {
     int chunk_count;
 } reading;
 
-static int64_t read_bytes(exr_const_context_t context, void *file, void *bytes, uint64_t count, uint64_t offset,
+static int64_t read_bytes(exr_const_context_t context, void *self, void *bytes, uint64_t count, uint64_t offset,
                           exr_stream_error_func_ptr_t report)
 {
     (void)context;
     (void)report;
-    return pread(((const input_file *)file)->descriptor, bytes, count, (off_t)offset);
+    return pread(((const reading *)self)->file.descriptor, bytes, count, (off_t)offset);
 }
 
-static int64_t file_size(exr_const_context_t context, void *file)
+static int64_t file_size(exr_const_context_t context, void *self)
 {
     (void)context;
-    return (int64_t)((const input_file *)file)->size;
+    return (int64_t)((const reading *)self)->file.size;
+}
+
+/* The library takes a compression that is newer than itself for ZIP, and says so only here. */
+static void hear_complaint(exr_const_context_t context, exr_result_t code, const char *message)
+{
+    void *self;
+    if (code == EXR_ERR_INVALID_ATTR && strstr(message, "'compression'") && !exr_get_user_data(context, &self))
+        ((reading *)self)->has_unknown_compression = true;
 }
 
 /* The library has one code both for a lack of memory and for some damage, so errno, cleared before, tells which. */
@@ -145,7 +154,8 @@ static bool find_chunks(reading *self, exr_attr_box2i_t data, exr_attr_box2i_t d
 
 static bool read_header(reading *self, plait_error *error)
 {
-    exr_context_initializer_t options = exr_quiet_options(&self->file);
+    exr_context_initializer_t options = exr_quiet_options(self);
+    options.error_handler_fn = hear_complaint;
     options.read_fn = read_bytes;
     options.size_fn = file_size;
     options.max_tile_width = options.max_tile_height = PLAIT_MAX_VIEW_SIZE;
@@ -168,8 +178,8 @@ static bool read_header(reading *self, plait_error *error)
     self->tiled = storage == EXR_STORAGE_TILED;
     if (parts != 1 || (!self->tiled && storage != EXR_STORAGE_SCANLINE))
         return fail(error, "it has several parts or deep pixels; save it as one flat part (in Blender: interleaved)");
-    if (compression > EXR_COMPRESSION_PIZ)
-        return fail(error, "its compression is lossy; save it with ZIP, PIZ, RLE or none");
+    if (compression > EXR_COMPRESSION_PIZ || self->has_unknown_compression)
+        return fail(error, "plait doesn't read its compression; save it with ZIP, PIZ, RLE or none");
     return find_channels(self, list, error) && find_chunks(self, data, display, error);
 }
 
