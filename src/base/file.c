@@ -72,7 +72,7 @@ void *file_read_all(const char *path, size_t limit_bytes, size_t *size, plait_er
     return bytes;
 }
 
-static uint64_t status_digest(const struct stat *status)
+uint64_t file_status_version(const struct stat *status)
 {
     uint64_t digest = digest_add(digest_add(0, status->st_ino), (uint64_t)status->st_size);
     return digest_add(digest_add(digest, (uint64_t)status->st_mtim.tv_sec), (uint64_t)status->st_mtim.tv_nsec);
@@ -85,11 +85,11 @@ uint64_t file_version(const char *path)
         return 0;
     DIR *folder = S_ISDIR(status.st_mode) ? opendir(path) : NULL;
     if (!folder)
-        return status_digest(&status);
+        return file_status_version(&status);
     uint64_t sum = 0;
     for (const struct dirent *entry; (entry = readdir(folder));)
         if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
-            sum += status_digest(&status);
+            sum += file_status_version(&status);
     closedir(folder);
     return sum;
 }

@@ -26,6 +26,7 @@ void *file_read_all(const char *path, size_t limit_bytes, size_t *size, plait_er
 
 /* A digest that changes when the file is written, or any file directly in the folder. 0 if there is none. */
 uint64_t file_version(const char *path);
+uint64_t file_status_version(const struct stat *status);
 
 bool path_is_folder(const char *path);
 const char *path_base_name(const char *path);

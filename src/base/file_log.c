@@ -1,5 +1,7 @@
 #include "base/file_log.h"
 
+#include "base/file.h"
+
 #include <stdlib.h>
 
 static _Thread_local file_log *in_use;
@@ -42,7 +44,18 @@ bool file_log_add(const char *path, const struct stat *status, plait_error *erro
     bool done = json_object_get(log->seen, key) || text_list_add(&log->paths, path, error);
     if (done)
         json_object_set_new_nocheck(log->seen, key, json_true());
+    if (done && log->versions &&
+        json_object_set_new_nocheck(log->versions, path, json_integer((json_int_t)file_status_version(status))) != 0)
+        done = fail(error, "out of memory");
     pthread_mutex_unlock(&log->lock);
     free(key);
     return done;
+}
+
+bool file_versions_hold(json_t *versions)
+{
+    for (void *file = json_object_iter(versions); file; file = json_object_iter_next(versions, file))
+        if ((json_int_t)file_version(json_object_iter_key(file)) != json_integer_value(json_object_iter_value(file)))
+            return false;
+    return true;
 }

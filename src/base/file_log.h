@@ -10,7 +10,8 @@
 typedef struct file_log {
     pthread_mutex_t lock;
     json_t *seen;
-    text_list paths; /* one that has changed is listed again */
+    text_list paths;  /* one that has changed is listed again */
+    json_t *versions; /* unless NULL, it gets the version of each file that is opened, by path */
 } file_log;
 
 void file_log_init(file_log *log);
@@ -22,3 +23,6 @@ file_log *file_log_in_use(void);
 
 /* Does nothing if no log is in use. */
 bool file_log_add(const char *path, const struct stat *status, plait_error *error);
+
+/* Whether each file in a log's `versions` is still as it was. */
+bool file_versions_hold(json_t *versions);

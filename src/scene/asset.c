@@ -177,11 +177,12 @@ static bool log_named_files(const loading *load, const char *folder, plait_error
     return done;
 }
 
-static void free_texts(scene_asset *asset)
+static void free_description(scene_asset *asset)
 {
     char *texts[] = {asset->path, asset->folder, asset->working_folder, asset->options, asset->key};
     for (int index = 0; index < COUNT_OF(texts); index++)
         free(texts[index]);
+    json_decref(asset->versions);
 }
 
 /* An unloaded asset's, or else a new one. A few tries each time keep the share of unused places small. */
@@ -194,7 +195,7 @@ static scene_asset *find_place(plait_scene *scene, plait_error *error)
         const json_t *known = old->key ? json_object_get(scene->asset_indices, old->key) : NULL;
         if (known && json_integer_value(known) == old->index)
             json_object_del(scene->asset_indices, old->key);
-        free_texts(old);
+        free_description(old);
         *old = (scene_asset){.index = old->index, .life = {.retired = true, .is_unloaded = true}};
         return old;
     }
@@ -215,9 +216,12 @@ static scene_asset *load_asset(plait_scene *scene, loading *load, const char *fo
     asset->folder = copy_text(folder, error);
     asset->working_folder = working_folder(error);
     asset->key = copy_text(key, error);
-    if (!asset->folder || !asset->working_folder || !asset->key ||
-        (load->renderer->plugin && !log_named_files(load, folder, error)) ||
-        !call_load(load, folder, &asset->loaded, error))
+    scene->files.versions = asset->versions = json_object();
+    bool done = asset->folder && asset->working_folder && asset->key &&
+                (!load->renderer->plugin || log_named_files(load, folder, error)) &&
+                call_load(load, folder, &asset->loaded, error);
+    scene->files.versions = NULL;
+    if (!done)
         return NULL;
     asset->scene = scene;
     asset->renderer = load->renderer;
@@ -248,7 +252,7 @@ static const scene_asset *acquire(plait_scene *scene, const plait_element_desc *
     if (key) {
         const json_t *known = json_object_get(scene->asset_indices, key);
         asset = known ? scene->assets.items[json_integer_value(known)] : NULL;
-        if (!asset || !asset_revive(asset))
+        if (!asset || !file_versions_hold(asset->versions) || !asset_revive(asset))
             asset = load_asset(scene, &load, folder, key, error);
     }
     file_log_use(before);
@@ -280,6 +284,6 @@ void asset_free(scene_asset *asset)
 {
     if (!asset->life.retired)
         asset_let_go(asset);
-    free_texts(asset);
+    free_description(asset);
     free(asset);
 }

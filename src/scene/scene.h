@@ -35,8 +35,9 @@ typedef struct scene_asset {
     bool adaptive;
     plait_asset loaded;
     plait_scene *scene;
-    uint64_t number; /* no other load in the scene has it, and none has 0 */
-    char *key;       /* in asset_indices */
+    uint64_t number;  /* no other load in the scene has it, and none has 0 */
+    char *key;        /* in asset_indices */
+    json_t *versions; /* of the files that its load opened */
     asset_life life;
 } scene_asset;
 
