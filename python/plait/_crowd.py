@@ -86,7 +86,7 @@ class Crowd:
 
     def _call(self, function: Any, *arguments: Any) -> Any:
         with self.element._handle as scene:
-            return call(function, scene, self.element.index, *arguments)
+            return call(function, scene, self.element._live_index, *arguments)
 
     def _info(self) -> Any:
         info = Info()

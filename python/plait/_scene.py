@@ -48,16 +48,22 @@ class Element:
         """In the scene; -1 once it is removed, since a later element may take its place."""
         return self._index if self._handle.removals[self._index] == self._removals else -1
 
+    @property
+    def _live_index(self) -> int:
+        if self.index < 0:
+            raise _native.ArgumentError("this element has been removed from its scene")
+        return self._index
+
     def _info(self) -> Any:
         info = _native.ElementInfo()
         with self._handle as scene:
-            call(library.plait_scene_element, scene, self.index, byref(info))
+            call(library.plait_scene_element, scene, self._live_index, byref(info))
         return info
 
     def _place(self, **change: Any) -> None:
         with self._handle as scene:
             now = {"position": self.position, "rotation": self.rotation, "scale": self.scale}
-            call(library.plait_scene_place, scene, self.index, byref(_placement(**{**now, **change})))
+            call(library.plait_scene_place, scene, self._live_index, byref(_placement(**{**now, **change})))
 
     @property
     def kind(self) -> str:
@@ -106,27 +112,27 @@ class Element:
     @visible.setter
     def visible(self, visible: bool) -> None:
         with self._handle as scene:
-            call(library.plait_scene_show, scene, self.index, c_bool(visible))
+            call(library.plait_scene_show, scene, self._live_index, c_bool(visible))
 
     @property
     def call(self) -> dict[str, Any]:
         """What its option "listen" has accepted and dropped: the members of plait_call_report."""
         report = _native.CallReport()
         with self._handle as scene:
-            call(library.plait_scene_call_report, scene, self.index, byref(report))
+            call(library.plait_scene_call_report, scene, self._live_index, byref(report))
         return describe_call(report)
 
     def remove(self) -> None:
         """Its file is unloaded unless another element has it. To keep that, hide the element instead."""
         with self._handle as scene:
-            call(library.plait_scene_remove, scene, self.index)
+            call(library.plait_scene_remove, scene, self._live_index)
             self._handle.removals[self._index] += 1
 
     def set_code(self, code: Any) -> None:
         """Numbers for its renderer, such as an avatar's expression."""
         numbers = _tensors.host_array(code, np.float32)
         with self._handle as scene:
-            call(library.plait_scene_set_code, scene, self.index, c_void_p(numbers.ctypes.data), numbers.size)
+            call(library.plait_scene_set_code, scene, self._live_index, c_void_p(numbers.ctypes.data), numbers.size)
 
 
 class Scene:
@@ -282,6 +288,6 @@ def check(subject: Element | Renderer | Callable[[View], Any], *, devices: str =
     findings: list[str] = []
     notes = _native.Notes(_native.Receive(lambda _, text: findings.append(text.decode())))
     with element._handle as scene:
-        arguments = (scene, element.index, _native.encode(devices), byref(notes))
+        arguments = (scene, element._live_index, _native.encode(devices), byref(notes))
         element._handle.call_drawing(library.plait_check_element, *arguments)
     return findings

@@ -206,8 +206,23 @@ def test_no_handle_of_a_removed_element_reaches_its_successor():
     first.remove()
     successor = scene.add(renderer="particles")
     assert successor.index == 0
-    with pytest.raises(plait.Error):
+    with pytest.raises(plait.Error, match="has been removed"):
         twin.position = (1, 2, 3)
     with pytest.raises(plait.Error):
         twin.remove()
     assert scene.elements[0].position == (0, 0, 0)
+
+
+@pytest.mark.parametrize("removes", [True, False])
+def test_a_model_is_read_again_when_a_file_that_it_names_has_changed(removes):
+    Path("wall.obj").write_text("mtllib wall.mtl\nusemtl paint\nv -1 -1 0\nv 1 -1 0\nv 0 1 0\nf 1 2 3\n")
+    scene = plait.Scene()
+    # The size changes too, since a file's time may be coarse.
+    for channel, color in enumerate(["1 0 0", "0 1.0 0", "0 0 1.00"]):
+        Path("wall.mtl").write_text(f"newmtl paint\nKd {color}\n")
+        wall = scene.add("wall.obj")
+        assert plait.render(scene, (8, 8), devices="cpu")[4, 4, :3].argmax() == channel
+        if removes:
+            wall.remove()
+        else:
+            wall.visible = False
