@@ -22,7 +22,7 @@ import numpy as np
 
 from survey import tables
 from survey.inputs import Input, Order
-from survey.measure import Bench, Result
+from survey.measure import Bench, Failure, Result
 from survey.subjects import ROOT, SUBJECTS, Subject
 
 SIZES = "tiny", "huge"
@@ -105,4 +105,7 @@ def survey(scratch: Path) -> int:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        sys.exit(survey(Path(temporary)))
+        try:
+            sys.exit(survey(Path(temporary)))
+        except Failure as failure:
+            sys.exit(f"survey: {failure}")
