@@ -10,7 +10,7 @@ from . import _native
 from ._handle import SceneHandle
 from ._native import FilePath, call, library
 from ._picture import Picture
-from ._scene import Scene
+from ._scene import Scene, handle_of
 
 Precision = Literal["auto", "full"]
 _FORMATS = {"auto": _native.BYTE, "full": _native.FLOAT}
@@ -54,7 +54,7 @@ class Engine:
     ):
         if precision not in _FORMATS:
             raise _native.ArgumentError(f'precision must be "auto" or "full", not {precision!r}')
-        self._scene = scene._handle
+        self._scene = handle_of(scene)
         with self._scene as pointer:
             texts = _native.encode(devices), _native.encode(split)
             desc = _native.EngineDesc(pointer, *texts, _FORMATS[precision], _native.LOGGED_NOTES)
@@ -130,7 +130,7 @@ def render(
 ) -> Picture:
     """Draws width x height pixels for each eye. The scene keeps the engine for the next call with the same devices."""
     settings = (devices, split, precision)
-    with scene._handle:
+    with handle_of(scene):
         if scene._last_engine[0] != settings:
             # First, so that the two never hold their memory together.
             scene._last_engine = (None, None)

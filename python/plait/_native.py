@@ -320,7 +320,10 @@ def encode(text: FilePath | None) -> bytes | None:
 
 
 def floats(values: Any, count: int, name: str) -> Any:
-    numbers = [float(value) for value in values]
+    try:
+        numbers = [float(value) for value in values]
+    except (TypeError, ValueError) as cause:
+        raise ArgumentError(f"{name} must be {count} numbers, not {values!r}") from cause
     if len(numbers) != count:
         raise ArgumentError(f"{name} must be {count} numbers, not {len(numbers)}")
     return (c_float * count)(*numbers)
@@ -341,7 +344,10 @@ def up_axis(name: str | None) -> int:
 
 def size(pair: Any) -> tuple[int, int]:
     """ctypes would wrap a larger number round silently."""
-    width, height = map(int, pair)
+    try:
+        width, height = map(int, pair)
+    except (TypeError, ValueError) as cause:
+        raise ArgumentError(f"a size is (width, height), not {pair!r}") from cause
     if not (-(2**31) < width < 2**31 and -(2**31) < height < 2**31):
         raise ArgumentError(f"a size of {width}x{height} is impossible")
     return width, height

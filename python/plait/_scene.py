@@ -21,7 +21,7 @@ _TONE_MAPS = ("neutral", "aces", "reinhard", "none")
 
 
 def _placement(position: Numbers, rotation: Numbers, scale: float | Numbers) -> Any:
-    scales = _native.floats(np.broadcast_to(scale, 3), 3, "scale")
+    scales = _native.floats(np.repeat(scale, 3) if np.size(scale) == 1 else scale, 3, "scale")
     if not all(scales):
         raise _native.ArgumentError("a scale can't be 0")
     return _native.Placement(_native.floats(position, 3, "position"), _native.floats(rotation, 4, "rotation"), scales)
@@ -42,6 +42,15 @@ class Element:
         self._handle = handle
         self._index = index
         self._removals = handle.removals[index]
+
+    def _identity(self) -> tuple[SceneHandle, int, int]:
+        return self._handle, self._index, self._removals
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Element) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
 
     @property
     def index(self) -> int:
@@ -189,6 +198,8 @@ class Scene:
         timeout: float | None = None,
     ) -> Element:
         """Adds an asset file, a Renderer, a render function, Splats or a Decoder. The keywords are the scene file's."""
+        if quality is not None and not 0.0 < quality <= 1.0:
+            raise _native.ArgumentError(f"quality must be above 0 and up to 1, not {quality!r}")
         desc = _native.ElementDesc(
             renderer=_native.encode(renderer),
             options=json.dumps(dict(options or {}), default=_plain).encode(),
@@ -280,6 +291,12 @@ class Scene:
         """Loads again each plug-in whose file has changed, and returns how many there were."""
         with self._handle as scene:
             return int(call(library.plait_scene_reload_plugins, scene))
+
+
+def handle_of(scene: Scene) -> SceneHandle:
+    if not isinstance(scene, Scene):
+        raise TypeError(f"expected a Scene, such as plait.Scene.load(path) gives, not {type(scene).__name__}")
+    return scene._handle
 
 
 def check(subject: Element | Renderer | Callable[[View], Any], *, devices: str = "auto") -> list[str]:

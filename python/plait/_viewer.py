@@ -7,7 +7,7 @@ from typing import Any
 
 from . import _native
 from ._native import call, library
-from ._scene import Scene
+from ._scene import Scene, handle_of
 
 _TURN_SECONDS = 1e-4
 """Between frames, for a thread that waits for the scene to get it."""
@@ -34,7 +34,7 @@ class Viewer:
         fps: float | None = None,
         frames: int | None = None,
     ) -> None:
-        self._scene = scene._handle
+        self._scene = handle_of(scene)
         texts = _native.encode(devices), _native.encode(split)
         engine = _native.EngineDesc(self._scene.pointer, *texts, _native.BYTE, _native.LOGGED_NOTES)
         desc = _native.ViewerDesc(pointer(engine), window=window, headset=xr, stereo=stereo)

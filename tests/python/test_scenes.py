@@ -203,8 +203,10 @@ def test_no_handle_of_a_removed_element_reaches_its_successor():
     scene = plait.Scene()
     first = scene.add(renderer="particles")
     twin = scene.elements[0]
+    assert {first} == {twin}
     first.remove()
     successor = scene.add(renderer="particles")
+    assert (successor in scene.elements, first in scene.elements) == (True, False)
     assert successor.index == 0
     with pytest.raises(plait.Error, match="has been removed"):
         twin.position = (1, 2, 3)
@@ -226,3 +228,15 @@ def test_a_model_is_read_again_when_a_file_that_it_names_has_changed(removes):
             wall.remove()
         else:
             wall.visible = False
+
+
+def test_a_newcomers_slips_are_named(scene):
+    for draw in plait.render, plait.Engine, plait.view:
+        with pytest.raises(TypeError, match=r"Scene\.load"):
+            draw("blob.ply")
+    with pytest.raises(plait.Error, match=r"\(width, height\), not 64"):
+        plait.render(scene, 64)
+    for key, value in {"scale": (1, 2), "rotation": np.eye(3), "position": 1, "quality": 2}.items():
+        with pytest.raises(plait.Error, match=f"{key} must be"):
+            scene.add("blob.ply", **{key: value})
+    assert len(scene.elements) == 1
