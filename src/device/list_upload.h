@@ -1,13 +1,8 @@
 /* Gives a device several small host arrays in one transfer. */
 #pragma once
 
-#include "base/memory.h"
 #include "device/device.h"
-
-typedef struct host_list {
-    const void *items;
-    size_t bytes;
-} host_list;
+#include "device/list_attach.h"
 
 typedef struct list_upload {
     ARRAY(char) staging;

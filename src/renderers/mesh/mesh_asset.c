@@ -1,5 +1,6 @@
 #include "renderers/mesh/mesh_asset.h"
 
+#include "device/list_attach.h"
 #include "renderers/mesh/mesh_pose.h"
 
 #include <stdlib.h>
@@ -7,7 +8,6 @@
 enum {
     BOUNDING_POSES = 32,
     ARRAY_COUNT = sizeof(mesh_arrays) / sizeof(void *),
-    ARRAY_ALIGNMENT = 256,
 };
 
 static bool measure_motion(mesh_asset *asset, size_t index, plait_error *error)
@@ -128,57 +128,39 @@ void mesh_asset_free(mesh_asset *asset)
     free(asset);
 }
 
-typedef struct host_array {
-    const void *items;
-    size_t bytes;
-} host_array;
-
-#define HOST_ARRAY(array) ((host_array){(array).items, (array).count * sizeof *(array).items})
-
-/* In the order of mesh_arrays. Returns the bytes that they take together. */
-static size_t list_arrays(const mesh_asset *asset, host_array list[ARRAY_COUNT])
+/* In the order of mesh_arrays. */
+static void list_arrays(const mesh_asset *asset, host_list list[ARRAY_COUNT])
 {
     const mesh_model *model = &asset->model;
-    const host_array arrays[ARRAY_COUNT] = {
-        HOST_ARRAY(model->positions),         HOST_ARRAY(model->vertices),
-        HOST_ARRAY(model->influences),        HOST_ARRAY(model->deltas),
-        HOST_ARRAY(asset->clusters),          HOST_ARRAY(asset->cluster_vertices),
-        HOST_ARRAY(asset->cluster_triangles), HOST_ARRAY(model->materials),
-        HOST_ARRAY(asset->textures),          {asset->texels, asset->texel_count * sizeof(uint32_t)}};
-    size_t bytes = 0;
-    for (int index = 0; index < ARRAY_COUNT; index++) {
-        list[index] = arrays[index];
-        bytes += round_up(arrays[index].bytes, ARRAY_ALIGNMENT);
-    }
-    return bytes;
+    const host_list arrays[ARRAY_COUNT] = {
+        HOST_LIST(model->positions),         HOST_LIST(model->vertices),
+        HOST_LIST(model->influences),        HOST_LIST(model->deltas),
+        HOST_LIST(asset->clusters),          HOST_LIST(asset->cluster_vertices),
+        HOST_LIST(asset->cluster_triangles), HOST_LIST(model->materials),
+        HOST_LIST(asset->textures),          {asset->texels, asset->texel_count * sizeof(uint32_t)}};
+    memcpy(list, arrays, sizeof arrays);
 }
 
 size_t mesh_asset_device_bytes(const mesh_asset *asset)
 {
-    host_array list[ARRAY_COUNT];
-    return list_arrays(asset, list);
+    host_list list[ARRAY_COUNT];
+    list_arrays(asset, list);
+    return lists_device_bytes(list, ARRAY_COUNT);
 }
 
 bool mesh_attach(const void *asset, const plait_device *device, void **attachment, plait_error *error)
 {
-    host_array list[ARRAY_COUNT];
-    size_t bytes = list_arrays(asset, list);
-    bool copies = device->kind != PLAIT_DEVICE_CPU;
+    host_list list[ARRAY_COUNT];
+    list_arrays(asset, list);
+    char *block;
     mesh_arrays *arrays = allocate(1, sizeof *arrays, error);
-    char *memory = arrays && copies ? device->allocate(device, bytes, error) : NULL;
-    bool done = arrays && (memory || !copies);
-    const void *pointers[ARRAY_COUNT];
-    size_t offset = 0;
-    for (int index = 0; done && index < ARRAY_COUNT; index++) {
-        pointers[index] = copies ? memory + offset : list[index].items;
-        done = !copies || device->upload(device, memory + offset, list[index].items, list[index].bytes, error);
-        offset += round_up(list[index].bytes, ARRAY_ALIGNMENT);
-    }
-    if (!done) {
-        device->release(device, memory);
+    if (!arrays || !lists_attach(device, list, ARRAY_COUNT, &block, error)) {
         free(arrays);
         return false;
     }
+    const void *pointers[ARRAY_COUNT];
+    for (int index = 0; index < ARRAY_COUNT; index++)
+        pointers[index] = list[index].items;
     *attachment = memcpy(arrays, pointers, sizeof pointers);
     return true;
 }

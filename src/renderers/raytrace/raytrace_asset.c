@@ -14,8 +14,6 @@ enum {
     FREE_COPIES = 1 << 18, /* triangles; beyond this many, repeats are copied only while that at most doubles them */
     MOST_ON_ONE_THREAD = 1 << 14,
     PREFETCH_DISTANCE = 16,
-    ARRAY_ALIGNMENT = 256,
-    TREE_ARRAYS = 5,
 };
 
 mesh_draw raytrace_host_draw(const mesh_asset *mesh, int primitive)
@@ -223,76 +221,4 @@ void raytrace_asset_free(raytrace_asset *asset)
     free(asset->part_trees);
     mesh_asset_free(asset->mesh);
     free(asset);
-}
-
-/* In the order of ray_instance. A GPU walks the kd-tree where there is one. */
-static void list_arrays(const raytrace_tree *tree, bool on_gpu, const void *items[TREE_ARRAYS],
-                        size_t bytes[TREE_ARRAYS])
-{
-    size_t wide = !on_gpu || tree->kd.nodes.count == 0;
-    const void *const all_items[] = {tree->kd.nodes.items, tree->kd.listed.items, tree->triangles.items,
-                                     tree->wide.nodes, tree->wide.leaves};
-    const size_t all_bytes[] = {tree->kd.nodes.count * sizeof(kd_node), tree->kd.listed.count * sizeof(uint32_t),
-                                tree->triangles.count * sizeof(ray_triangle),
-                                wide * tree->wide.node_count * sizeof(wide_node),
-                                wide * tree->wide.leaf_count * sizeof(wide_leaf)};
-    memcpy(items, all_items, sizeof all_items);
-    memcpy(bytes, all_bytes, sizeof all_bytes);
-}
-
-static size_t tree_bytes(const raytrace_asset *asset)
-{
-    size_t total = 0;
-    for (size_t index = 0; index < asset->trees.count; index++) {
-        const void *items[TREE_ARRAYS];
-        size_t bytes[TREE_ARRAYS];
-        list_arrays(&asset->trees.items[index], true, items, bytes);
-        for (int array = 0; array < TREE_ARRAYS; array++)
-            total += round_up(bytes[array], ARRAY_ALIGNMENT);
-    }
-    return total;
-}
-
-size_t raytrace_asset_device_bytes(const raytrace_asset *asset)
-{
-    return mesh_asset_device_bytes(asset->mesh) + tree_bytes(asset);
-}
-
-bool raytrace_attach(const void *given, const plait_device *device, void **attachment, plait_error *error)
-{
-    const raytrace_asset *asset = given;
-    bool copies = device->kind != PLAIT_DEVICE_CPU;
-    raytrace_attachment *self = allocate(1, sizeof *self + asset->trees.count * sizeof *self->trees, error);
-    if (!self)
-        return false;
-    bool done = mesh_attach(asset->mesh, device, &self->mesh, error) &&
-                (!copies || (self->memory = device->allocate(device, tree_bytes(asset) + 1, error)));
-    size_t offset = 0;
-    for (size_t index = 0; done && index < asset->trees.count; index++) {
-        const void *items[TREE_ARRAYS];
-        size_t bytes[TREE_ARRAYS];
-        list_arrays(&asset->trees.items[index], copies, items, bytes);
-        for (int array = 0; done && array < TREE_ARRAYS; array++) {
-            done = !copies || !bytes[array] ||
-                   device->upload(device, self->memory + offset, items[array], bytes[array], error);
-            items[array] = !bytes[array] ? NULL : copies ? self->memory + offset : items[array];
-            offset += round_up(bytes[array], ARRAY_ALIGNMENT);
-        }
-        self->trees[index] = (ray_instance){
-            .bounds = asset->trees.items[index].kd.bounds, items[0], items[1], items[2], items[3], items[4]};
-    }
-    if (done)
-        *attachment = self;
-    else
-        raytrace_detach(device, self);
-    return done;
-}
-
-void raytrace_detach(const plait_device *device, void *attachment)
-{
-    raytrace_attachment *self = attachment;
-    if (self->mesh)
-        mesh_detach(device, self->mesh);
-    device->release(device, self->memory);
-    free(self);
 }

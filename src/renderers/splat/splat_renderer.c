@@ -2,6 +2,7 @@
 #include "renderers/splat/splat_renderer.h"
 
 #include "base/memory.h"
+#include "device/list_attach.h"
 #include "renderers/splat/splat_cpu.h"
 #include "renderers/splat/splat_cuda.h"
 #include "renderers/splat/splat_extent.h"
@@ -124,25 +125,19 @@ static void detach(const plait_device *device, void *attachment)
 static bool attach(const void *asset, const plait_device *device, void **attachment, plait_error *error)
 {
     const splat_model *source = asset;
+    host_list lists[] = {{source->planes, splat_model_plane_bytes(source)},
+                         {source->details, splat_model_detail_bytes(source)},
+                         {source->chunks, source->chunk_count * sizeof *source->chunks}};
+    char *block;
     splat_model *model = allocate(1, sizeof *model, error);
-    if (!model)
+    if (!model || !lists_attach(device, lists, COUNT_OF(lists), &block, error)) {
+        free(model);
         return false;
-    *model = *source;
-    if (device->kind != PLAIT_DEVICE_CPU) {
-        size_t plane_bytes = splat_model_plane_bytes(model);
-        size_t chunk_bytes = model->chunk_count * sizeof *model->chunks;
-        size_t detail_bytes = splat_model_detail_bytes(model);
-        char *memory = device->allocate(device, plane_bytes + detail_bytes + chunk_bytes, error);
-        model->planes = (uint32_t *)memory;
-        model->details = memory && detail_bytes ? (uint32_t *)(memory + plane_bytes) : NULL;
-        model->chunks = memory ? (splat_chunk_bounds *)(memory + plane_bytes + detail_bytes) : NULL;
-        if (!memory || !device->upload(device, model->planes, source->planes, plane_bytes, error) ||
-            (detail_bytes && !device->upload(device, model->details, source->details, detail_bytes, error)) ||
-            !device->upload(device, model->chunks, source->chunks, chunk_bytes, error)) {
-            detach(device, model);
-            return false;
-        }
     }
+    *model = *source;
+    model->planes = (uint32_t *)lists[0].items;
+    model->details = source->details ? (uint32_t *)lists[1].items : NULL;
+    model->chunks = (splat_chunk_bounds *)lists[2].items;
     *attachment = model;
     return true;
 }
