@@ -1,4 +1,5 @@
 /* How far the clips take the body and its wearables: in each pose that impostors show, and in all of them. */
+#include "base/box_measures.h"
 #include "renderers/crowd/crowd_roster.h"
 #include "renderers/crowd/crowd_sprite.h"
 
@@ -53,8 +54,7 @@ static crowd_cylinder enclose(const measuring *self, float margin)
     plait_box box = box_empty();
     for (size_t index = 0; index < self->points.count; index++)
         box_include(&box, self->points.items[index].xyz);
-    crowd_cylinder around = {vector_mix(vector_load(box.min), vector_load(box.max), 0.5f), 0.0f,
-                             0.5f * (box.max[1] - box.min[1]) + margin};
+    crowd_cylinder around = {box_center(&box), 0.0f, 0.5f * (box.max[1] - box.min[1]) + margin};
     for (size_t index = 0; index < self->points.count; index++) {
         vector3 away = vector_subtract(vector_load(self->points.items[index].xyz), around.center);
         around.radius = plait_max(away.x * away.x + away.z * away.z, around.radius);

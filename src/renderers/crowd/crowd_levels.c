@@ -2,6 +2,7 @@
  * a row of weights for each, so skinning needs no gather and takes any number of influences. */
 #include "formats/parallel_try.h"
 #include "renderers/crowd/crowd_simplify.h"
+#include "renderers/mesh/mesh_meshlets.h"
 
 #include <meshoptimizer.h>
 #include <stdlib.h>
@@ -10,10 +11,7 @@
 
 typedef struct simplified {
     crowd_surface surface;
-    struct meshopt_Meshlet *meshlets;
-    size_t meshlet_count;
-    uint32_t *vertices;
-    uint8_t *corners;
+    mesh_meshlets meshlets;
 } simplified;
 
 typedef struct building {
@@ -49,16 +47,7 @@ static bool build_level(void *context, int index, plait_error *error)
         return true;
     /* Neighbours in this order share the most vertices, and each cluster skins its own. */
     meshopt_optimizeVertexCache(surface->indices, surface->indices, surface->count, mesh->positions.count);
-    size_t most = meshopt_buildMeshletsBound(surface->count, MESH_CLUSTER_VERTICES, MESH_CLUSTER_TRIANGLES);
-    result->meshlets = allocate(most, sizeof *result->meshlets, error);
-    result->vertices = allocate(most, MESH_CLUSTER_VERTICES * sizeof(uint32_t), error);
-    result->corners = allocate(most, 3 * MESH_CLUSTER_TRIANGLES, error);
-    if (!result->meshlets || !result->vertices || !result->corners)
-        return false;
-    result->meshlet_count =
-        meshopt_buildMeshletsScan(result->meshlets, result->vertices, result->corners, surface->indices, surface->count,
-                                  mesh->positions.count, MESH_CLUSTER_VERTICES, MESH_CLUSTER_TRIANGLES);
-    return true;
+    return mesh_meshlets_cut(&result->meshlets, surface->indices, surface->count, mesh->positions.count, error);
 }
 
 static bool add_weight(crowd_asset *asset, crowd_patch *patch, int vertex, uint32_t joint, float weight,
@@ -81,7 +70,7 @@ static bool add_weight(crowd_asset *asset, crowd_patch *patch, int vertex, uint3
 static bool add_patch(crowd_asset *asset, const crowd_piece *piece, const simplified *from, size_t number,
                       crowd_span *span, plait_error *error)
 {
-    const struct meshopt_Meshlet *meshlet = &from->meshlets[number];
+    const struct meshopt_Meshlet *meshlet = &from->meshlets.items[number];
     mesh_asset *pool = asset->pool;
     crowd_patch patch = {.first_value = (uint32_t)asset->values.count,
                          .first_joint = (uint32_t)asset->patch_joints.count,
@@ -96,7 +85,7 @@ static bool add_patch(crowd_asset *asset, const crowd_piece *piece, const simpli
     if (!array_extend(&asset->values, patch.first_value + 6 * (size_t)pitch, error))
         return false;
     for (int index = 0; index < patch.vertex_count; index++) {
-        uint32_t vertex = from->vertices[meshlet->vertex_offset + (uint32_t)index];
+        uint32_t vertex = from->meshlets.vertices[meshlet->vertex_offset + (uint32_t)index];
         for (int axis = 0; axis < 3; axis++) {
             float *row = asset->values.items + patch.first_value + axis * pitch;
             row[index] = piece->mesh.positions.items[vertex].xyz[axis];
@@ -111,7 +100,7 @@ static bool add_patch(crowd_asset *asset, const crowd_piece *piece, const simpli
         if (!array_push(&pool->model.vertices, piece->mesh.vertices.items[vertex], error))
             return false;
     }
-    const uint8_t *corners = from->corners + meshlet->triangle_offset;
+    const uint8_t *corners = from->meshlets.corners + meshlet->triangle_offset;
     for (int index = 0; index < patch.triangle_count; index++, corners += 3)
         if (!array_push(&pool->cluster_triangles, mesh_corner_word(corners), error))
             return false;
@@ -127,7 +116,7 @@ static bool store_levels(const building *work, plait_error *error)
     for (size_t index = 0; index < asset->spans.count; index++) {
         crowd_span *span = &asset->spans.items[index];
         span->first_patch = (uint32_t)asset->patches.count;
-        for (size_t number = 0; number < work->results[index].meshlet_count; number++)
+        for (size_t number = 0; number < work->results[index].meshlets.count; number++)
             if (!add_patch(asset, &asset->pieces.items[index / PLAIT_CROWD_LEVELS], &work->results[index], number, span,
                            error))
                 return false;
@@ -144,9 +133,7 @@ bool crowd_build_levels(crowd_asset *asset, const plait_threads *threads, plait_
                 parallel_try(threads, (int)count, build_level, &work, error) && store_levels(&work, error);
     for (size_t index = 0; work.results && index < count; index++) {
         free(work.results[index].surface.indices);
-        free(work.results[index].meshlets);
-        free(work.results[index].vertices);
-        free(work.results[index].corners);
+        mesh_meshlets_free(&work.results[index].meshlets);
     }
     free(work.results);
     free(work.palette);

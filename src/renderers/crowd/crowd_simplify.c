@@ -1,5 +1,7 @@
 #include "renderers/crowd/crowd_simplify.h"
 
+#include "base/box_measures.h"
+
 #include <meshoptimizer.h>
 #include <stdlib.h>
 
@@ -30,8 +32,7 @@ mesh_matrix *crowd_simplifying_pose(const crowd_asset *asset, plait_error *error
         mesh_matrix *matrix = &palette[index];
         *matrix = crowd_after(crowd_bone_rest(asset, joint->node), &joint->inverse_bind);
         plait_box box = affine_box(matrix->rows, &boxes[index]);
-        float extent =
-            box_is_empty(&box) ? 0.0f : vector_length(vector_subtract(vector_load(box.max), vector_load(box.min)));
+        float extent = box_is_empty(&box) ? 0.0f : box_diagonal(&box);
         for (int axis = 0; axis < 3; axis++)
             matrix->rows[axis][3] += JOINT_PUSH * extent * sinf(2.4f * (float)(joint->node * (axis + 1)));
     }

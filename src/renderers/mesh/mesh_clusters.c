@@ -1,12 +1,12 @@
 /* Triangles are sorted along a space-filling curve and cut into clusters. That takes linear time on any input, which
  * growing clusters over neighbours does not. */
+#include "base/box_measures.h"
 #include "base/parallel_range.h"
 #include "base/radix_sort.h"
 #include "base/thread_pool.h"
 #include "formats/parallel_try.h"
-#include "renderers/mesh/mesh_asset.h"
+#include "renderers/mesh/mesh_meshlets.h"
 
-#include <meshoptimizer.h>
 #include <stdlib.h>
 
 enum {
@@ -17,9 +17,7 @@ enum {
 };
 
 typedef struct clustering {
-    struct meshopt_Meshlet *meshlets;
-    uint32_t *vertices;
-    uint8_t *corners;
+    mesh_meshlets meshlets;
     sort_pair *scratch;
     size_t first_vertex;
     size_t first_triangle;
@@ -134,21 +132,17 @@ static bool cut_primitive(turn *self, plait_error *error)
     size_t count = self->primitive->triangle_count;
     if (count == 0)
         return true;
-    size_t most = meshopt_buildMeshletsBound(3 * count, MESH_CLUSTER_VERTICES, MESH_CLUSTER_TRIANGLES);
     clustering *result = self->result;
-    *result = (clustering){allocate(most, sizeof *result->meshlets, error),
-                           allocate_bulk(most, MESH_CLUSTER_VERTICES * sizeof(uint32_t), error),
-                           allocate_bulk(most, 3 * MESH_CLUSTER_TRIANGLES, error),
-                           allocate_bulk(count, sizeof(sort_pair) + 3 * sizeof(uint32_t), error)};
-    if (!result->meshlets || !result->vertices || !result->corners || !result->scratch)
+    result->scratch = allocate_bulk(count, sizeof(sort_pair) + 3 * sizeof(uint32_t), error);
+    if (!result->scratch)
         return false;
     sort_triangles(self, result->scratch);
-    self->shape->cluster_count =
-        meshopt_buildMeshletsScan(result->meshlets, result->vertices, result->corners, self->sorted_indices, 3 * count,
-                                  self->primitive->vertex_count, MESH_CLUSTER_VERTICES, MESH_CLUSTER_TRIANGLES);
+    bool done =
+        mesh_meshlets_cut(&result->meshlets, self->sorted_indices, 3 * count, self->primitive->vertex_count, error);
+    self->shape->cluster_count = result->meshlets.count;
     free(result->scratch);
     result->scratch = NULL;
-    return true;
+    return done;
 }
 
 static vector3 normal_at(float normals[3][MESH_CLUSTER_TRIANGLES], int index)
@@ -174,8 +168,8 @@ static void bound_cluster(mesh_cluster *cluster, const mesh_position *positions,
         box_include(&box, positions[vertices[index]].xyz);
     }
     box_include_box(bounds, &box);
-    cluster->center = vector_mix(vector_load(box.min), vector_load(box.max), 0.5f);
-    cluster->radius = 0.5f * vector_length(vector_subtract(vector_load(box.max), vector_load(box.min)));
+    cluster->center = box_center(&box);
+    cluster->radius = 0.5f * box_diagonal(&box);
     /* By axis, so that they are normalised in vectors. */
     float normals[3][MESH_CLUSTER_TRIANGLES];
     int count = cluster->triangle_count;
@@ -204,12 +198,13 @@ static void fill_clusters(void *context, size_t first, size_t end, int thread)
     const mesh_asset *asset = self->asset;
     plait_box bounds = self->boxes[thread];
     for (size_t number = first; number < end; number++) {
-        const struct meshopt_Meshlet *meshlet = &self->result->meshlets[number];
+        const struct meshopt_Meshlet *meshlet = &self->result->meshlets.items[number];
         mesh_cluster *cluster = &asset->clusters.items[self->shape->first_cluster + number];
         uint32_t *vertices = asset->cluster_vertices.items + cluster->first_vertex;
         uint32_t *triangles = asset->cluster_triangles.items + cluster->first_triangle;
-        memcpy(vertices, self->result->vertices + meshlet->vertex_offset, meshlet->vertex_count * sizeof *vertices);
-        const uint8_t *corners = self->result->corners + meshlet->triangle_offset;
+        memcpy(vertices, self->result->meshlets.vertices + meshlet->vertex_offset,
+               meshlet->vertex_count * sizeof *vertices);
+        const uint8_t *corners = self->result->meshlets.corners + meshlet->triangle_offset;
         for (int triangle = 0; triangle < cluster->triangle_count; triangle++, corners += 3)
             triangles[triangle] = mesh_corner_word(corners);
         bound_cluster(cluster, positions_of(self), vertices, triangles, &bounds);
@@ -222,7 +217,7 @@ static bool store_primitive(turn *self, plait_error *error)
     (void)error;
     size_t first_triangle = self->result->first_triangle;
     for (size_t number = 0; number < self->shape->cluster_count; number++) {
-        const struct meshopt_Meshlet *meshlet = &self->result->meshlets[number];
+        const struct meshopt_Meshlet *meshlet = &self->result->meshlets.items[number];
         self->asset->clusters.items[self->shape->first_cluster + number] =
             (mesh_cluster){.first_vertex = (uint32_t)(self->result->first_vertex + meshlet->vertex_offset),
                            .first_triangle = (uint32_t)first_triangle,
@@ -296,16 +291,14 @@ bool mesh_build_clusters(mesh_asset *asset, const plait_threads *threads, plait_
         clusters += shape->cluster_count;
         triangles += asset->model.primitives.items[index].triangle_count;
         for (size_t number = 0; number < shape->cluster_count; number++)
-            vertices += work.results[index].meshlets[number].vertex_count;
+            vertices += work.results[index].meshlets.items[number].vertex_count;
     }
     done = done && array_resize(&asset->clusters, clusters, error) &&
            array_extend(&asset->cluster_vertices, vertices, error) &&
            array_resize(&asset->cluster_triangles, triangles, error) && run_step(work, store_primitive, error);
     for (size_t index = 0; work.results && index < count; index++) {
         free(work.results[index].scratch);
-        free(work.results[index].meshlets);
-        free(work.results[index].vertices);
-        free(work.results[index].corners);
+        mesh_meshlets_free(&work.results[index].meshlets);
     }
     free(work.results);
     free(work.boxes);
