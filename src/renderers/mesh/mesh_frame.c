@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* The sun is a camera this many radii away, which is as good as parallel, and needs no second kind of projection. */
-#define SUN_DISTANCE 256.0f
-#define SHADOW_BORDER 4        /* texels */
 #define OCCLUSION_SHARE 0.025f /* its radius, over the view's height */
 #define OCCLUSION_LEAST_QUALITY 0.5f
 #define LIVE_SAMPLES 13
@@ -47,31 +44,6 @@ static void sample_shift(int sample, int count, float shift[2])
         shift[axis] = ((float)((sample * (axis ? stride : 1) + count / 2) % count) + 0.5f) / (float)count - 0.5f;
 }
 
-/* Fits the layer's box, whatever the views, so every device draws the same map. */
-static plait_camera sun_camera(const plait_box *bounds, vector3 to_sun, int size, float *texel)
-{
-    vector3 half = vector_scale(vector_subtract(vector_load(bounds->max), vector_load(bounds->min)), 0.5f);
-    float distance = SUN_DISTANCE * vector_length(half);
-    vector3 axes[3] = {[2] = vector_scale(to_sun, -1.0f)};
-    axes[0] = vector_normalize(
-        vector_cross(fabsf(to_sun.y) < 0.99f ? vector_make(0.0f, 1.0f, 0.0f) : vector_make(0.0f, 0.0f, 1.0f), to_sun));
-    axes[1] = vector_cross(axes[2], axes[0]);
-    plait_camera camera = {.view.near = 0.5f * distance};
-    vector_store(vector_add_scaled(vector_add(vector_load(bounds->min), half), to_sun, distance), camera.view.position);
-    for (int axis = 0; axis < 3; axis++)
-        vector_store(axes[axis], camera.to_camera[axis]);
-    /* A texel is never much finer than the depths can be told apart. */
-    *texel = 1e-6f * distance;
-    for (int axis = 0; axis < 2; axis++) {
-        float reach = fabsf(axes[axis].x) * half.x + fabsf(axes[axis].y) * half.y + fabsf(axes[axis].z) * half.z;
-        float step = plait_max(2.01f * reach / (float)(size - 2 * SHADOW_BORDER), 1e-7f * distance);
-        camera.focal[axis] = distance / step;
-        camera.center[axis] = 0.5f * (float)size;
-        *texel = plait_max(*texel, step);
-    }
-    return camera;
-}
-
 mesh_pass mesh_start_pass(const mesh_workspace *work, const plait_job *job)
 {
     const mesh_draws *draws = &work->draws;
@@ -82,62 +54,6 @@ mesh_pass mesh_start_pass(const mesh_workspace *work, const plait_job *job)
                        .blends = draws->blends,
                        .merged = draws->merged,
                        .lights = *job->lights};
-}
-
-static bool has_shadows(const mesh_draws *draws, const plait_job *job)
-{
-    return draws->settings.shadow_size > 0 && draws->lit && mesh_has_sun(job) && box_is_finite(&draws->bounds) &&
-           vector_length(vector_subtract(vector_load(draws->bounds.max), vector_load(draws->bounds.min))) > 0.0f;
-}
-
-static mesh_lens sun_lens(const mesh_draws *draws, const plait_job *job, float *texel)
-{
-    plait_camera camera =
-        sun_camera(&draws->bounds, vector_load(job->lights->sun_direction), draws->settings.shadow_size, texel);
-    return mesh_make_lens(&camera, (float[2]){0.0f, 0.0f});
-}
-
-bool mesh_draw_shadow_rows(mesh_workspace *work, const plait_job *job, plait_rect rows, float *map, int pitch,
-                           plait_error *error)
-{
-    if (!has_shadows(&work->draws, job))
-        return true;
-    float texel;
-    mesh_pass pass = mesh_start_pass(work, job);
-    pass.lens = sun_lens(&work->draws, job, &texel);
-    pass.from_sun = true;
-    pass.blends = false;
-    pass.rect = rows;
-    pass.pitch = pitch;
-    pass.depth = map;
-    return work->backend->run(work->scratch, job, &pass, MESH_STAGE_VISIBILITY, error);
-}
-
-/* Draws the map only if it isn't given, and the geometry or the sun has moved. Fills `shadow` but for its translation.
- */
-static bool find_shadow(mesh_workspace *work, const plait_job *job, mesh_shadow *shadow, vector3 *sun,
-                        plait_error *error)
-{
-    int size = work->draws.settings.shadow_size;
-    vector3 to_sun = vector_load(job->lights->sun_direction);
-    *shadow = (mesh_shadow){.size = size, .pitch = mesh_aligned_pitch(size)};
-    const mesh_lens lens = sun_lens(&work->draws, job, &shadow->texel);
-    memcpy(shadow->to_map, lens.to_screen, sizeof shadow->to_map);
-    *sun = lens.eye;
-    if (work->given.shadow) {
-        shadow->map = work->given.shadow->memory;
-        shadow->pitch = (int)(work->given.shadow->row_bytes / sizeof(float));
-        return true;
-    }
-    if (!scratch_reserve(&work->shadow_map, job->device, (size_t)shadow->pitch * (size_t)size * sizeof(float), error))
-        return false;
-    shadow->map = (float *)work->shadow_map.memory;
-    if (work->shadow_is_current && vector_length(vector_subtract(vector_load(work->shadow_sun), to_sun)) == 0.0f)
-        return true;
-    vector_store(to_sun, work->shadow_sun);
-    work->shadow_is_current = mesh_draw_shadow_rows(work, job, (plait_rect){0, 0, size, size},
-                                                    (float *)work->shadow_map.memory, shadow->pitch, error);
-    return work->shadow_is_current;
 }
 
 static void set_translation(float rows[3][4], vector3 translation)
@@ -285,7 +201,7 @@ bool mesh_frame_draw_listed(mesh_workspace *work, const plait_job *job, plait_er
     mesh_pass pass = mesh_start_pass(work, job);
     vector3 sun = {0};
     if (!mesh_upload_environment(work, job->device, &pass.lights, error) ||
-        (has_shadows(&work->draws, job) && !find_shadow(work, job, &pass.shadow, &sun, error)))
+        !mesh_find_shadow(work, job, &pass.shadow, &sun, error))
         return false;
     for (int view = 0; view < job->view_count; view++) {
         set_translation(

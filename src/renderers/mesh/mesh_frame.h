@@ -67,6 +67,10 @@ static inline float mesh_sharpness(bool temporal, int sample_count)
 }
 
 plait_rect mesh_widen(plait_rect rect, int margin, const plait_view *view);
+/* Fills `shadow` but for its translation, and where the sun's camera is, if there are shadows. Draws the map only if it
+ * isn't given, and the geometry or the sun has moved. */
+bool mesh_find_shadow(mesh_workspace *work, const plait_job *job, mesh_shadow *shadow, vector3 *sun,
+                      plait_error *error);
 /* Fills the pass's history, next_history and to_history for its `shaded` rectangle. */
 bool mesh_prepare_history(mesh_workspace *work, const plait_job *job, int view, int pixel_words, uint64_t content,
                           mesh_pass *pass, plait_error *error);

@@ -1,14 +1,10 @@
 #include "renderers/raytrace/raytrace_layer.h"
 
 #include "renderers/mesh/mesh_pose.h"
-#include "renderers/raytrace/raytrace_lights.h"
 
 #include <stdlib.h>
 
 #define BOX_MARGIN 1e-5f /* of an instance's size and distance from the origin, for the rounding of its matrix */
-
-#define UPLOAD(memory, device, array, error)                                                                           \
-    scratch_upload(memory, device, (array).items, (array).count * sizeof *(array).items, error)
 
 /* One that has been flattened or has left the range of floats is left out. */
 static bool add_instance(raytrace_workspace *work, ray_instance instance, const float to_world[3][4],
@@ -80,71 +76,13 @@ static bool place_element(raytrace_workspace *work, const plait_element *element
     return array_push(&work->fits, fit, error) && add_instance(work, deforming, identity.rows, identity.rows, error);
 }
 
-/* A lamp's power is judged before any skin or texture, which costs noise but no accuracy. */
-static bool list_lamps(raytrace_workspace *work, const mesh_asset *mesh, int primitive, const mesh_draw *placed,
-                       plait_error *error)
-{
-    const mesh_material *material = &mesh->model.materials.items[mesh->model.primitives.items[primitive].material];
-    float brightness = material->unlit ? 0.0f : vector_dot(vector_load(material->emissive), vector_fill(1.0f));
-    mesh_draw draw = raytrace_host_draw(mesh, primitive);
-    memcpy(draw.to_world, placed->to_world, sizeof draw.to_world);
-    const mesh_lens lens = {0};
-    for (uint32_t cluster = 0; brightness > 0.0f && cluster < mesh->shapes.items[primitive].cluster_count; cluster++)
-        for (int index = 0; index < draw.clusters[cluster].triangle_count; index++) {
-            uint32_t number = (cluster << MESH_TRIANGLE_BITS) + (uint32_t)index;
-            const mesh_facet facet = mesh_facet_of(&lens, &draw, number);
-            float power = brightness * vector_length(vector_cross(facet.edges[0], facet.edges[1]));
-            if (power > 0.0f && power < INFINITY &&
-                !(array_push(&work->lamps, (placed->first_cluster << MESH_TRIANGLE_BITS) + number, error) &&
-                  array_push(&work->powers, power, error)))
-                return false;
-        }
-    return true;
-}
-
-/* Shares 32 random bits out by work->powers, with at least one value for each. */
-static bool upload_ends(raytrace_workspace *work, device_scratch *memory, const plait_device *device,
-                        plait_error *error)
-{
-    size_t count = work->powers.count;
-    if (!array_resize(&work->ends, count, error))
-        return false;
-    double total = 0.0;
-    for (size_t index = 0; index < count; index++)
-        total += work->powers.items[index];
-    double sum = 0.0;
-    for (size_t index = 0; index < count; index++) {
-        sum += work->powers.items[index];
-        work->ends.items[index] = (uint32_t)(sum / total * (double)(UINT32_MAX - count)) + (uint32_t)index + 1;
-    }
-    return UPLOAD(memory, device, work->ends, error);
-}
-
-static bool weigh_sky(raytrace_workspace *work, const plait_environment *sky, const plait_device *device,
-                      plait_error *error)
-{
-    if (!sky || sky == work->sky)
-        return true;
-    if (!array_resize(&work->powers, RAYTRACE_SKY_CELLS, error))
-        return false;
-    for (int cell = 0; cell < RAYTRACE_SKY_CELLS; cell++) {
-        int x = cell % RAYTRACE_SKY_SIDE;
-        int y = cell / RAYTRACE_SKY_SIDE;
-        vector3 radiance = environment_level(sky, y * PLAIT_ENVIRONMENT_SIZE + x, 0.5f, 0.5f);
-        work->powers.items[cell] = (vector_dot(radiance, vector_fill(1.0f)) + 1e-20f) *
-                                   raytrace_sky_cell_angle(raytrace_sky_direction((float)x + 0.5f, (float)y + 0.5f));
-    }
-    work->sky = upload_ends(work, &work->sky_ends, device, error) ? sky : NULL;
-    return work->sky != NULL;
-}
-
 static bool list_elements(raytrace_workspace *work, const plait_job *job, plait_error *error)
 {
     const mesh_draws *draws = &work->mesh->draws;
     size_t bytes = 0;
     for (int index = 0; index < job->element_count; index++)
         bytes += fitted_bytes(job->elements[index].asset);
-    work->instances.count = work->items.count = work->fits.count = work->lamps.count = work->powers.count = 0;
+    work->instances.count = work->items.count = work->fits.count = 0;
     if (!scratch_reserve(&work->fitted, job->device, bytes + 1, error))
         return false;
     char *fitted = work->fitted.memory;
@@ -154,11 +92,7 @@ static bool list_elements(raytrace_workspace *work, const plait_job *job, plait_
         if (!place_element(work, &job->elements[index], &work->elements.items[index], draw, fitted, error))
             return false;
         fitted += fitted_bytes(asset);
-        for (size_t part = 0; part < asset->mesh->model.parts.count; part++, draw++) {
-            int primitive = asset->mesh->model.parts.items[part].primitive;
-            if (!list_lamps(work, asset->mesh, primitive, draw, error))
-                return false;
-        }
+        draw += asset->mesh->model.parts.count;
     }
     return true;
 }
@@ -180,9 +114,11 @@ static bool build_scene(raytrace_workspace *work, const plait_job *job, plait_er
     }
     for (size_t index = 0; index < count; index++)
         work->ordered.items[index] = work->instances.items[work->items.items[index].index];
-    if (!UPLOAD(&work->device_instances, device, work->ordered, error) ||
-        !UPLOAD(&work->device_boxes, device, work->boxes, error) || !mesh_draws_number(draws, device, error) ||
-        !UPLOAD(&work->device_lamps, device, work->lamps, error) || !upload_ends(work, &work->lamp_ends, device, error))
+    if (!scratch_upload(&work->device_instances, device, work->ordered.items,
+                        work->ordered.count * sizeof *work->ordered.items, error) ||
+        !scratch_upload(&work->device_boxes, device, work->boxes.items, work->boxes.count * sizeof *work->boxes.items,
+                        error) ||
+        !mesh_draws_number(draws, device, error) || !raytrace_weigh_lamps(work, device, error))
         return false;
     scene->instances = (const ray_instance *)work->device_instances.memory;
     scene->boxes = (const box_node *)work->device_boxes.memory;
@@ -232,7 +168,7 @@ bool raytrace_layer_prepare(raytrace_workspace *work, const plait_job *job, rayt
     bool was_current = work->is_current;
     work->is_current = mesh_draws_prepare(&work->mesh->draws, &as_mesh, work->mesh->backend, error) &&
                        ((was_current && !work->mesh->draws.changed) || build_scene(work, job, error));
-    if (!work->is_current || !weigh_sky(work, job->lights->environment, job->device, error))
+    if (!work->is_current || !raytrace_weigh_sky(work, job->lights->environment, job->device, error))
         return false;
     /* A GPU's warps keep rays that are alike in step by themselves, more cheaply than by voting. */
     bool packets = work->settings.packets == RAYTRACE_PACKETS_ALWAYS ||

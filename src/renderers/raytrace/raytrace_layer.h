@@ -37,6 +37,11 @@ typedef struct raytrace_workspace {
 
 /* Brings the workspace up to date, and fills the pass's scene, lights and settings. */
 bool raytrace_layer_prepare(raytrace_workspace *work, const plait_job *job, raytrace_pass *pass, plait_error *error);
+/* Steps of that. The first is for the elements and draws that the workspace has; the second does nothing for the sky
+ * that it had before, or for NULL. */
+bool raytrace_weigh_lamps(raytrace_workspace *work, const plait_device *device, plait_error *error);
+bool raytrace_weigh_sky(raytrace_workspace *work, const plait_environment *sky, const plait_device *device,
+                        plait_error *error);
 /* Leaves the struct itself, and the rasteriser's workspace. */
 void raytrace_workspace_free(raytrace_workspace *work, const plait_device *device);
 
