@@ -131,7 +131,7 @@ static bool draw(const plait_job *job, const drawing *self, plait_error *error)
 #endif
     splat_source source = {self,      self->pass.chunk_count, .unsorted = adds, .eyes_share = true, project_chunk,
                            blend_tile};
-    return splat_cpu_draw_source(work->cpu, job->device, &self->pass, &source, error);
+    return splat_cpu_draw_source(work->cpu, &self->pass, &source, error);
 }
 
 static bool render(const plait_job *job, plait_error *error)

@@ -46,7 +46,6 @@ struct splat_cpu {
     const splat_pass *pass;
     const splat_instance *instances;
     splat_source source;
-    plait_simd simd;
     int column_count; /* of both eyes */
     int part_bits;    /* a band is marked in 2 to the power of this many parts */
     int slab_bits;    /* and sorted in as many slabs, if at all */
@@ -85,13 +84,13 @@ static int project_splats(const void *context, size_t index, const splat_project
 {
     const splat_cpu *cpu = context;
     chunk_reference chunk = cpu->chunks.items[index];
-    return SIMD_PICK(splat_project_chunk, cpu->simd)(cpu->pass, &cpu->instances[chunk.instance], chunk.chunk,
-                                                     projection);
+    return SIMD_PICK(splat_project_chunk, cpu->device->simd)(cpu->pass, &cpu->instances[chunk.instance], chunk.chunk,
+                                                             projection);
 }
 
 static uint32_t blend_splats(const void *context, const splat_tile *tile)
 {
-    return SIMD_PICK(splat_blend_tile, ((const splat_cpu *)context)->simd)(tile);
+    return SIMD_PICK(splat_blend_tile, ((const splat_cpu *)context)->device->simd)(tile);
 }
 
 static bool reserve_slots(splat_cpu *cpu, size_t group_count, plait_error *error)
@@ -330,8 +329,7 @@ static void report_work(const splat_cpu *cpu, int eye)
     }
 }
 
-bool splat_cpu_draw_source(splat_cpu *cpu, const plait_device *device, const splat_pass *pass,
-                           const splat_source *source, plait_error *error)
+bool splat_cpu_draw_source(splat_cpu *cpu, const splat_pass *pass, const splat_source *source, plait_error *error)
 {
     cpu->pass = pass;
     cpu->source = *source;
@@ -342,29 +340,27 @@ bool splat_cpu_draw_source(splat_cpu *cpu, const plait_device *device, const spl
     cpu->bin_count = pass->band_count << cpu->slab_bits;
     if (!reserve_slots(cpu, (size_t)group_count, error))
         return false;
-    plait_parallel_for(device->threads, group_count, project_task, cpu);
+    plait_parallel_for(cpu->device->threads, group_count, project_task, cpu);
     if (!place_bands(cpu, error))
         return false;
-    plait_parallel_for(device->threads, group_count, scatter_task, cpu);
-    plait_parallel_for(device->threads, cpu->bin_count, sort_task, cpu);
+    plait_parallel_for(cpu->device->threads, group_count, scatter_task, cpu);
+    plait_parallel_for(cpu->device->threads, cpu->bin_count, sort_task, cpu);
     if (cpu->part_bits > 0)
-        plait_parallel_for(device->threads, pass->band_count << cpu->part_bits, mark_task, cpu);
-    plait_parallel_for(device->threads, pass->band_count * cpu->column_count, blend_task, cpu);
+        plait_parallel_for(cpu->device->threads, pass->band_count << cpu->part_bits, mark_task, cpu);
+    plait_parallel_for(cpu->device->threads, pass->band_count * cpu->column_count, blend_task, cpu);
     for (int eye = 0; eye < 2; eye++)
         report_work(cpu, eye);
     return true;
 }
 
-bool splat_cpu_draw(splat_cpu *cpu, const plait_device *device, const splat_pass *pass, const splat_instance *instances,
-                    plait_error *error)
+bool splat_cpu_draw(splat_cpu *cpu, const splat_pass *pass, const splat_instance *instances, plait_error *error)
 {
     cpu->pass = pass;
     cpu->instances = instances;
-    cpu->simd = device->simd;
     if (!cull_chunks(cpu, error))
         return false;
     splat_source splats = {cpu, cpu->chunks.count, .project = project_splats, .blend = blend_splats};
-    return splat_cpu_draw_source(cpu, device, pass, &splats, error);
+    return splat_cpu_draw_source(cpu, pass, &splats, error);
 }
 
 splat_cpu *splat_cpu_open(const plait_device *device, plait_error *error)

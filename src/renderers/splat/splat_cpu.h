@@ -46,7 +46,5 @@ typedef struct splat_cpu splat_cpu;
 
 splat_cpu *splat_cpu_open(const plait_device *device, plait_error *error);
 void splat_cpu_close(splat_cpu *cpu);
-bool splat_cpu_draw(splat_cpu *cpu, const plait_device *device, const splat_pass *pass, const splat_instance *instances,
-                    plait_error *error);
-bool splat_cpu_draw_source(splat_cpu *cpu, const plait_device *device, const splat_pass *pass,
-                           const splat_source *source, plait_error *error);
+bool splat_cpu_draw(splat_cpu *cpu, const splat_pass *pass, const splat_instance *instances, plait_error *error);
+bool splat_cpu_draw_source(splat_cpu *cpu, const splat_pass *pass, const splat_source *source, plait_error *error);

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "device/list_attach.h"
+#include "formats/splat_batch.h"
 #include "renderers/splat/splat_cpu.h"
 #include "renderers/splat/splat_cuda.h"
 #include "renderers/splat/splat_extent.h"
@@ -11,7 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define DEFAULT_ANTIALIAS_VARIANCE 0.3f
 /* Instances count splats in 32 bits. */
 #define MOST_SPLATS_IN_LAYER 2000000000u
 
@@ -52,7 +52,7 @@ bool splat_asset_create(const plait_load *load, const splat_cloud *cloud, plait_
     if (!load->flag(load, "antialiased", &antialiased, error))
         return false;
     if (variance == 0.0)
-        variance = cloud->antialias_variance > 0.0f ? cloud->antialias_variance : DEFAULT_ANTIALIAS_VARIANCE;
+        variance = cloud->antialias_variance > 0.0f ? cloud->antialias_variance : SPLAT_USUAL_VARIANCE;
 
     splat_model *model = splat_model_build(cloud, load->adaptive, load->threads, error);
     if (!model)
@@ -156,7 +156,7 @@ static bool draw(workspace *work, const plait_job *job, const splat_pass *pass, 
         return splat_cuda_draw(work->cuda, job->device, pass, work->instances.items,
                                work->instances.count * sizeof(splat_instance), job->overflow, error);
 #endif
-    return splat_cpu_draw(work->cpu, job->device, pass, work->instances.items, error);
+    return splat_cpu_draw(work->cpu, pass, work->instances.items, error);
 }
 
 static bool render(const plait_job *job, plait_error *error)
