@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/geometry.h"
+#include "renderers/flags.h"
 #include "scene/scene.h"
 
 #define STILL_MS 200.0
@@ -41,7 +42,7 @@ static noise_kind find_noise(const plait_viewer *self)
         if (self->solo >= 0 ? (int)index != self->solo : !element->visible)
             continue;
         noisy |= (renderer->callbacks.flags & PLAIT_KEEPS_HISTORY) != 0;
-        converges |= strcmp(renderer->callbacks.name, "raytrace") == 0;
+        converges |= (renderer->callbacks.flags & RENDERER_CONVERGES) != 0;
         may_move |= !element->asset->path || renderer->plugin || element->state_bytes > 0 || element->pattern;
     }
     if (!noisy || (may_move && !self->paused))

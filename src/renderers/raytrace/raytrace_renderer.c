@@ -1,6 +1,7 @@
 /* The ray tracer's callbacks. It leaves poses, bounds and the visibility buffer to the rasteriser's. */
 #include "renderers/raytrace/raytrace_renderer.h"
 
+#include "renderers/flags.h"
 #include "renderers/mesh/mesh_renderer.h"
 #include "renderers/raytrace/raytrace_layer.h"
 
@@ -118,7 +119,7 @@ static bool grow(const plait_device *device, void *workspace, uint64_t overflow,
 const plait_renderer raytrace_renderer = {
     PLAIT_RENDERER_HEADER,
     .name = "raytrace",
-    .flags = PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA | PLAIT_MERGES | PLAIT_KEEPS_HISTORY,
+    .flags = PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA | PLAIT_MERGES | PLAIT_KEEPS_HISTORY | RENDERER_CONVERGES,
     .options = raytrace_options,
     .accepts = mesh_file_accepts, /* the rasteriser comes first, so only a name chooses this */
     .load = load_file,
