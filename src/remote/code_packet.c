@@ -1,7 +1,7 @@
 #include "remote/code_packet.h"
 
+#include "base/file.h"
 #include "base/geometry.h"
-#include "formats/byte_source.h"
 
 #include <sodium.h>
 #include <stdlib.h>
@@ -123,7 +123,8 @@ static void make_nonce(const uint8_t *header, uint8_t nonce[crypto_aead_xchacha2
 size_t packet_seal(const code_packet *packet, const packet_key *key, uint8_t bytes[PACKET_MOST_BYTES])
 {
     bit_cursor cursor = {memset(bytes, 0, PACKET_MOST_BYTES)};
-    put_bits(&cursor, little_endian(magic, MAGIC_BYTES), 32);
+    for (int index = 0; index < MAGIC_BYTES; index++)
+        put_bits(&cursor, magic[index], 8);
     put_bits(&cursor, packet->kind, 8);
     put_bits(&cursor, packet->session, 64);
     put_bits(&cursor, packet->ticket, 64);

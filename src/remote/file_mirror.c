@@ -20,10 +20,10 @@ static bool stamp_file(const char *path, file_stamp *stamp, plait_error *error)
         return false;
     stamp->size = file.size;
     stamp->checksum = 0;
-    char *part = allocate_bulk(file.size < PART_BYTES ? file.size : PART_BYTES, 1, error);
+    char *part = allocate_bulk(min_size(file.size, PART_BYTES), 1, error);
     bool done = part != NULL;
     for (size_t offset = 0; done && offset < file.size; offset += PART_BYTES) {
-        size_t bytes = file.size - offset < PART_BYTES ? file.size - offset : PART_BYTES;
+        size_t bytes = min_size(file.size - offset, PART_BYTES);
         done = file_read(&file, offset, part, bytes, error);
         stamp->checksum = done ? libdeflate_crc32(stamp->checksum, part, bytes) : 0;
     }
@@ -57,7 +57,7 @@ bool file_part_write(message *part, const char *path, size_t *offset, bool *is_l
     if (!file_open(path, &file, error))
         return fail_in(error, "%s", path);
     size_t rest = file.size > *offset ? file.size - *offset : 0;
-    size_t bytes = rest < PART_BYTES ? rest : PART_BYTES;
+    size_t bytes = min_size(rest, PART_BYTES);
     message_pass_text(part, &path);
     PASS(part, *offset);
     PASS(part, bytes);
