@@ -102,7 +102,8 @@ static bool update(const plait_element *element, double time, plait_error *error
     return true;
 }
 
-static void bounds(const plait_element *element, plait_box *box)
+/* Around every avatar, before the crop. */
+static plait_box whole_box(const plait_element *element)
 {
     const crowd_asset *asset = element->asset;
     const crowd_cylinder *reach = &asset->reach;
@@ -117,7 +118,12 @@ static void bounds(const plait_element *element, plait_box *box)
         places.min[axis] = places.min[axis] * crowd_metre(element) + middle - half;
         places.max[axis] = places.max[axis] * crowd_metre(element) + middle + half;
     }
-    *box = box_intersect(places, &element->crop);
+    return places;
+}
+
+static void bounds(const plait_element *element, plait_box *box)
+{
+    *box = box_intersect(whole_box(element), &element->crop);
 }
 
 static crowd_layer *find_layer(crowd_device *own, uint64_t layer, plait_error *error)
@@ -138,7 +144,10 @@ static bool upload_wardrobe(crowd_frame *frame, mesh_draws *draws, plait_error *
     const crowd_asset *asset = own->asset;
     const plait_job *job = frame->job;
     size_t count = asset->parts.count;
-    unsigned flags = MESH_HAS_COLORS | (affine_determinant(job->elements->to_world) < 0.0f ? MESH_MIRRORED : 0);
+    mesh_draw common = {.flags =
+                            MESH_HAS_COLORS | (affine_determinant(job->elements->to_world) < 0.0f ? MESH_MIRRORED : 0)};
+    const plait_box reach = whole_box(job->elements);
+    mesh_draw_crop(&common, job->elements, &reach);
     if (!array_resize(&own->finishes, 2 * count, error))
         return false;
     draws->merged = true;
@@ -146,8 +155,8 @@ static bool upload_wardrobe(crowd_frame *frame, mesh_draws *draws, plait_error *
     draws->settings = (mesh_settings){.samples = asset->settings.samples, .all_moves = true};
     for (size_t index = 0; index < 2 * count; index++) {
         mesh_draw *finish = &own->finishes.items[index];
-        *finish = (mesh_draw){.flags = flags};
-        mesh_draw_finish(finish, job->elements, &asset->pool->model, own->pool,
+        *finish = common;
+        mesh_draw_finish(finish, &asset->pool->model, own->pool,
                          asset->parts.items[index < count ? index : index - count].material + (index >= count));
         draws->blends |= finish->flags & MESH_IS_BLENDED;
     }

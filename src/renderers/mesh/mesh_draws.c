@@ -1,5 +1,6 @@
 #include "renderers/mesh/mesh_draws.h"
 
+#include "base/box_measures.h"
 #include "base/digest.h"
 #include "renderers/mesh/mesh_pose.h"
 
@@ -64,19 +65,25 @@ void mesh_draw_derive(mesh_draw *draw)
     draw->flags |= determinant < 0.0f ? MESH_MIRRORED : 0;
 }
 
-static void crop_draw(mesh_draw *draw, const plait_element *element)
+void mesh_draw_crop(mesh_draw *draw, const plait_element *element, const plait_box *reach)
 {
+    bool has_side = false;
+    for (int axis = 0; axis < 3; axis++)
+        has_side |= isfinite(element->crop.min[axis]) || isfinite(element->crop.max[axis]);
+    if (!has_side)
+        return;
+    /* Points are measured from the crop's middle, so a distant side would round the opposite one away. */
+    const plait_box crop = box_intersect(box_grow(*reach, box_diagonal(reach)), &element->crop);
     draw->flags |= MESH_CROPPED;
     for (int axis = 0; axis < 3; axis++) {
-        float half = plait_max(0.5f * (element->crop.max[axis] - element->crop.min[axis]), 1e-20f);
+        float half = plait_max(0.5f * (crop.max[axis] - crop.min[axis]), 1e-20f);
         for (int column = 0; column < 4; column++)
             draw->to_crop[axis][column] =
-                (element->to_object[axis][column] - (column == 3 ? element->crop.min[axis] + half : 0.0f)) / half;
+                (element->to_object[axis][column] - (column == 3 ? crop.min[axis] + half : 0.0f)) / half;
     }
 }
 
-void mesh_draw_finish(mesh_draw *draw, const plait_element *element, const mesh_model *model, const mesh_arrays *arrays,
-                      int material)
+void mesh_draw_finish(mesh_draw *draw, const mesh_model *model, const mesh_arrays *arrays, int material)
 {
     const mesh_material *own = &model->materials.items[material];
     draw->material = arrays->materials + material;
@@ -86,8 +93,6 @@ void mesh_draw_finish(mesh_draw *draw, const plait_element *element, const mesh_
                    (own->alpha_mode == MESH_BLENDED ? MESH_IS_BLENDED : 0);
     for (int kind = 0; kind < MESH_MAP_COUNT; kind++)
         draw->flags |= (unsigned)(own->maps[kind].image != MESH_NONE) << (MESH_FIRST_MAP_BIT + kind);
-    if (box_is_finite(&element->crop))
-        crop_draw(draw, element);
 }
 
 static mesh_draw make_draw(const plait_element *element, const mesh_part *part, mesh_pose pose)
@@ -101,7 +106,7 @@ static mesh_draw make_draw(const plait_element *element, const mesh_part *part, 
                       .cluster_vertices = arrays->cluster_vertices,
                       .cluster_triangles = arrays->cluster_triangles,
                       .flags = primitive->attributes};
-    mesh_draw_finish(&draw, element, &asset->model, arrays, primitive->material);
+    mesh_draw_finish(&draw, &asset->model, arrays, primitive->material);
     if (part->first_joint == MESH_NONE)
         affine_multiply(element->to_world, pose.nodes[part->node].rows, draw.to_world);
     else
@@ -150,10 +155,13 @@ static bool add_element(mesh_draws *self, const plait_element *element, const mo
     const mesh_asset *asset = element->asset;
     const mesh_model *model = &asset->model;
     mesh_pose pose = mesh_pose_in(model, mesh_element_pose(element));
+    plait_box reach = asset->bounds;
+    box_include_box(&reach, pose.bounds);
     if (!array_reserve(&self->list, self->list.count + model->parts.count, error))
         return false;
     for (const mesh_part *part = model->parts.items; part < model->parts.items + model->parts.count; part++) {
         mesh_draw draw = make_draw(element, part, pose);
+        mesh_draw_crop(&draw, element, &reach);
         if (mesh_part_deforms(model, part))
             deform_draw(self, element, part, total, used, &draw);
         size_t cluster_count = asset->shapes.items[part->primitive].cluster_count;
@@ -172,9 +180,7 @@ static bool add_element(mesh_draws *self, const plait_element *element, const mo
                moving_bytes(model));
     used->pose_bytes += moving_bytes(model);
 
-    plait_box box = asset->bounds;
-    box_include_box(&box, pose.bounds);
-    box = box_intersect(box, &element->crop);
+    plait_box box = box_intersect(reach, &element->crop);
     box = affine_box(element->to_world, &box);
     box_include_box(&self->bounds, &box);
     mesh_settings_include(&self->settings, &asset->settings);

@@ -33,9 +33,10 @@ void mesh_draws_free(mesh_draws *draws, const plait_device *device);
 bool mesh_part_deforms(const mesh_model *model, const mesh_part *part);
 /* Fills in what follows from to_world. */
 void mesh_draw_derive(mesh_draw *draw);
-/* Sets the material, which is one of the model's, and the element's crop. */
-void mesh_draw_finish(mesh_draw *draw, const plait_element *element, const mesh_model *model, const mesh_arrays *arrays,
-                      int material);
+/* Sets the material, which is one of the model's. */
+void mesh_draw_finish(mesh_draw *draw, const mesh_model *model, const mesh_arrays *arrays, int material);
+/* Sets the element's crop, if it has one. `reach` is around all of the element, in the file's axes. */
+void mesh_draw_crop(mesh_draw *draw, const plait_element *element, const plait_box *reach);
 
 /* Adds all that an element's geometry depends on. */
 uint64_t mesh_element_digest(uint64_t digest, const plait_element *element, double time);
