@@ -1,7 +1,9 @@
 /* What the built-in renderers keep on a device is right, and goes with the asset. */
 #include "support/ray_scenes.h"
 
+#include "base/thread_pool.h"
 #include "device/list_attach.h"
+#include "renderers/mesh/mesh_frame.h"
 
 /* A GPU as far as `attach` can tell, in host memory. */
 typedef struct stand_in {
@@ -136,12 +138,63 @@ static void an_asset_leaves_no_trace_in_its_successor(void **state)
     }
 }
 
+/* What is allocated after a failure may lie where the lost memory did, so that no pointer in a draw changes. */
+static void *allocate_in_one_place(const plait_device *public, size_t bytes, plait_error *error)
+{
+    static _Alignas(256) char place[4096];
+    assert_in_range(bytes, 1, sizeof place);
+    return may_go_on(public, error) ? memset(place, 0xff, sizeof place) : NULL;
+}
+
+static void keep_block(const plait_device *public, void *memory)
+{
+    (void)public, (void)memory;
+}
+
+static void vertices_are_deformed_again_after_memory_ran_out(void **state)
+{
+    (void)state;
+    plait_error error;
+    const test_path path =
+        soup_file("morphed.glb",
+                  "'nodes':[{'mesh':0}],'meshes':[{'weights':[0.5],'primitives':[{'attributes':{'POSITION':0},"
+                  "'targets':[{'POSITION':0}]}]}]",
+                  square_soup(), NULL);
+    plait_scene *scene = mesh_scene(path, "{}");
+    stand_in cpu = failing_after(-1);
+    cpu.public.kind = PLAIT_DEVICE_CPU;
+    cpu.public.threads = &one_thread;
+    plait_element twins[2] = {scene->elements.items->public};
+    assert_ok(mesh_attach(twins->asset, &cpu.public, &twins->attachment, &error), error);
+    twins[1] = twins[0];
+    plait_job job = {.device = &cpu.public, .elements = twins, .element_count = 1};
+    mesh_draws draws = {0};
+    /* The lists get blocks of their own. */
+    assert_ok(scratch_reserve(&draws.device_list, &cpu.public, 4096, &error) &&
+                  scratch_reserve(&draws.cluster_draws, &cpu.public, 4096, &error),
+              error);
+    cpu.public.allocate = allocate_in_one_place;
+    cpu.public.release = keep_block;
+    for (int turn = 0; turn < 3; turn++) {
+        job.element_count = turn == 1 ? 2 : 1;
+        cpu.calls_left = turn == 1 ? 0 : -1;
+        assert_int_equal(mesh_draws_prepare(&draws, &job, &mesh_cpu_backend, &error), turn != 1);
+        assert_true(turn == 1 || fabsf(draws.list.items->positions->xyz[0]) == 1.5f);
+    }
+    draws.motion.memory = NULL;
+    cpu.public.release = release_block;
+    mesh_draws_free(&draws, &cpu.public);
+    mesh_detach(&cpu.public, twins->attachment);
+    plait_scene_destroy(scene);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lists_are_copied_to_aligned_places),
         cmocka_unit_test(nothing_stays_on_a_gpu_whichever_call_fails),
         DEVICE_TESTS(an_asset_leaves_no_trace_in_its_successor),
+        cmocka_unit_test(vertices_are_deformed_again_after_memory_ran_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -206,7 +206,7 @@ bool mesh_draws_number(mesh_draws *self, const plait_device *device, plait_error
                           error);
 }
 
-bool mesh_draws_prepare(mesh_draws *self, const plait_job *job, const mesh_backend *backend, plait_error *error)
+static bool list_and_deform(mesh_draws *self, const plait_job *job, const mesh_backend *backend, plait_error *error)
 {
     const plait_device *device = job->device;
     motion_layout total = measure_motion(job);
@@ -235,6 +235,15 @@ bool mesh_draws_prepare(mesh_draws *self, const plait_job *job, const mesh_backe
            (device->upload(device, self->motion.memory, self->staging.items, self->staging.count, error) &&
             backend->deform(device, (const mesh_deformation *)self->motion.memory, (int)total.part_count,
                             total.most_vertices, error));
+}
+
+bool mesh_draws_prepare(mesh_draws *self, const plait_job *job, const mesh_backend *backend, plait_error *error)
+{
+    if (list_and_deform(self, job, backend, error))
+        return true;
+    /* What the job before left on the device may be gone. */
+    self->before.count = 0;
+    return false;
 }
 
 void mesh_draws_free(mesh_draws *self, const plait_device *device)
