@@ -34,7 +34,7 @@ static bool skin_points(measuring *self, const crowd_play *play, plait_error *er
     self->points.count = 0;
     for (int part = 0; part < rig->part_count; part++) {
         const crowd_span *span = coarse_span(rig, part);
-        if (!array_reserve(&self->points, self->points.count + span->vertex_count, error))
+        if (!array_reserve(&self->points, self->points.count + span->vertex_count + 1, error))
             return false;
         for (uint32_t number = 0; number < span->patch_count; number++) {
             const crowd_patch *patch = &rig->patches[span->first_patch + number];
