@@ -155,6 +155,8 @@ static bool draw(workspace *work, const plait_job *job, const splat_pass *pass, 
     if (work->cuda)
         return splat_cuda_draw(work->cuda, job->device, pass, work->instances.items,
                                work->instances.count * sizeof(splat_instance), job->overflow, error);
+#else
+    (void)job;
 #endif
     return splat_cpu_draw(work->cpu, pass, work->instances.items, error);
 }
