@@ -105,6 +105,15 @@ bool mesh_image_decode(const uint8_t *bytes, size_t size, image_excess *excess, 
     return done;
 }
 
+bool mesh_image_read(const char *path, image_excess *excess, mesh_image *image, plait_error *error)
+{
+    size_t size;
+    uint8_t *bytes = file_read_all(path, SIZE_MAX / 2, &size, error);
+    bool done = bytes && mesh_image_decode(bytes, size, excess, image, error);
+    free(bytes);
+    return done || fail_in(error, "%s", path);
+}
+
 /* The one nearest to the middle of texel (x, y) of an image of another size. */
 static uint32_t texel_under(const mesh_image *image, const mesh_image *other, int x, int y)
 {
