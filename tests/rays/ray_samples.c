@@ -21,7 +21,7 @@ ray_triangle *ray_stage_triangles(const ray_stage *stage, size_t *count)
     const raytrace_workspace *work = stage->workspace;
     ray_triangle *triangles = allocate_surely(work->triangle_count, sizeof *triangles);
     *count = 0;
-    for (uint32_t cluster = 0; cluster < work->cluster_draws.count; cluster++) {
+    for (uint32_t cluster = 0; cluster < work->mesh->draws.cluster_count; cluster++) {
         const mesh_draw *draw = ray_draw_of(&stage->scene, cluster << MESH_TRIANGLE_BITS);
         for (int index = 0; index < draw->clusters[cluster - draw->first_cluster].triangle_count; index++) {
             uint32_t number = (cluster << MESH_TRIANGLE_BITS) + (uint32_t)index;
