@@ -179,8 +179,6 @@ static bool write_rows(encoding *work, const plait_threads *threads, FILE *strea
 
 bool png_write(const plait_frame *frame, FILE *stream, plait_error *error)
 {
-    if (frame->width < 1 || frame->height < 1)
-        return fail_argument(error, "the frame is empty");
     encoding work = {frame, 1 + 4 * (size_t)frame->width};
     work.band_rows = min_int(max_int((int)(BAND_BYTES / work.row_bytes), LEAST_BAND_ROWS), frame->height);
     size_t filtered_bytes = (size_t)work.band_rows * work.row_bytes;

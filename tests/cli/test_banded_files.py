@@ -1,4 +1,4 @@
-"""PNG files of many bands, read back by Pillow."""
+"""Files that are written in bands on all cores, read back by other readers."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from support.exr import read_exr
 from support.program import run
 
 
@@ -23,3 +24,15 @@ def test_bands_join_up_and_cores_change_no_byte(width, height):
     Image.open("all.png").verify()
     assert np.array_equal(Image.open("all.png"), straight)
     assert Path("one.png").read_bytes() == Path("all.png").read_bytes()
+
+
+def test_an_exr_of_several_batches_has_each_row_in_its_place():
+    layer = np.random.default_rng(2).uniform(0.1, 1, (530, 1001, 5)).astype("f4")
+    layer[..., 3] = 1
+    layer[::3, 400:] = 0
+    np.save("layer.npy", layer)
+    run("composite", "layer.npy", "-o", "out.exr")
+    channels = read_exr("out.exr")
+    linear = np.where(layer[..., :3] > 0, ((layer[..., :3] + 0.055) / 1.055) ** 2.4, 0)
+    assert np.allclose(np.dstack([channels[name] for name in "RGB"]), linear, atol=1e-5)
+    assert np.array_equal(channels["A"], layer[..., 3])
