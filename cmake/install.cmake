@@ -17,7 +17,10 @@ endif()
 # Every path is relative, so the prefix can be chosen at installation, and moved.
 file(RELATIVE_PATH bin_to_lib /${CMAKE_INSTALL_BINDIR} /${CMAKE_INSTALL_LIBDIR})
 file(RELATIVE_PATH pkgconfig_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
-set_target_properties(plait_program PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+set_target_properties(plait_program PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/${bin_to_lib}")
+# CMake would otherwise pad the build's search paths with empty entries, and those mean the working folder.
+set_target_properties(plait_program plait plait_child ${viewer_modules} ${cluster_module} PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS plait_program)
 install(TARGETS plait plait_renderer EXPORT plait LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(TARGETS plait_child ${viewer_modules} ${cluster_module} DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -97,3 +97,9 @@ def test_the_demo_needs_no_files():
     picture = np.asarray(Image.open("plait-demo.png"))
     assert picture.shape == (48, 128, 4)
     assert picture[..., :3].std() > 10
+
+
+def test_no_library_is_taken_from_the_working_folder():
+    for name in "libjansson.so.4", "libm.so.6":
+        Path(name).write_text("not a library")
+    assert render(write_scene("scene.json", {"renderer": "particles", "process": True})).any()
