@@ -139,6 +139,8 @@ const scene_renderer *registry_find(plait_scene *scene, const plait_element_desc
         return plugin_find(scene, desc, error);
     else if (name)
         report_unknown(scene, name, error);
+    else if (path && path_ends_with(path, ".json"))
+        error_set(error, false, "%s: a scene file can't be an element; load it, or give it as another input", path);
     else if (path)
         error_set(error, false, "%s: no renderer opens this kind of file; docs/formats.md lists those that open", path);
     else

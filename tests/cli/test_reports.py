@@ -65,3 +65,8 @@ def test_help():
     assert "--stereo" in run("render", "--help").stdout
     assert "plait render" in run(status=2).stderr
     assert run("--version").stdout.startswith("plait 0.")
+
+
+def test_a_scene_file_is_refused_as_an_element():
+    outer = write_scene("outer.json", {"file": write_scene("inner.json")})
+    assert "inner.json: a scene file can't be an element" in run("info", outer, status=1).stderr
