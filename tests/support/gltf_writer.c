@@ -23,6 +23,7 @@ test_path scratch_glb(const char *name, const char *members, const void *bytes, 
 test_path scratch_model(const char *name, const char *members, const test_accessor *accessors)
 {
     ARRAY(float) values = {0};
+    assert_true(grow_items(&values.items, &values.capacity, 1, sizeof(float), NULL));
     char list[4096] = "";
     for (const test_accessor *next = accessors; next->type; next++) {
         size_t width = next->type[0] == 'S' ? 1 : next->type[0] == 'M' ? 16 : (size_t)(next->type[3] - '0');
