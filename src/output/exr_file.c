@@ -6,6 +6,7 @@
 #include "base/thread_pool.h"
 #include "engine/frame_download.h"
 #include "formats/exr_options.h"
+#include "output/linear_planes.h"
 
 #include <plait/pixel.h>
 
@@ -22,6 +23,7 @@ typedef struct exr_row {
 
 typedef struct batch {
     const plait_frame *frame;
+    plait_simd simd;
     exr_context_t context;
     size_t value_bytes; /* 2 or 4 */
     int first_row;
@@ -30,12 +32,6 @@ typedef struct batch {
     float *pixels; /* these two are for each thread */
     exr_encode_pipeline_t *encoders;
 } batch;
-
-/* The inverse of what PLAIT_LINEAR_LIGHT does. */
-static float to_linear(float value, float alpha)
-{
-    return alpha > 0.0f ? plait_srgb_decode(value / alpha) * alpha : plait_srgb_decode(value);
-}
 
 typedef struct exr_stream {
     FILE *file;
@@ -55,11 +51,7 @@ static int64_t write_bytes(exr_const_context_t context, void *stream, const void
     return (int64_t)fwrite(bytes, 1, count, self->file);
 }
 
-/* The format wants its channels in the order of their names. */
-static const struct {
-    const char *name;
-    int place; /* in a plait_pixel */
-} exr_channels[] = {{"A", 3}, {"B", 2}, {"G", 1}, {"R", 0}, {"Z", 4}};
+static const char *const exr_channels[] = {"A", "B", "G", "R", "Z"};
 
 static char *plane_of(const batch *work, int row, int channel)
 {
@@ -67,29 +59,14 @@ static char *plane_of(const batch *work, int row, int channel)
     return work->planes + (size_t)(row * COUNT_OF(exr_channels) + channel) * plane_bytes;
 }
 
-static void convert_row(const batch *work, int row, float *pixels)
-{
-    size_t width = (size_t)work->frame->width;
-    frame_read_row(work->frame, work->first_row + row, pixels);
-    for (float *pixel = pixels; pixel < pixels + 5 * width; pixel += 5)
-        for (int channel = 0; channel < 3; channel++)
-            pixel[channel] = to_linear(pixel[channel], pixel[3]);
-    for (int channel = 0; channel < COUNT_OF(exr_channels); channel++) {
-        void *plane = plane_of(work, row, channel);
-        const float *values = pixels + exr_channels[channel].place;
-        for (size_t x = 0; work->value_bytes == sizeof(float) && x < width; x++)
-            ((float *)plane)[x] = values[5 * x];
-        for (size_t x = 0; work->value_bytes != sizeof(float) && x < width; x++)
-            ((uint16_t *)plane)[x] =
-                (uint16_t)plait_to_half(plait_clamp(values[5 * x], -PLAIT_HALF_MAX, PLAIT_HALF_MAX));
-    }
-}
-
 static void encode_row(void *context, int row, int thread)
 {
     const batch *work = context;
     exr_encode_pipeline_t *encoder = &work->encoders[thread];
-    convert_row(work, row, work->pixels + 5 * (size_t)work->frame->width * (size_t)thread);
+    size_t width = (size_t)work->frame->width;
+    float *pixels = work->pixels + 5 * width * (size_t)thread;
+    frame_read_row(work->frame, work->first_row + row, pixels);
+    SIMD_PICK(linear_planes, work->simd)(pixels, width, work->value_bytes == sizeof(uint16_t), plane_of(work, row, 0));
     exr_chunk_info_t chunk;
     exr_result_t status = exr_write_scanline_chunk_info(work->context, 0, work->first_row + row, &chunk);
     if (!status)
@@ -121,7 +98,7 @@ static exr_result_t write_header(const batch *work)
         status = exr_initialize_required_attr_simple(work->context, 0, work->frame->width, work->frame->height,
                                                      EXR_COMPRESSION_RLE);
     for (int index = 0; !status && index < COUNT_OF(exr_channels); index++)
-        status = exr_add_channel(work->context, 0, exr_channels[index].name, type, EXR_PERCEPTUALLY_LOGARITHMIC, 1, 1);
+        status = exr_add_channel(work->context, 0, exr_channels[index], type, EXR_PERCEPTUALLY_LOGARITHMIC, 1, 1);
     return status ? status : exr_write_header(work->context);
 }
 
@@ -152,7 +129,7 @@ bool exr_write(const plait_frame *frame, FILE *stream, plait_error *error)
 {
     size_t width = (size_t)frame->width;
     int batch_rows = min_int(divide_up(BATCH_PIXELS, frame->width), frame->height);
-    batch work = {frame,
+    batch work = {frame, simd_detect(),
                   .value_bytes = frame->images[0].format == PLAIT_FORMAT_FLOAT ? sizeof(float) : sizeof(uint16_t)};
     plait_threads *threads = thread_pool_create(batch_rows < frame->height ? core_count() : 1, error);
     bool done = threads && (work.planes = allocate_bulk((size_t)batch_rows * width, 5 * work.value_bytes, error)) &&

@@ -36,3 +36,17 @@ def test_an_exr_of_several_batches_has_each_row_in_its_place():
     linear = np.where(layer[..., :3] > 0, ((layer[..., :3] + 0.055) / 1.055) ** 2.4, 0)
     assert np.allclose(np.dstack([channels[name] for name in "RGB"]), linear, atol=1e-5)
     assert np.array_equal(channels["A"], layer[..., 3])
+
+
+def test_an_exrs_halves_are_within_a_step_of_the_exact_light():
+    layer = np.random.default_rng(3).uniform(0.01, 1, (90, 101, 5)).astype("f2").astype("f4")
+    layer[::2, :, 3] = 1
+    layer[0, :4] = [[1, 1, 1, 1, 2], [0.5, 0, 3, 0, 2], [9000, 0, 0, 1, 2], [60000, 0, 0, 2**-14, 2]]
+    np.save("layer.npy", layer)
+    run("render", "layer.npy", "--size", "101x90", "-o", "out.exr")
+    scale = np.where(layer[..., 3:4] > 0, layer[..., 3:4], 1).astype("f8")
+    straight = layer[..., :3] / scale
+    linear = np.where(straight > 0.04045, ((straight + 0.055) / 1.055) ** 2.4, straight / 12.92) * scale
+    got = np.dstack([read_exr("out.exr")[name] for name in "RGB"])
+    assert np.allclose(got, linear.clip(0, 65504), rtol=6e-4, atol=1e-7)
+    assert (got[0, 0] == 1).all()
