@@ -150,10 +150,6 @@ class Browser:
         rect = self.evaluate(f"document.querySelector({selector!r}).getBoundingClientRect().toJSON()")
         return [rect[key] for key in ("left", "top", "width", "height")]
 
-    def middle(self, selector):
-        left, top, width, height = self.place(selector)
-        return left + width / 2, top + height / 2
-
     def drag(self, start, end, button="left"):
         for kind, (x, y) in ("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end):
             buttons = 0 if kind == "mouseReleased" else {"left": 1, "right": 2}[button]
@@ -168,8 +164,22 @@ class Browser:
             )
 
     def click(self, where):
-        point = self.middle(where) if isinstance(where, str) else where
-        self.drag(point, point)
+        """A point, or a selector. Panels move as timings arrive, so a control is found and pressed in one step."""
+        if not isinstance(where, str):
+            self.drag(where, where)
+            return
+        self.until(f"""{{
+            const control = document.querySelector({where!r});
+            control.scrollIntoView({{block: "nearest"}});
+            const {{left, top, width, height}} = control.getBoundingClientRect();
+            const isReachable = control.contains(document.elementFromPoint(left + width / 2, top + height / 2));
+            if (isReachable) {{
+                document.activeElement.blur();
+                control.focus();
+                control.click();
+            }}
+            isReachable;
+        }}""")
 
     def type_number(self, selector, number):
         self.click(selector)
