@@ -171,6 +171,47 @@ static void test_what_auto_weighs(void **state)
     assert_int_equal(settle(&gpu, 4, parts, 1, by_rows).device_count, 2);
 }
 
+/* Of 1,000 frames in which packing would take that long for each byte and leave that share, how many pack. */
+static int count_packed_frames(planner *self, const plan_request *request, float ms_per_byte, float packed_share)
+{
+    plait_error error;
+    plan made = {0};
+    int count = 0;
+    for (int frame = 0; frame < 1000; frame++) {
+        assert_ok(planner_plan(self, request, &made, &error), error);
+        assert_int_equal(made.jobs.count, 2);
+        job_timing timings[2];
+        for (size_t index = 0; index < 2; index++) {
+            plan_job job = made.jobs.items[index];
+            float bytes = made.packs[job.device] ? job_raw_bytes(request, job) : 0.0f;
+            timings[index] = (job_timing){job, by_rows(request, job), .pack_ms = ms_per_byte * bytes,
+                                          .packed_bytes = packed_share * bytes};
+        }
+        assert_ok(planner_learn(self, request, timings, 2, &error), error);
+        count += made.packs[1];
+    }
+    free(made.jobs.items);
+    return count;
+}
+
+static void test_packing_stops_where_it_loses_and_comes_back(void **state)
+{
+    (void)state;
+    plan_device devices[2] = {gpu, gpu};
+    devices[1].link_bytes_per_ms = 1.8e7;
+    plan_part part = whole_view_part(0, 0);
+    plan_request request = {devices, 2, &part, 1, 6.0f};
+    planner self = {.split = SPLIT_EVEN};
+    const float quick_ms = 1.5e-8f;
+    assert_int_equal(count_packed_frames(&self, &request, quick_ms, 0.15f), 1000);
+    /* A busy sender, and then layers of noise. */
+    assert_in_range(count_packed_frames(&self, &request, 50.0f * quick_ms, 0.15f), 1, 30);
+    assert_in_range(count_packed_frames(&self, &request, quick_ms, 0.15f), 700, 1000);
+    assert_in_range(count_packed_frames(&self, &request, quick_ms, 1.0f), 1, 30);
+    assert_in_range(count_packed_frames(&self, &request, quick_ms, 0.15f), 700, 1000);
+    planner_free(&self);
+}
+
 /* A thin, costly band and a broad one, which sway. */
 static recording swaying_costs(void)
 {
@@ -265,6 +306,7 @@ int main(void)
         cmocka_unit_test(test_live_bands_with_history_move_by_small_steps),
         cmocka_unit_test(test_every_plan_draws_each_row_once),
         cmocka_unit_test(test_what_auto_weighs),
+        cmocka_unit_test(test_packing_stops_where_it_loses_and_comes_back),
         cmocka_unit_test(test_balance_in_the_simulator),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

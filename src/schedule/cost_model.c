@@ -17,6 +17,9 @@
 #define RATE_GAIN 0.2f
 /* Speeds drift back to the guess, so that a device that was left out for being slow is tried again. */
 #define SPEED_DRIFT 0.01f
+/* Nothing is learnt about packing while a device sends raw, so those estimates drift back too. Otherwise one frame of
+ * noise, or a busy moment, would end packing for good. */
+#define PACKING_DRIFT 0.002f
 /* A part that takes this many times its prediction may have a new fixed cost. */
 #define SURPRISE 2.5f
 
@@ -27,6 +30,12 @@ enum {
 static float guess_speed(const plan_device *where)
 {
     return (float)where->units * (where->kind == PLAIT_DEVICE_CPU ? CPU_THREAD_SPEED : 1.0f);
+}
+
+static float guess_pack_rate(const plan_device *where)
+{
+    return (float)where->units *
+           (where->kind == PLAIT_DEVICE_CPU ? THREAD_PACK_BYTES_PER_MS : MULTIPROCESSOR_PACK_BYTES_PER_MS);
 }
 
 static bool prepare_part(cost_model *model, const plan_request *request, const plan_part *part, plait_error *error)
@@ -50,9 +59,8 @@ bool cost_model_prepare(cost_model *model, const plan_request *request, plait_er
 {
     for (int device = 0; device < request->device_count; device++) {
         const plan_device *where = &request->devices[device];
-        float unit_rate = where->kind == PLAIT_DEVICE_CPU ? THREAD_PACK_BYTES_PER_MS : MULTIPROCESSOR_PACK_BYTES_PER_MS;
         if (model->devices[device].speed == 0.0f)
-            model->devices[device] = (device_cost){guess_speed(where), unit_rate * (float)where->units};
+            model->devices[device] = (device_cost){guess_speed(where), guess_pack_rate(where)};
     }
     for (int index = 0; index < request->part_count; index++)
         if (!prepare_part(model, request, &request->parts[index], error))
@@ -192,15 +200,23 @@ static void learn_packing(cost_model *model, const plan_request *request, const 
     plan_job job = timing->job;
     const plan_part *part = &request->parts[job.part];
     part_cost *cost = cost_of_part(model, part);
-    if (timing->packed_bytes <= 0.0f)
-        return;
+    const plan_device *sender = &request->devices[job.device];
+    float *rate = &model->devices[job.device].pack_bytes_per_ms;
+    float raw_bytes = job_raw_bytes(request, job);
+    float packed_bytes = timing->packed_bytes;
+    if (packed_bytes <= 0.0f) {
+        if (sender->link_bytes_per_ms <= 0.0)
+            return;
+        packed_bytes = job_packed_bytes(model, request, job);
+        packed_bytes += PACKING_DRIFT * (PACKED_SHARE * raw_bytes - packed_bytes);
+        *rate *= powf(guess_pack_rate(sender) / *rate, PACKING_DRIFT);
+    } else if (!timing->cold && timing->pack_ms > 0.0f) {
+        *rate += RATE_GAIN * (raw_bytes / timing->pack_ms - *rate);
+    }
     /* Rows that took more work hold more detail. */
     row_profile_set_band(&cost->packed_bytes, job.first_group, job.end_group,
-                         timing->packed_bytes / view_share(part, job.views),
+                         packed_bytes / view_share(part, job.views),
                          cost->sides[job.views & SIDE_VIEWS(0) ? 0 : 1].values);
-    float *rate = &model->devices[job.device].pack_bytes_per_ms;
-    if (!timing->cold && timing->pack_ms > 0.0f)
-        *rate += RATE_GAIN * (job_raw_bytes(request, job) / timing->pack_ms - *rate);
 }
 
 void cost_model_learn(cost_model *model, const plan_request *request, const job_timing *timings, size_t count)
