@@ -22,12 +22,12 @@ def test_a_trace_never_replaces_an_input_or_the_output(scene, taken):
 
 
 def test_the_trace_has_every_kind_of_span_on_its_device(scene):
-    # The planner packs until it has measured packing to be slower than the link. Its estimate moves a fifth at a time,
-    # so on no machine can it fall to this link's speed within the seven or so frames that the link lets through.
-    arguments = ("--devices", "cpu/2", "--split", "even", "--link-speed", "0.0002", "--trace", "trace.json")
+    # The planner packs until it finds packing slower than the link. For this link that takes 17 frames of over 0.2 s,
+    # and a warm-up that slow ends after five.
+    arguments = ("--devices", "cpu/2", "--split", "even", "--link-speed", "0.001", "--trace", "trace.json")
     report = run_json("bench", scene, "--size", "160x128", "--stereo", "--frames", "1", *arguments)
     assert 0 < report["wire_bytes"] < report["raw_bytes"] / 4
-    assert report["frame_ms"]["median"] >= report["wire_bytes"] / 0.0002e6 * 0.8
+    assert report["frame_ms"]["median"] >= report["wire_bytes"] / 0.001e6 * 0.8
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     devices = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
     spans = {(devices[event["pid"]], event["name"]) for event in events if event["ph"] == "X"}
