@@ -3,9 +3,9 @@
 
 #include "base/file.h"
 #include "base/geometry.h"
+#include "base/parallel_try.h"
 #include "formats/byte_source.h"
 #include "formats/exr_options.h"
-#include "formats/parallel_try.h"
 
 #include <errno.h>
 #include <stdlib.h>

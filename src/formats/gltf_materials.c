@@ -1,6 +1,6 @@
+#include "base/parallel_try.h"
 #include "formats/gltf.h"
 #include "formats/mesh_readers.h"
-#include "formats/parallel_try.h"
 
 #include <stdio.h>
 #include <stdlib.h>

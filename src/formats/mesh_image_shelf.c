@@ -1,6 +1,6 @@
 /* Finds the files that an OBJ, MTL or PLY file names, and decodes each image among them once. */
+#include "base/parallel_try.h"
 #include "formats/mesh_readers.h"
-#include "formats/parallel_try.h"
 #include "formats/repeats.h"
 
 #include <dirent.h>

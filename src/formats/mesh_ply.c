@@ -1,7 +1,7 @@
 /* PLY files with faces, and perhaps normals, colours and textures. */
 #include "formats/mesh_ply.h"
 
-#include "formats/parallel_try.h"
+#include "base/parallel_try.h"
 
 #include <stdio.h>
 #include <stdlib.h>

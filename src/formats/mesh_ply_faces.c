@@ -1,7 +1,7 @@
 /* Threads each take a run of faces, and their triangles are then joined in the file's order. */
 #include "base/geometry.h"
+#include "base/parallel_try.h"
 #include "formats/mesh_ply.h"
-#include "formats/parallel_try.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "formats/layer_file.h"
 
 #include "base/memory.h"
+#include "base/parallel_try.h"
 #include "formats/npy_array.h"
-#include "formats/parallel_try.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "formats/obj_statements.h"
 
 #include "base/file.h"
-#include "formats/parallel_try.h"
+#include "base/parallel_try.h"
 #include "formats/wavefront_text.h"
 
 #include <stdlib.h>

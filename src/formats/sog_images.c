@@ -1,8 +1,8 @@
 /* A SOG's images, from WebP to splats. */
 #include "base/memory.h"
+#include "base/parallel_try.h"
 #include "formats/byte_source.h"
 #include "formats/inflate.h"
-#include "formats/parallel_try.h"
 #include "formats/sog.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "formats/splat_batch.h"
 
 #include "base/memory.h"
-#include "formats/parallel_try.h"
+#include "base/parallel_try.h"
 
 /* Threads that fill the same huge page wait for each other's faults, so a large run is dealt in long stretches. */
 enum {

@@ -1,7 +1,7 @@
 /* Niantic's .spz: an array for each attribute, all in one gzip stream (versions 1 to 3) or each in zstd (4). */
 #include "base/memory.h"
+#include "base/parallel_try.h"
 #include "formats/inflate.h"
-#include "formats/parallel_try.h"
 #include "formats/splat_batch.h"
 #include "formats/splat_readers.h"
 

@@ -1,6 +1,6 @@
 /* Each part is simplified to each level's error, and cut into patches. A patch lists the few joints that move it, with
  * a row of weights for each, so skinning needs no gather and takes any number of influences. */
-#include "formats/parallel_try.h"
+#include "base/parallel_try.h"
 #include "renderers/crowd/crowd_simplify.h"
 #include "renderers/mesh/mesh_meshlets.h"
 

@@ -2,9 +2,9 @@
  * growing clusters over neighbours does not. */
 #include "base/box_measures.h"
 #include "base/parallel_range.h"
+#include "base/parallel_try.h"
 #include "base/radix_sort.h"
 #include "base/thread_pool.h"
-#include "formats/parallel_try.h"
 #include "renderers/mesh/mesh_meshlets.h"
 
 #include <stdlib.h>

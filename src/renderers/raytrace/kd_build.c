@@ -2,7 +2,7 @@
  *
  * Each cell has a budget of pieces, which its children share. That keeps time and memory linear in the triangles,
  * however they overlap. */
-#include "formats/parallel_try.h"
+#include "base/parallel_try.h"
 #include "renderers/raytrace/kd_split.h"
 
 #include <stdlib.h>

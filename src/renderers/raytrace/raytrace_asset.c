@@ -1,8 +1,8 @@
 #include "renderers/raytrace/raytrace_asset.h"
 
 #include "base/digest.h"
+#include "base/parallel_try.h"
 #include "base/thread_pool.h"
-#include "formats/parallel_try.h"
 #include "renderers/mesh/mesh_draws.h"
 #include "renderers/mesh/mesh_pose.h"
 #include "renderers/raytrace/raytrace_fit.h"

@@ -1,4 +1,4 @@
-#include "formats/parallel_try.h"
+#include "base/parallel_try.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
