@@ -1,6 +1,7 @@
 #include "base/json_values.h"
 
 #include "base/geometry.h"
+#include "base/text.h"
 #include "base/whole_file.h"
 
 #include <float.h>
@@ -95,8 +96,7 @@ bool read_floats(const json_t *object, const char *key, int count, float *values
 
 json_t *parse_json(const char *text, size_t length, plait_error *error)
 {
-    /* Windows editors start UTF-8 with a byte order mark. */
-    size_t mark = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t mark = byte_order_mark_bytes(text, length);
     json_error_t syntax;
     json_t *root = json_loadb(text + mark, length - mark, JSON_REJECT_DUPLICATES, &syntax);
     if (!root)

@@ -4,7 +4,6 @@
 #include "formats/byte_source.h"
 #include "formats/inflate.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <zip.h>
@@ -65,12 +64,7 @@ static char *member_path(const file_bundle *bundle, const char *name, plait_erro
     }
     while (strncmp(name, "./", 2) == 0)
         name += 1 + strspn(name + 1, "/");
-    const char *folder = bundle->folder ? bundle->folder : "";
-    size_t bytes = strlen(folder) + strlen(name) + 1;
-    char *path = allocate(bytes, 1, error);
-    if (path)
-        snprintf(path, bytes, "%s%s", folder, name);
-    return path;
+    return format_text(error, "%s%s", bundle->folder ? bundle->folder : "", name);
 }
 
 static bool find_in_zip(file_bundle *bundle, const char *name)

@@ -1,5 +1,7 @@
 #include "formats/gltf.h"
 
+#include "base/text.h"
+
 #include <float.h>
 #include <stdlib.h>
 
@@ -33,7 +35,7 @@ static bool find_text(byte_source source, size_t *offset, size_t *size, plait_er
     if (!byte_source_read(&source, 0, header, source.size < sizeof header ? source.size : sizeof header, error))
         return false;
     if (memcmp(header, "glTF", 4) != 0) {
-        *offset = memcmp(header, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+        *offset = byte_order_mark_bytes(header, sizeof header);
         *size = source.size - *offset;
         return true;
     }

@@ -1,5 +1,6 @@
 /* Finds the files that an OBJ, MTL or PLY file names, and decodes each image among them once. */
 #include "base/parallel_try.h"
+#include "base/text.h"
 #include "formats/mesh_readers.h"
 #include "formats/repeats.h"
 
@@ -7,12 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-static void lower_case(char *text)
-{
-    for (; *text; text++)
-        *text = (char)(*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text);
-}
 
 /* A folder's names, by their lower case. */
 static const json_t *list_folder(image_shelf *shelf, const char *folder)
@@ -26,7 +21,7 @@ static const json_t *list_folder(image_shelf *shelf, const char *folder)
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         char key[sizeof entry->d_name];
         snprintf(key, sizeof key, "%s", entry->d_name);
-        lower_case(key);
+        text_lower_case(key);
         json_object_set_new_nocheck(names, key, json_string_nocheck(entry->d_name));
     }
     if (listing)
@@ -48,7 +43,7 @@ char *mesh_find_companion(image_shelf *shelf, const char *folder, const char *na
     if (!path || access(path, F_OK) == 0)
         return path;
     char *inner = path_folder(path, NULL);
-    lower_case(path);
+    text_lower_case(path);
     char *found = inner ? find_in_any_case(shelf, inner, path_base_name(path)) : NULL;
     found = found ? found : find_in_any_case(shelf, folder, path_base_name(path));
     free(inner);

@@ -1,4 +1,5 @@
 /* MTL materials, as their nearest metal-rough ones. */
+#include "base/text.h"
 #include "formats/mesh_readers.h"
 #include "formats/wavefront_text.h"
 
@@ -132,7 +133,7 @@ bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, image_she
     size_t size;
     char *text = file_read_all(path, MOST_MTL_BYTES, &size, error);
     char *folder = text ? path_folder(path, error) : NULL;
-    char *next = folder ? skip_byte_order_mark(text) : NULL;
+    char *next = folder ? text + byte_order_mark_bytes(text, size) : NULL;
     reading self = {0};
     bool done = folder != NULL;
     for (char *line; done && (line = take_line(&next));) {

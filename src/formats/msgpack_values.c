@@ -3,7 +3,6 @@
 #include "formats/byte_source.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <strings.h>
 
 enum {
@@ -160,17 +159,16 @@ bool packed_choice(const msgpack_object *map, const char *name, const char *cons
         return true;
     if (member->type != MSGPACK_OBJECT_STR)
         return fail(error, "\"%s\" must be text", name);
-    char known[200] = "";
     for (int index = 0; choices[index]; index++) {
         if (is_word(member, choices[index])) {
             if (value)
                 *value = index;
             return true;
         }
-        snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", index ? ", " : "", choices[index]);
     }
     int length = member->via.str.size < LONGEST_QUOTE ? (int)member->via.str.size : LONGEST_QUOTE;
-    return fail(error, "\"%s\" is \"%.*s\", which plait lacks; it has %s", name, length, member->via.str.ptr, known);
+    return fail(error, "\"%s\" is \"%.*s\", which plait lacks; it has %s", name, length, member->via.str.ptr,
+                list_words(choices).text);
 }
 
 bool packed_bytes(const msgpack_object *map, const char *name, msgpack_object_bin *value, plait_error *error)

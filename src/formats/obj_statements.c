@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/parallel_try.h"
+#include "base/text.h"
 #include "formats/wavefront_text.h"
 
 #include <stdlib.h>
@@ -112,7 +113,7 @@ static bool fill_stretch(const input_file *file, size_t *offset, stretch *self, 
     }
     self->text.items[length] = '\0';
     if (*offset == 0)
-        memset(self->text.items, ' ', (size_t)(skip_byte_order_mark(self->text.items) - self->text.items));
+        memset(self->text.items, ' ', byte_order_mark_bytes(self->text.items, length));
     *offset += length;
     return true;
 }

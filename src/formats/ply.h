@@ -87,9 +87,6 @@ size_t ply_face_count(const ply_file *ply);
 /* A file that can't be read is no mesh, so that reading it as splats reports why. */
 bool ply_is_mesh(const char *path);
 
-/* For A to Z only, whatever the locale. */
-void ply_lower_case(char *text);
-
 /* Finds where the records are. Afterwards every element's count is known to fit in the file. */
 bool ply_locate(ply_file *ply, plait_error *error);
 

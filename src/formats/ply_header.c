@@ -1,16 +1,10 @@
 #include "formats/ply.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 
 #define SPACES " \t\r"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-void ply_lower_case(char *text)
-{
-    for (; *text; text++)
-        if (*text >= 'A' && *text <= 'Z')
-            *text += 'a' - 'A';
-}
 
 /* Cuts the next word out of the line, in lower case. It is empty at the end of the line. */
 static char *take_word(char **line)
@@ -19,7 +13,7 @@ static char *take_word(char **line)
     *line = word + strcspn(word, SPACES);
     if (**line)
         *(*line)++ = '\0';
-    ply_lower_case(word);
+    text_lower_case(word);
     return word;
 }
 
@@ -96,9 +90,7 @@ static bool parse_line(ply_file *ply, const char *keyword, char *rest, plait_err
 
 static bool parse_header(ply_file *ply, size_t size, plait_error *error)
 {
-    char *line = ply->header;
-    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        line += strlen(BYTE_ORDER_MARK);
+    char *line = ply->header + byte_order_mark_bytes(ply->header, size);
     bool has_format = false;
     for (int number = 1;; number++) {
         char *end = memchr(line, '\n', (size_t)(ply->header + size - line));

@@ -99,11 +99,8 @@ uint32_t *polygon_weld_corners(mesh_model *model, mesh_primitive *primitive, con
         slot_count *= 2;
     primitive->first_vertex = model->vertices.count;
     primitive->first_index = model->indices.count;
-    if (primitive->triangle_count > MESH_MAX_ITEMS) {
-        error_set(error, false, "it has more than %u triangles; split or simplify it", MESH_MAX_ITEMS);
-        return NULL;
-    }
-    uint32_t *slots = array_resize(&model->indices, primitive->first_index + count, error)
+    uint32_t *slots = mesh_check_triangles(primitive->triangle_count, error) &&
+                              array_resize(&model->indices, primitive->first_index + count, error)
                           ? allocate(slot_count, sizeof *slots, error)
                           : NULL;
     if (!slots)

@@ -45,8 +45,7 @@ bool safetensors_open(const char *path, safetensors_file *file, plait_error *err
 void safetensors_close(safetensors_file *file)
 {
     json_decref(file->header);
-    if (file->input.descriptor >= 0)
-        file_close(&file->input);
+    file_close(&file->input);
 }
 
 bool safetensors_has(const safetensors_file *file, const char *name)

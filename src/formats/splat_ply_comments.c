@@ -1,4 +1,5 @@
 /* What trainers say about a capture in the comments of its PLY file. The last word on a subject wins. */
+#include "base/text.h"
 #include "formats/decimal.h"
 #include "formats/splat_ply.h"
 
@@ -44,7 +45,7 @@ void splat_ply_apply_comments(ply_file *ply, splat_cloud *cloud)
                  {"antialiased", "1", SPLAT_USUAL_VARIANCE}};
     for (size_t index = 0; index < ply->comments.count; index++) {
         char *comment = ply->comments.items[index];
-        ply_lower_case(comment);
+        text_lower_case(comment);
         const char *axis = value_of(comment, "vertical axis");
         if (axis)
             cloud->up = parse_up(axis);

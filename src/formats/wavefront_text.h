@@ -14,11 +14,6 @@ static inline char *skip_blanks(char *text)
     return text;
 }
 
-static inline char *skip_byte_order_mark(char *text)
-{
-    return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
-}
-
 /* Joins lines that end in a backslash, and trims the result. NULL at the end. */
 static inline char *take_line(char **text)
 {
