@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/memory.h"
 #include "synthetic/synthetic.h"
 
@@ -16,11 +17,6 @@ static inline void require(bool done, const plait_error *error)
         return;
     fprintf(stderr, "%s\n", error->message);
     exit(1);
-}
-
-static inline int compare_floats(const void *a, const void *b)
-{
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
 }
 
 typedef struct summary {
@@ -56,6 +52,16 @@ static inline void add_synthetic(plait_scene *scene, const char *name, synthetic
     plait_scene_add_renderer(scene, &renderer, NULL);
     require(plait_scene_add(scene, &(plait_element_desc){.renderer = name, .placement = placement}, &error) >= 0,
             &error);
+}
+
+/* Seen from inside, so that it fills the view. */
+static inline plait_scene *filled_view(synthetic *settings)
+{
+    plait_error error;
+    plait_scene *scene = load_scene(NULL, false);
+    add_synthetic(scene, "load", settings, (plait_placement){.scale = {5.0f, 5.0f, 5.0f}});
+    require(plait_scene_set_camera(scene, &(plait_camera_desc){.look_at = {0.0f, 0.0f, -1.0f}}, &error), &error);
+    return scene;
 }
 
 /* A stereo pair under a swaying head, paced like a display if there is a budget. */

@@ -96,6 +96,7 @@ int main(int count, char **arguments)
     require(plait_render(engine, &(plait_frame_desc){.views = &view, .view_count = 1}, &frame, &error), &error);
     const void *layer = frame.images[0].color;
     FILE *file = count > 2 ? fopen(arguments[2], "wb") : NULL;
+    require(file || count <= 2 || fail(&error, "can't write %s", arguments[2]), &error);
     if (file) {
         fwrite(layer, 1, image_bytes(eye, PLAIT_FORMAT_BYTE), file);
         fclose(file);

@@ -13,15 +13,6 @@ enum {
     FULL_ITERATIONS = 30000, /* two thirds of the budget on an H100 */
 };
 
-static plait_scene *filled_view(synthetic *settings)
-{
-    plait_error error;
-    plait_scene *scene = load_scene(NULL, false);
-    add_synthetic(scene, "load", settings, (plait_placement){.scale = {5.0f, 5.0f, 5.0f}});
-    require(plait_scene_set_camera(scene, &(plait_camera_desc){.look_at = {0.0f, 0.0f, -1.0f}}, &error), &error);
-    return scene;
-}
-
 static void step_the_load(bool ignores_quality)
 {
     synthetic settings = {.iterations = FULL_ITERATIONS, .ignores_quality = ignores_quality};

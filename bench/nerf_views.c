@@ -4,6 +4,7 @@
  *
  * FOLDER holds cameras.json, whose "timed" entries name a snapshot, a camera and instant-ngp's time. */
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "renderers/nerf/nerf_renderer.h"
@@ -91,11 +92,6 @@ static plait_camera_desc read_camera(const json_t *view)
     return camera;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static bool sum_picture(const plait_frame *frame, double *sum, plait_error *error)
 {
     size_t count = (size_t)frame->width * (size_t)frame->height * 5;
@@ -122,7 +118,7 @@ static bool time_frames(plait_scene *scene, const settings *given, result *found
     }
     done = done && sum_picture(&frame, &found->checksum, error);
     plait_engine_destroy(engine);
-    qsort(times_ms, (size_t)given->frames, sizeof *times_ms, compare_times);
+    qsort(times_ms, (size_t)given->frames, sizeof *times_ms, compare_doubles);
     found->frame_ms = times_ms[given->frames / 2];
     return done;
 }

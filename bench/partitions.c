@@ -48,16 +48,6 @@ static void compare_splits(const char *path)
     plait_scene_destroy(scene);
 }
 
-/* Seen from inside, so that it fills the view. */
-static plait_scene *heavy_scene(synthetic *settings)
-{
-    plait_error error;
-    plait_scene *scene = load_scene(NULL, false);
-    add_synthetic(scene, "heavy", settings, (plait_placement){.scale = {5.0f, 5.0f, 5.0f}});
-    require(plait_scene_set_camera(scene, &(plait_camera_desc){.look_at = {0.0f, 0.0f, -1.0f}}, &error), &error);
-    return scene;
-}
-
 static float heavy_ms(plait_scene *scene, const char *devices, const char *split, int warm_up_count, int count)
 {
     return measure((plait_engine_desc){scene, devices, split}, SIZE, warm_up_count, count).frame_ms.median;
@@ -66,7 +56,7 @@ static float heavy_ms(plait_scene *scene, const char *devices, const char *split
 static void measure_heavy(void)
 {
     synthetic settings = {.iterations = HEAVY_ITERATIONS};
-    plait_scene *scene = heavy_scene(&settings);
+    plait_scene *scene = filled_view(&settings);
     printf("a heavy synthetic renderer: %.1f ms on the whole GPU\n", heavy_ms(scene, "cuda:0", NULL, 1, 3));
     float one_ms = heavy_ms(scene, "cuda:0/8+", NULL, 1, 1);
     float sixteen_ms = heavy_ms(scene, "cuda:0/16", NULL, 8, 9);
@@ -90,7 +80,7 @@ static void measure_eye_streams(void)
     float times_ms[2];
     for (int concurrent = 0; concurrent < 2; concurrent++) {
         synthetic settings = {.iterations = HEAVY_ITERATIONS, .flags = concurrent ? PLAIT_CONCURRENT_EYES : 0};
-        plait_scene *scene = heavy_scene(&settings);
+        plait_scene *scene = filled_view(&settings);
         times_ms[concurrent] = measure((plait_engine_desc){scene, "cuda:0"}, 128, 20, 50).frame_ms.median;
         plait_scene_destroy(scene);
     }

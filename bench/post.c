@@ -61,6 +61,7 @@ int main(int count, char **arguments)
     float median_ms = summarise(times, RUNS).median;
     printf("%s, %d threads: median %.3f ms, least %.3f ms\n", own->name, own->threads->count, median_ms, times[0]);
     FILE *file = count > 5 ? fopen(arguments[5], "wb") : NULL;
+    require(file || count <= 5 || fail(&error, "can't write %s", arguments[5]), &error);
     if (file) {
         size_t pixels = (size_t)painted.pitch * (size_t)rect.height;
         fwrite(host, 8, pixels, file);

@@ -5,6 +5,7 @@
  *
  * `distinct` makes one asset that holds every copy; `elements` places one asset many times. */
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/memory.h"
 #include "renderers/splat/splat_renderer.h"
 
@@ -96,11 +97,6 @@ static bool draw(const field *bench, double seconds, float quality, plait_frame 
     plait_views_sway(eyes, 2, seconds);
     plait_frame_desc desc = {.views = eyes, .view_count = 2, .headset = true, .quality = quality};
     return plait_render(bench->engine, &desc, frame, error);
-}
-
-static int compare_doubles(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 /* Lowers two figures to this picture's: over the whole frame, and over the pixels that either picture touches. */

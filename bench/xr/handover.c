@@ -5,6 +5,7 @@
  * It uses the GPU that the frame is on if Vulkan has it, and otherwise Vulkan's first. Exits with 77 if there is none.
  */
 #include "base/clock.h"
+#include "base/compare.h"
 #include "output/xr/transfer.h"
 
 #include <stdio.h>
@@ -161,11 +162,6 @@ static void check_images(bench *self, const handover_layout *layout)
     free(bytes);
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* From the composited frame until the host knows that the images are complete. */
 static void measure(bench *self, const char *name, handover_layout layout, int count)
 {
@@ -185,7 +181,7 @@ static void measure(bench *self, const char *name, handover_layout layout, int c
     }
     /* Each frame differs, so images that lagged by one would show. */
     check_images(self, &layout);
-    qsort(times_ms, (size_t)count, sizeof *times_ms, compare_times);
+    qsort(times_ms, (size_t)count, sizeof *times_ms, compare_doubles);
     printf("%-32s %s: median %.3f ms, 99th percentile %.3f ms; read back right\n", name,
            self->copier.written ? "shared" : "through the host", times_ms[count / 2], times_ms[count * 99 / 100]);
     free(times_ms);

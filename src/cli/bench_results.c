@@ -1,5 +1,7 @@
 #include "cli/bench_results.h"
 
+#include "base/compare.h"
+
 #include <math.h>
 
 int count_hosts(const plait_frame *frame)
@@ -8,11 +10,6 @@ int count_hosts(const plait_frame *frame)
     for (int index = 0; index < frame->device_count; index++)
         count += frame->devices[index].host == index;
     return count;
-}
-
-static int compare_numbers(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 static double percentile(const double *sorted, int count, int percent)
@@ -95,8 +92,8 @@ static void print_as_json(const options *given, const bench_results *sums, const
 
 void print_bench_results(const options *given, bench_results *sums)
 {
-    qsort(sums->frame_ms, (size_t)sums->count, sizeof(double), compare_numbers);
-    qsort(sums->imbalances, (size_t)sums->count, sizeof(double), compare_numbers);
+    qsort(sums->frame_ms, (size_t)sums->count, sizeof(double), compare_doubles);
+    qsort(sums->imbalances, (size_t)sums->count, sizeof(double), compare_doubles);
     char bound[512];
     timeline_find_bound(&sums->typical, &sums->last, bound, sizeof bound);
     (given->given & OPTION_JSON ? print_as_json : print_as_text)(given, sums, bound);
