@@ -78,8 +78,12 @@ static const char *parse_magnitude(const char *text, double *value)
             mantissa = mantissa * 10 + (*next - '0');
             exponent--;
         }
-    if (next == text + has_point || *next == '#')
-        return parse_non_finite(text, value);
+    if (next == text + has_point || *next == '#') {
+        /* After digits, a '#' may instead start a comment. */
+        const char *end = parse_non_finite(text, value);
+        if (end || next == text + has_point)
+            return end;
+    }
     if (*next == 'e' || *next == 'E')
         next = parse_exponent(next + 1, &exponent);
     *value = times_power_of_ten(mantissa, exponent);

@@ -38,7 +38,7 @@ static bool take_corner(char **line, obj_corner *corner)
     char *next = *line;
     for (int list = 0; list < OBJ_LIST_COUNT && (list == 0 || *next == '/'); list++) {
         next += list > 0;
-        if (list > 0 && (uint8_t)*next <= '/' && *next != '-')
+        if (list > 0 && (uint8_t)*next <= '/' && *next != '-' && *next != '+')
             continue;
         *line = next;
         next = take_index(next, &corner->indices[list]);

@@ -14,7 +14,8 @@ static inline char *skip_blanks(char *text)
     return text;
 }
 
-/* Joins lines that end in a backslash, and trims the result. NULL at the end. */
+/* Joins lines that end in a backslash, but for comments, where that ends a Windows folder. Trims the result, which is
+ * NULL at the end. */
 static inline char *take_line(char **text)
 {
     char *line = *text;
@@ -24,7 +25,7 @@ static inline char *take_line(char **text)
     for (;;) {
         end += strcspn(end, "\r\n");
         *text = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
-        if (end == line || end[-1] != '\\')
+        if (end == line || end[-1] != '\\' || *skip_blanks(line) == '#')
             break;
         memset(end - 1, ' ', (size_t)(*text - end + 1));
     }

@@ -1,0 +1,35 @@
+"""A file reads the same however it is spelt, and what can't be read is named."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.program import render, run
+
+OBJ = "mtllib a.mtl\nusemtl a\nv 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nvn 0 0 1\nf 1/1/1 2/1/1 3/1/1\n"
+MTL = "newmtl a\nKd 0.8 0.2 0.1\nKs 1 1 1\nNs 900\nPr 0.9\n"
+
+
+def write_model(obj=OBJ, mtl=MTL):
+    Path("a.obj").write_text(obj)
+    Path("a.mtl").write_text(mtl)
+    return "a.obj"
+
+
+def picture(model):
+    return render(model, size="16x16")
+
+
+@pytest.mark.parametrize(
+    ("plain", "other"),
+    [
+        ("v 0 0 0", "# From C:\\models\\\nv 0 0 0"),
+        ("Kd", "  # From C:\\models\\\nKd"),
+        ("v 1 0 0", "v 1 0 0#right"),
+        ("0.2 0.1", "0.2 0.1#red"),
+        ("2/1/1", "+2/+1/+1"),
+    ],
+)
+def test_a_wavefront_line(plain, other):
+    wanted = picture(write_model())
+    assert np.array_equal(picture(write_model(OBJ.replace(plain, other), MTL.replace(plain, other))), wanted)
