@@ -3,6 +3,7 @@
 #include "formats/mesh_readers.h"
 #include "formats/wavefront_text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -15,13 +16,17 @@ enum {
 typedef struct reading {
     mesh_model *model;
     image_shelf *images;
+    const char *path;
     const char *folder;
     plait_error *error;
     mesh_material material;
     mesh_map opacity;
     char *files[MESH_MAP_COUNT + 1]; /* of the maps; they are added when the material ends */
     float shine[3];
+    float shininess;
+    float transparency;
     float illumination;
+    bool has_roughness;
     bool has_opacity;
     bool has_diffuse;
     bool has_emission;
@@ -47,51 +52,59 @@ static bool read_map(reading *self, char *line, int kind)
     return self->files[kind] || fail(self->error, "the texture \"%.200s\" is missing; put it beside this file", line);
 }
 
-static void read_color(char *line, float color[3])
+/* One number, or a colour of one or three. The format has other forms, such as spectra, so they are no error. */
+static bool read_numbers(reading *self, const char *key, char *line, int count, float *values)
 {
-    if (take_numbers(&line, 3, color) == 1)
-        color[1] = color[2] = color[0];
+    float given[3];
+    char *rest = line;
+    int found = take_numbers(&rest, count, given);
+    if (found < count && (found != 1 || (*rest && *rest != '#'))) {
+        snprintf(self->model->note, sizeof self->model->note,
+                 "%.200s: \"%s %.100s\" is left out: plait reads plain numbers there, with decimal points", self->path,
+                 key, line);
+        return false;
+    }
+    for (int index = 0; index < count; index++)
+        values[index] = given[found == count ? index : 0];
+    return true;
 }
 
 static bool read_statement(reading *self, const char *key, char *line)
 {
     mesh_material *material = &self->material;
-    const struct {
-        const char *key;
-        float *value;
-    } numbers[] = {{"d", &material->base[3]},
-                   {"Ni", &material->refraction},
-                   {"illum", &self->illumination},
-                   {"Pr", &material->roughness},
-                   {"Pm", &material->metallic}};
     static const char *const maps[] = {"map_Kd", "map_Ke", "", "", "norm", [OPACITY_MAP] = "map_d"};
-    for (int index = 0; index < COUNT_OF(numbers); index++)
-        if (strcasecmp(key, numbers[index].key) == 0)
-            take_numbers(&line, 1, numbers[index].value);
     for (int kind = 0; kind < COUNT_OF(maps); kind++)
         if (line[0] && strcasecmp(key, maps[kind]) == 0)
             return read_map(self, line, kind);
-    float value;
-    if (strcasecmp(key, "Kd") == 0) {
-        read_color(line, material->base);
-        self->has_diffuse = true;
-    } else if (strcasecmp(key, "Ke") == 0) {
-        read_color(line, material->emissive);
-        self->has_emission = true;
-    } else if (strcasecmp(key, "Ks") == 0) {
-        read_color(line, self->shine);
-    } else if (strcasecmp(key, "Ns") == 0 && take_numbers(&line, 1, &value)) {
-        material->roughness = powf(2.0f / (plait_max(value, 0.0f) + 2.0f), 0.25f);
-    } else if (strcasecmp(key, "Tr") == 0 && !self->has_opacity && take_numbers(&line, 1, &value)) {
-        material->base[3] = 1.0f - value;
-    }
-    self->has_opacity |= strcasecmp(key, "d") == 0;
+    const struct {
+        const char *key;
+        int count;
+        float *values;
+        bool *given;
+    } numbers[] = {{"Kd", 3, material->base, &self->has_diffuse},
+                   {"Ke", 3, material->emissive, &self->has_emission},
+                   {"Ks", 3, self->shine},
+                   {"d", 1, &material->base[3], &self->has_opacity},
+                   {"Tr", 1, &self->transparency},
+                   {"Pr", 1, &material->roughness, &self->has_roughness},
+                   {"Ns", 1, &self->shininess},
+                   {"Pm", 1, &material->metallic},
+                   {"Ni", 1, &material->refraction},
+                   {"illum", 1, &self->illumination}};
+    for (int index = 0; index < COUNT_OF(numbers); index++)
+        if (strcasecmp(key, numbers[index].key) == 0 &&
+            read_numbers(self, key, line, numbers[index].count, numbers[index].values) && numbers[index].given)
+            *numbers[index].given = true;
     return true;
 }
 
 static mesh_material finished_material(const reading *self)
 {
     mesh_material material = self->material;
+    if (!self->has_opacity)
+        material.base[3] = 1.0f - self->transparency;
+    if (!self->has_roughness)
+        material.roughness = powf(2.0f / (plait_max(self->shininess, 0.0f) + 2.0f), 0.25f);
     bool shines = self->shine[0] + self->shine[1] + self->shine[2] > 0.0f;
     bool mirrors = shines && (self->illumination == 3.0f || self->illumination == 5.0f) &&
                    material.base[0] + material.base[1] + material.base[2] < 0.25f;
@@ -135,12 +148,12 @@ bool mesh_mtl_read(const char *path, mesh_model *model, json_t *names, image_she
     char *folder = text ? path_folder(path, error) : NULL;
     char *next = folder ? text + byte_order_mark_bytes(text, size) : NULL;
     reading self = {0};
-    bool done = folder != NULL;
+    bool done = folder && (strlen(text) == size || fail(error, "it is not text in UTF-8, as an MTL file is"));
     for (char *line; done && (line = take_line(&next));) {
         const char *key = take_word(&line);
         if (strcasecmp(key, "newmtl") == 0) {
             done = end_material(&self, true);
-            self = (reading){model, images, folder, error, mesh_plain_material(0.8f)};
+            self = (reading){model, images, path, folder, error, mesh_plain_material(0.8f)};
             json_object_set_new_nocheck(names, line, json_integer((json_int_t)model->materials.count));
         } else if (self.model) {
             done = read_statement(&self, key, line);

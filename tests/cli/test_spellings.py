@@ -33,3 +33,20 @@ def picture(model):
 def test_a_wavefront_line(plain, other):
     wanted = picture(write_model())
     assert np.array_equal(picture(write_model(OBJ.replace(plain, other), MTL.replace(plain, other))), wanted)
+
+
+def test_a_roughness_goes_before_a_shininess_in_either_order():
+    wanted = picture(write_model(mtl=MTL.replace("Ns 900", "")))
+    assert np.array_equal(picture(write_model(mtl=f"{MTL}Ns 900")), wanted)
+
+
+@pytest.mark.parametrize("statement", ["Kd 0,8 0,2 0,1", "Kd 1 0,2 0,1", "d -halo 0.5", "Ns high"])
+def test_numbers_of_a_material_that_cannot_be_read_get_a_note(statement):
+    assert not run("info", write_model()).stderr
+    assert f'a.mtl: "{statement}"' in run("info", write_model(mtl=MTL + statement)).stderr
+
+
+def test_materials_in_utf_16_are_refused():
+    model = write_model()
+    Path("a.mtl").write_text(MTL, encoding="utf-16")
+    assert "a.mtl: it is not text in UTF-8" in run("info", model, status=1).stderr
