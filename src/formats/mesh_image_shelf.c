@@ -29,26 +29,34 @@ static const json_t *list_folder(image_shelf *shelf, const char *folder)
     return json_object_set_new_nocheck(shelf->folders, folder, names) == 0 ? names : NULL;
 }
 
-static char *find_in_any_case(image_shelf *shelf, const char *folder, const char *lower_name)
+/* As it is written, or else in any letter case. Allocates. */
+static char *find_in_folder(image_shelf *shelf, const char *folder, char *name)
 {
-    const char *name = json_string_value(json_object_get(list_folder(shelf, folder), lower_name));
-    return name ? path_join(folder, name, NULL) : NULL;
+    char *path = path_join(folder, name, NULL);
+    if (!path || access(path, F_OK) == 0)
+        return path;
+    free(path);
+    text_lower_case(name);
+    const char *listed = json_string_value(json_object_get(list_folder(shelf, folder), name));
+    return listed ? path_join(folder, listed, NULL) : NULL;
 }
 
 char *mesh_find_companion(image_shelf *shelf, const char *folder, const char *name)
 {
-    char *path = path_join(folder, name, NULL);
-    for (char *next = path; next && *next; next++)
-        *next = *next == '\\' ? '/' : *next;
-    if (!path || access(path, F_OK) == 0)
-        return path;
-    char *inner = path_folder(path, NULL);
-    text_lower_case(path);
-    char *found = inner ? find_in_any_case(shelf, inner, path_base_name(path)) : NULL;
-    found = found ? found : find_in_any_case(shelf, folder, path_base_name(path));
-    free(inner);
-    free(path);
-    return found;
+    char *parts = copy_text(name, NULL);
+    char *path = parts ? copy_text(name[0] == '/' ? "/" : folder, NULL) : NULL;
+    char *last = NULL;
+    for (char *rest = parts, *part; (part = strsep(&rest, "/\\")); last = part) {
+        if (path && part[0]) {
+            char *inner = find_in_folder(shelf, path, part);
+            free(path);
+            path = inner;
+        }
+    }
+    if (!path && last)
+        path = find_in_folder(shelf, folder, last);
+    free(parts);
+    return path;
 }
 
 bool mesh_add_image(mesh_model *model, image_shelf *shelf, const char *path, const char *opacity_path, int *index,

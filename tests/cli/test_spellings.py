@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from support.program import render, run
 
 OBJ = "mtllib a.mtl\nusemtl a\nv 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nvn 0 0 1\nf 1/1/1 2/1/1 3/1/1\n"
@@ -50,3 +51,10 @@ def test_materials_in_utf_16_are_refused():
     model = write_model()
     Path("a.mtl").write_text(MTL, encoding="utf-16")
     assert "a.mtl: it is not text in UTF-8" in run("info", model, status=1).stderr
+
+
+def test_the_folders_of_a_texture_may_be_in_any_case():
+    Path("maps/Wood").mkdir(parents=True)
+    Image.new("RGB", (1, 1), "lime").save("maps/Wood/oak.png")
+    wanted = picture(write_model(mtl=f"{MTL}map_Kd maps/Wood/oak.png"))
+    assert np.array_equal(picture(write_model(mtl=MTL + r"map_Kd .\Maps\\wood\OAK.png")), wanted)
