@@ -10,8 +10,6 @@
 #define TEXTURE_COMMENT "TextureFile"
 #define MOST_TEXTURES 1024
 
-static const char *const color_names[] = {"red", "green", "blue", NULL};
-
 /* Only vertices or only faces give colours. */
 static bool find_white(reading *self, const ply_element *element, const int columns[3])
 {
@@ -64,7 +62,7 @@ static bool read_vertices(reading *self)
         !mesh_add_vertices(self->model, element->count, self->error))
         return false;
     bool has_normals = ply_require_properties(element, (const char *[]){"nx", "ny", "nz", NULL}, self->normals, NULL);
-    bool has_colors = ply_require_properties(element, color_names, self->colors, NULL);
+    bool has_colors = ply_find_colors(element, self->colors);
     self->vertices_have_uvs = find_uvs(element, self->uvs);
     self->primitive.vertex_count = element->count;
     self->primitive.attributes = (has_normals ? MESH_HAS_NORMALS : 0) | (has_colors ? MESH_HAS_COLORS : 0);
@@ -94,10 +92,15 @@ static bool is_list_of(const ply_property *property, const char *start)
     return property->is_list && strncmp(property->name, start, strlen(start)) == 0;
 }
 
+static list_role role_of(const ply_property *list)
+{
+    return is_list_of(list, "vertex_ind") ? VERTEX_LIST : is_list_of(list, "texcoord") ? UV_LIST : OTHER_LIST;
+}
+
 static bool read_materials(reading *self, const ply_element *faces, const char *folder)
 {
     bool has_colors = self->primitive.attributes & MESH_HAS_COLORS;
-    self->faces_have_colors = !has_colors && ply_require_properties(faces, color_names, self->face_colors, NULL);
+    self->faces_have_colors = !has_colors && ply_find_colors(faces, self->face_colors);
     self->texture_number = ply_find_property(faces, "texnumber");
     if ((self->faces_have_colors && !find_white(self, faces, self->face_colors)) ||
         !array_push(&self->model->materials, mesh_plain_material(has_colors || self->faces_have_colors ? 1.0f : 0.8f),
@@ -105,10 +108,7 @@ static bool read_materials(reading *self, const ply_element *faces, const char *
         return false;
     bool has_uvs = self->vertices_have_uvs;
     for (size_t index = 0; index < faces->properties.count; index++) {
-        const ply_property *list = &faces->properties.items[index];
-        self->roles[index] = is_list_of(list, "vertex_ind") ? VERTEX_LIST
-                             : is_list_of(list, "texcoord") ? UV_LIST
-                                                            : OTHER_LIST;
+        self->roles[index] = role_of(&faces->properties.items[index]);
         has_uvs |= self->roles[index] == UV_LIST;
     }
     for (size_t index = 0; has_uvs && index < self->ply.comments.count; index++) {
@@ -172,12 +172,22 @@ static bool add_groups(reading *self)
     return done;
 }
 
+static bool lists_vertices(const ply_element *faces)
+{
+    for (size_t index = 0; index < faces->properties.count; index++)
+        if (role_of(&faces->properties.items[index]) == VERTEX_LIST)
+            return true;
+    return false;
+}
+
 static bool read_mesh(reading *self, const char *folder)
 {
     self->vertices = ply_find_element(&self->ply, "vertex");
     self->faces = ply_find_element(&self->ply, "face");
-    if (!self->vertices || !self->faces || !self->faces->has_lists)
-        return fail(self->error, "a PLY mesh needs \"vertex\" records, and \"face\" records that list their indices");
+    if (!self->vertices || !self->faces || !lists_vertices(self->faces))
+        return fail(
+            self->error,
+            "a PLY mesh needs \"vertex\" records, and \"face\" records that list their indices in \"vertex_indices\"");
     if (!read_vertices(self) || !read_materials(self, self->faces, folder) ||
         !mesh_read_images(self->model, &self->images, self->threads, self->error) || !mesh_ply_read_faces(self))
         return false;

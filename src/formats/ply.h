@@ -83,6 +83,8 @@ const ply_element *ply_find_element(const ply_file *ply, const char *name);
 int ply_find_property(const ply_element *element, const char *name);
 /* The same for each of `names`, which ends with NULL. It is an error if one is missing. */
 bool ply_require_properties(const ply_element *element, const char *const *names, int *indices, plait_error *error);
+/* Whether it has red, green and blue, by any of their usual names. */
+bool ply_find_colors(const ply_element *element, int columns[3]);
 size_t ply_face_count(const ply_file *ply);
 /* A file that can't be read is no mesh, so that reading it as splats reports why. */
 bool ply_is_mesh(const char *path);

@@ -167,6 +167,16 @@ bool ply_require_properties(const ply_element *element, const char *const *names
     return true;
 }
 
+bool ply_find_colors(const ply_element *element, int columns[3])
+{
+    static const char *const names[][4] = {
+        {"red", "green", "blue"}, {"diffuse_red", "diffuse_green", "diffuse_blue"}, {"r", "g", "b"}};
+    for (int index = 0; index < COUNT_OF(names); index++)
+        if (ply_require_properties(element, names[index], columns, NULL))
+            return true;
+    return false;
+}
+
 size_t ply_face_count(const ply_file *ply)
 {
     const ply_element *faces = ply_find_element(ply, "face");

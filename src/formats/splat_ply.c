@@ -62,11 +62,8 @@ static bool bind_color(vertex_layout *layout, plait_error *error)
     if (!splat_ply_bind_bands(vertices, &layout->harmonics, error))
         return false;
     if (!has_property(layout, "f_dc_0")) {
-        if (ply_require_properties(vertices, NAMES("red", "green", "blue"), columns, NULL) ||
-            ply_require_properties(vertices, NAMES("diffuse_red", "diffuse_green", "diffuse_blue"), columns, NULL) ||
-            ply_require_properties(vertices, NAMES("r", "g", "b"), columns, NULL)) {
+        if (ply_find_colors(vertices, columns))
             return ply_find_white(layout->ply, vertices, columns, &layout->white, error);
-        }
         if (layout->points) {
             columns[0] = columns[1] = columns[2] = ZERO_COLUMN;
             return true;

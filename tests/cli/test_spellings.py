@@ -58,3 +58,20 @@ def test_the_folders_of_a_texture_may_be_in_any_case():
     Image.new("RGB", (1, 1), "lime").save("maps/Wood/oak.png")
     wanted = picture(write_model(mtl=f"{MTL}map_Kd maps/Wood/oak.png"))
     assert np.array_equal(picture(write_model(mtl=MTL + r"map_Kd .\Maps\\wood\OAK.png")), wanted)
+
+
+def write_triangle(colors="red green blue", indices="vertex_indices"):
+    properties = [f"property float {axis}" for axis in "xyz"] + [f"property uchar {name}" for name in colors.split()]
+    header = ["ply", "format ascii 1.0", "element vertex 3", *properties]
+    header += ["element face 1", f"property list uchar int {indices}", "end_header"]
+    Path("a.ply").write_text("\n".join([*header, "0 0 0 255 0 0", "1 0 0 0 255 0", "0 1 0 0 0 255", "3 0 1 2"]))
+    return "a.ply"
+
+
+@pytest.mark.parametrize("colors", ["diffuse_red diffuse_green diffuse_blue", "r g b"])
+def test_a_mesh_names_its_colors_as_a_point_cloud_may(colors):
+    assert np.array_equal(picture(write_triangle(colors)), picture(write_triangle()))
+
+
+def test_faces_need_their_list_of_vertices():
+    assert '"vertex_indices"' in run("info", write_triangle(indices="corners"), status=1).stderr
