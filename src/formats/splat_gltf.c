@@ -95,15 +95,16 @@ static bool join_clouds(splat_cloud *pieces, size_t count, splat_cloud *cloud, p
     int degree = 0;
     for (size_t index = 0; index < count; index++) {
         total += pieces[index].count;
-        degree = max_int(degree, pieces[index].degree);
+        degree = max_int(degree, pieces[index].file_degree);
     }
     if (!splat_cloud_begin(cloud, total, degree, error))
         return false;
-    size_t width = 3 * (size_t)splat_term_count(degree);
+    size_t width = 3 * (size_t)splat_term_count(cloud->degree);
     size_t next = 0;
     for (const splat_cloud *piece = pieces; piece < pieces + count; piece++) {
         size_t own_width = 3 * (size_t)splat_term_count(piece->degree);
         cloud->dropped += piece->dropped;
+        cloud->antialias_variance = plait_max(piece->antialias_variance, cloud->antialias_variance);
         for (size_t index = 0; index < piece->count; index++, next++) {
             cloud->splats[next] = piece->splats[index];
             memset(cloud->harmonics + next * width, 0, width * sizeof(uint16_t));

@@ -1,11 +1,15 @@
 """A file reads the same however it is spelt, and what can't be read is named."""
 
+import gzip
+import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from support.avatars import Glb
 from support.program import render, run
+from support.samples import write_scene
 
 OBJ = "mtllib a.mtl\nusemtl a\nv 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nvn 0 0 1\nf 1/1/1 2/1/1 3/1/1\n"
 MTL = "newmtl a\nKd 0.8 0.2 0.1\nKs 1 1 1\nNs 900\nPr 0.9\n"
@@ -75,3 +79,17 @@ def test_a_mesh_names_its_colors_as_a_point_cloud_may(colors):
 
 def test_faces_need_their_list_of_vertices():
     assert '"vertex_indices"' in run("info", write_triangle(indices="corners"), status=1).stderr
+
+
+def test_splats_stay_antialiased_when_a_gltf_file_has_several_sets():
+    header = b"NGSP" + struct.pack("<IIBBBB", 2, 1, 0, 12, 1, 0)
+    glb = Glb()
+    view = glb.view(gzip.compress(header + bytes(9) + b"\xff" * 4 + b"\x78" * 3 + b"\x80" * 3))
+    packed = {"extensions": {"KHR_gaussian_splatting_compression_spz_2": {"bufferView": view}}}
+    meshes = [{"primitives": [{"extensions": {"KHR_gaussian_splatting": packed}}]}]
+    pictures = []
+    for unseen in [], [{"mesh": 0, "translation": [0, 0, 9]}]:
+        glb.write("a.glb", nodes=[{"mesh": 0}, *unseen], meshes=meshes)
+        pictures.append(picture(write_scene("a.json", {"file": "a.glb"})))
+    assert pictures[0].any()
+    assert np.array_equal(*pictures)
