@@ -1,6 +1,7 @@
 /* A SOG's meta.json. */
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "formats/sog.h"
 
 #include <stdlib.h>
@@ -15,7 +16,8 @@ json_t *sog_load_json(const file_bundle *bundle, const char *name, size_t limit_
     if (!text)
         return NULL;
     json_error_t cause;
-    json_t *root = json_loadb(text, size, JSON_DECODE_INT_AS_REAL, &cause);
+    size_t mark = byte_order_mark_bytes(text, size);
+    json_t *root = json_loadb(text + mark, size - mark, JSON_DECODE_INT_AS_REAL, &cause);
     free(text);
     if (!root)
         error_set(error, false, "%s: line %d: it is %s: %s", name, cause.line,

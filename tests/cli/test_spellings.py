@@ -1,6 +1,7 @@
 """A file reads the same however it is spelt, and what can't be read is named."""
 
 import gzip
+import json
 import struct
 from pathlib import Path
 
@@ -93,3 +94,11 @@ def test_splats_stay_antialiased_when_a_gltf_file_has_several_sets():
         pictures.append(picture(write_scene("a.json", {"file": "a.glb"})))
     assert pictures[0].any()
     assert np.array_equal(*pictures)
+
+
+def test_a_sogs_description_may_start_with_a_byte_order_mark():
+    Image.new("RGBA", (1, 1), (9, 9, 9, 255)).save("a.webp", lossless=True)
+    section = {"codebook": [0] * 256, "mins": [0] * 3, "maxs": [1] * 3, "files": ["a.webp"] * 2}
+    meta = {"version": 2, "count": 1} | dict.fromkeys(["means", "scales", "quats", "sh0"], section)
+    Path("meta.json").write_text(json.dumps(meta), encoding="utf-8-sig")
+    assert "1 splats" in run("info", "meta.json").stdout
