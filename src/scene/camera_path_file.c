@@ -76,6 +76,30 @@ static bool read_matrix(const plait_scene *scene, const json_t *object, const ch
     return glm_mat3_det(axes) > 0.5f || fail(error, "\"%s\" is mirrored or flat, so it is no camera's pose", key);
 }
 
+/* Other programs' files have keys of their own, and null for what is unknown, but these must not pass for absent. */
+static bool check_intrinsics(const json_t *object, plait_error *error)
+{
+    static const char *const keys[] = {"w",
+                                       "h",
+                                       "cx",
+                                       "cy",
+                                       "fl_x",
+                                       "fl_y",
+                                       "x_fov",
+                                       "y_fov",
+                                       "camera_angle_x",
+                                       "camera_angle_y",
+                                       "render_width",
+                                       "render_height",
+                                       "seconds"};
+    for (int index = 0; index < COUNT_OF(keys); index++) {
+        const json_t *value = json_object_get(object, keys[index]);
+        if (value && !json_is_number(value) && !json_is_null(value))
+            return fail(error, "\"%s\" must be a number, without quotes or brackets", keys[index]);
+    }
+    return true;
+}
+
 /* A frame's own value goes before the file's. */
 static double intrinsic(const json_t *root, const json_t *frame, const char *key, double otherwise)
 {
@@ -144,6 +168,8 @@ static bool read_path(plait_path *path, const plait_scene *scene, const json_t *
     if (count == 0)
         return fail(error, "it has no cameras: a list of \"poses\" (plait), \"frames\" (transforms.json) or "
                            "\"camera_path\" (nerfstudio)");
+    if (!check_intrinsics(root, error))
+        return false;
     path->is_list = key[0] == 'f';
     double seconds = intrinsic(root, NULL, "seconds", (double)count / NERFSTUDIO_FPS);
     for (size_t index = 0; index < count; index++) {
@@ -153,7 +179,8 @@ static bool read_path(plait_path *path, const plait_scene *scene, const json_t *
             !json_is_object(item) ? fail(error, "it must be an object: {...}")
             : key[0] == 'p'
                 ? read_pose(path, item, error)
-                : (path->is_list ? read_training_frame : read_nerfstudio_frame)(scene, root, item, &view, error) &&
+                : check_intrinsics(item, error) &&
+                      (path->is_list ? read_training_frame : read_nerfstudio_frame)(scene, root, item, &view, error) &&
                       plait_path_add(path, &view, 1, seconds * (double)index / (double)count, error);
         if (!done)
             return fail_in(error, "%s[%zu]", key, index);

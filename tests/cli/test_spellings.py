@@ -102,3 +102,11 @@ def test_a_sogs_description_may_start_with_a_byte_order_mark():
     meta = {"version": 2, "count": 1} | dict.fromkeys(["means", "scales", "quats", "sh0"], section)
     Path("meta.json").write_text(json.dumps(meta), encoding="utf-8-sig")
     assert "1 splats" in run("info", "meta.json").stdout
+
+
+@pytest.mark.parametrize(("of_file", "of_frame"), [({"w": "8"}, {}), ({}, {"cx": "2.5"})])
+def test_a_cameras_number_in_quotes_is_not_taken_for_its_default(of_file, of_frame):
+    frame = {"transform_matrix": np.eye(4).tolist(), **of_frame}
+    Path("path.json").write_text(json.dumps({"w": 8, "h": 8, "fl_x": 8, "frames": [frame], **of_file}))
+    message = run("render", write_model(), "--cameras", "path.json", "-o", "%d.png", status=1).stderr
+    assert f'"{next(iter(of_file | of_frame))}" must be a number' in message
