@@ -43,6 +43,7 @@ typedef enum option_flag {
 } option_flag;
 
 #define MOST_OWN_OPTIONS 8
+#define MOST_FRAMES 10000000
 
 typedef struct option_spec {
     option_flag flag; /* 0 for one that only its command has */

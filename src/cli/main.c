@@ -104,7 +104,7 @@ int main(int count, char **arguments)
     /* Rank 0 speaks for all, and its status is the job's. */
     bool is_quiet = serves(cluster) && freopen("/dev/null", "w", stdout);
     bool done = (cluster || !is_rank) && run(count - 1, arguments + 1, cluster, &error) &&
-                (fflush(stdout) == 0 || fail(&error, "can't write the output"));
+                ((fflush(stdout) == 0 && !ferror(stdout)) || fail(&error, "can't write the output"));
     if (!done && !is_quiet && error.message[0])
         printed_notes.receive(NULL, error.message);
     int status = done || is_quiet ? DONE : error.bad_argument ? WRONG_USAGE : FAILED;

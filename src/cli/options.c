@@ -125,7 +125,7 @@ static bool parse_value(option_flag flag, const char *text, options *parsed, pla
     case OPTION_TIME:
         return parse_number(text, -1e9, 1e9, &parsed->time, error);
     case OPTION_FRAMES:
-        return parse_count(text, 10000000, &parsed->frames, error);
+        return parse_count(text, MOST_FRAMES, &parsed->frames, error);
     case OPTION_FPS:
         return parse_number(text, 0.001, 100000, &parsed->fps, error);
     case OPTION_QUALITY:
@@ -222,9 +222,11 @@ static bool check_written_file(const options *parsed, const char *option, const 
     if (!path)
         return true;
     bool is_taken = path_is_same_file(path, parsed->output) || path_is_same_file(path, parsed->cameras);
+    is_taken |= path_is_same_file(path, parsed->scene_path) ||
+                (path != parsed->trace && path_is_same_file(path, parsed->trace));
     for (int index = 0; index < parsed->input_count; index++)
         is_taken |= path_is_same_file(path, parsed->inputs[index]);
-    return !is_taken || fail(error, "%s: %s is already an input or the output; choose another name", option, path);
+    return !is_taken || fail(error, "%s: %s is already an input or an output; choose another name", option, path);
 }
 
 bool parse_options(const command *chosen, int count, char **arguments, options *parsed, plait_error *error)

@@ -9,8 +9,7 @@
 #define ORBIT_SECONDS 6.0
 
 enum {
-    BAR_COLUMNS = 30,
-    MOST_FRAMES = 10000000,
+    BAR_COLUMNS = 30
 };
 
 typedef struct shoot {
