@@ -43,7 +43,7 @@ static char *find_in_folder(image_shelf *shelf, const char *folder, char *name)
 
 char *mesh_find_companion(image_shelf *shelf, const char *folder, const char *name)
 {
-    char *parts = copy_text(name, NULL);
+    char *parts = name[0] ? copy_text(name, NULL) : NULL;
     char *path = parts ? copy_text(name[0] == '/' ? "/" : folder, NULL) : NULL;
     char *last = NULL;
     for (char *rest = parts, *part; (part = strsep(&rest, "/\\")); last = part) {

@@ -78,6 +78,12 @@ def test_a_mesh_names_its_colors_as_a_point_cloud_may(colors):
     assert np.array_equal(picture(write_triangle(colors)), picture(write_triangle()))
 
 
+def test_a_texture_without_a_name_is_missing():
+    mesh = Path(write_triangle("s t unused")).resolve()
+    mesh.write_text(mesh.read_text().replace("element", "comment TextureFile\nelement", 1))
+    assert "is missing" in run("info", mesh).stderr
+
+
 def test_faces_need_their_list_of_vertices():
     assert '"vertex_indices"' in run("info", write_triangle(indices="corners"), status=1).stderr
 
