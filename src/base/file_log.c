@@ -31,6 +31,12 @@ file_log *file_log_in_use(void)
     return in_use;
 }
 
+static bool set_version(json_t *versions, const char *path, uint64_t version, plait_error *error)
+{
+    return json_object_set_new_nocheck(versions, path, json_integer((json_int_t)version)) == 0 ||
+           fail(error, "out of memory");
+}
+
 bool file_log_add(const char *path, const struct stat *status, plait_error *error)
 {
     file_log *log = in_use;
@@ -44,12 +50,15 @@ bool file_log_add(const char *path, const struct stat *status, plait_error *erro
     bool done = json_object_get(log->seen, key) || text_list_add(&log->paths, path, error);
     if (done)
         json_object_set_new_nocheck(log->seen, key, json_true());
-    if (done && log->versions &&
-        json_object_set_new_nocheck(log->versions, path, json_integer((json_int_t)file_status_version(status))) != 0)
-        done = fail(error, "out of memory");
+    done = done && (!log->versions || set_version(log->versions, path, file_status_version(status), error));
     pthread_mutex_unlock(&log->lock);
     free(key);
     return done;
+}
+
+bool file_versions_add(json_t *versions, const char *path, plait_error *error)
+{
+    return set_version(versions, path, file_version(path), error);
 }
 
 bool file_versions_hold(json_t *versions)

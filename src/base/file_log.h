@@ -24,5 +24,7 @@ file_log *file_log_in_use(void);
 /* Does nothing if no log is in use. */
 bool file_log_add(const char *path, const struct stat *status, plait_error *error);
 
+/* For what is not opened as a file: a folder, whose version covers the files in it, or the target of a link. */
+bool file_versions_add(json_t *versions, const char *path, plait_error *error);
 /* Whether each file in a log's `versions` is still as it was. */
 bool file_versions_hold(json_t *versions);

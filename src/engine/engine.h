@@ -10,6 +10,7 @@
 #include "engine/post_offload.h"
 #include "engine/shadows.h"
 #include "engine/worker.h"
+#include "scene/asset_life.h"
 #include "schedule/planner.h"
 #include "schedule/rank_trial.h"
 #include "schedule/split_trial.h"
@@ -143,7 +144,7 @@ struct plait_engine {
     plait_cluster *cluster; /* NULL if there is none */
     int scene_number;       /* by which the ranks know the scene */
     size_t shared_file_count;
-    ARRAY(const scene_asset *) shared_assets; /* that the ranks have, by their indices; they are held */
+    asset_holds shared_assets; /* that the ranks have */
     uint64_t shared_change_count;
     uint64_t exchange_count;
     float merged_share; /* of the layers' packed bytes that were left when the ranks last composited them, or 0 */

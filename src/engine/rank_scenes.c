@@ -3,7 +3,6 @@
 #include "engine/engine.h"
 
 #include "remote/file_mirror.h"
-#include "scene/asset_life.h"
 #include "scene/asset_message.h"
 
 #include <stdlib.h>
@@ -130,25 +129,23 @@ static bool share_assets(sharing *self, plait_error *error)
     plait_engine *engine = self->engine;
     bool may_unload = ranks_are_idle(engine);
     bool is_settled = true;
-    if (!array_extend(&engine->shared_assets, engine->scene->assets.count, error))
-        return false;
-    for (size_t index = 0; index < engine->shared_assets.count; index++) {
+    for (size_t index = 0; index < engine->scene->assets.count; index++) {
         const scene_asset *asset = engine->scene->assets.items[index];
-        const scene_asset **shared = &engine->shared_assets.items[index];
-        if (*shared && asset->life.retired && may_unload) {
+        bool is_shared = asset_is_held(&engine->shared_assets, asset);
+        if (is_shared && asset->life.retired && may_unload) {
             tell_ranks(engine, MESSAGE_UNLOAD, asset->index);
-            asset_let_go(asset);
-            *shared = NULL;
+            asset_holds_remove(&engine->shared_assets, asset);
+            continue;
         }
-        is_settled &= !*shared || !asset->life.retired;
-        if (*shared || asset->life.retired || !renderer_travels(asset->renderer) || asset->renderer->retired)
+        is_settled &= !is_shared || !asset->life.retired;
+        if (is_shared || asset->life.retired || !renderer_travels(asset->renderer) || asset->renderer->retired)
             continue;
         asset_request request = asset_request_for(asset);
         begin_notice(self, MESSAGE_LOAD);
         if (!asset_request_pass(&self->notice, &request, error) ||
-            !await_answers(self, send_to_all(self, error), false, error))
+            !await_answers(self, send_to_all(self, error), false, error) ||
+            !asset_holds_add(&engine->shared_assets, asset, error))
             return false;
-        asset_hold(*shared = asset);
     }
     engine->shared_change_count = is_settled ? engine->scene->asset_change_count : engine->shared_change_count;
     return true;
@@ -176,8 +173,5 @@ bool engine_share_scene(plait_engine *engine, plait_error *error)
 void engine_end_shared_scene(plait_engine *engine)
 {
     tell_ranks(engine, MESSAGE_END_SCENE, -1);
-    for (size_t index = 0; index < engine->shared_assets.count; index++)
-        if (engine->shared_assets.items[index])
-            asset_let_go(engine->shared_assets.items[index]);
-    free(engine->shared_assets.items);
+    asset_holds_free(&engine->shared_assets);
 }

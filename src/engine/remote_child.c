@@ -29,8 +29,8 @@ typedef struct remote_child {
     const void *frame_memory; /* that its handle is for */
 
     child *process;
-    const scene_renderer *renderer;    /* that it was started for */
-    ARRAY(const scene_asset *) assets; /* that it has loaded, by their indices; they are held */
+    const scene_renderer *renderer; /* that it was started for */
+    asset_holds assets;             /* that it has loaded */
     const plait_environment *environment;
     bool has_drawn;
     double live_timeout_ms;
@@ -48,10 +48,7 @@ static void end_process(remote_child *self)
 {
     child_end(self->process);
     self->process = NULL;
-    for (size_t index = 0; index < self->assets.count; index++)
-        if (self->assets.items[index])
-            asset_let_go(self->assets.items[index]);
-    self->assets.count = 0;
+    asset_holds_free(&self->assets);
 }
 
 static bool start(remote_child *self, const scene_renderer *renderer, plait_error *error)
@@ -79,19 +76,14 @@ static bool provide_assets(remote_child *self, const assignment *work, plait_err
 {
     for (size_t index = 0; index < work->sources.count; index++) {
         const scene_asset *asset = work->sources.items[index].asset;
-        if (!asset)
-            continue;
-        if (!array_extend(&self->assets, (size_t)asset->index + 1, error))
-            return false;
-        if (self->assets.items[asset->index])
+        if (!asset || asset_is_held(&self->assets, asset))
             continue;
         asset_request request = asset_request_for(asset);
         asset_facts facts;
         request.element.timeout = (float)(self->timeout_ms / 1e3);
-        if (!child_load(self->process, request, &self->both, &self->public.give_up, &facts, error))
+        if (!child_load(self->process, request, &self->both, &self->public.give_up, &facts, error) ||
+            !asset_holds_add(&self->assets, asset, error))
             return false;
-        self->assets.items[asset->index] = asset;
-        asset_hold(asset);
         self->has_drawn = false;
     }
     return true;
@@ -221,8 +213,7 @@ static void drop_retired(remote *public, worker *runner)
         PASS(&self->both, index);
         if (self->process->process && !conduit_send(&self->process->socket.public, &self->both, NULL))
             child_kill(self->process);
-        self->assets.items[index] = NULL;
-        asset_let_go(asset);
+        asset_holds_remove(&self->assets, asset);
     }
     if (is_needed)
         return;
@@ -237,7 +228,6 @@ static void destroy(remote *public)
     for (int slot = 0; slot < SLOT_COUNT; slot++)
         shared_block_release(&self->blocks[slot]);
     message_free(&self->both);
-    free(self->assets.items);
     free(self);
 }
 

@@ -8,7 +8,6 @@
 #include "scene/registry.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -218,6 +217,7 @@ static scene_asset *load_asset(plait_scene *scene, loading *load, const char *fo
     asset->key = copy_text(key, error);
     scene->files.versions = asset->versions = json_object();
     bool done = asset->folder && asset->working_folder && asset->key &&
+                (!load->real_path || file_versions_add(asset->versions, load->real_path, error)) &&
                 (!load->renderer->plugin || log_named_files(load, folder, error)) &&
                 call_load(load, folder, &asset->loaded, error);
     scene->files.versions = NULL;
@@ -244,9 +244,8 @@ static const scene_asset *acquire(plait_scene *scene, const plait_element_desc *
     if (begin_loading(scene, desc, renderer, &load, error)) {
         load.options_text = json_dumps(load.options, JSON_COMPACT | JSON_SORT_KEYS);
         /* Options may hold paths, so the same ones from another folder are different. */
-        key = format_text(error, "%d %" PRIx64 " %s %s\n%s", load.renderer->index, file_version(load.real_path),
-                          load.options_text, json_object_size(load.options) ? folder : "",
-                          load.real_path ? load.real_path : "");
+        key = format_text(error, "%d %s %s\n%s", load.renderer->index, load.options_text,
+                          json_object_size(load.options) ? folder : "", load.real_path ? load.real_path : "");
     }
     scene_asset *asset = NULL;
     if (key) {

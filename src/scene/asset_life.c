@@ -1,6 +1,7 @@
 #include "scene/asset_life.h"
 
 #include <sched.h>
+#include <stdlib.h>
 
 /* Everything else sees assets as read-only, and these counts are no part of what it reads. */
 static asset_life *life_of(const scene_asset *asset)
@@ -52,4 +53,32 @@ void asset_let_go(const scene_asset *asset)
     if (asset->renderer->callbacks.unload)
         asset->renderer->callbacks.unload(asset->loaded.data);
     life->is_unloaded = true;
+}
+
+bool asset_is_held(const asset_holds *holds, const scene_asset *asset)
+{
+    return (size_t)asset->index < holds->count && holds->items[asset->index];
+}
+
+bool asset_holds_add(asset_holds *holds, const scene_asset *asset, plait_error *error)
+{
+    if (!array_extend(holds, (size_t)asset->index + 1, error))
+        return false;
+    asset_hold(holds->items[asset->index] = asset);
+    return true;
+}
+
+void asset_holds_remove(asset_holds *holds, const scene_asset *asset)
+{
+    holds->items[asset->index] = NULL;
+    asset_let_go(asset);
+}
+
+void asset_holds_free(asset_holds *holds)
+{
+    for (size_t index = 0; index < holds->count; index++)
+        if (holds->items[index])
+            asset_let_go(holds->items[index]);
+    free(holds->items);
+    *holds = (asset_holds){0};
 }

@@ -14,3 +14,12 @@ bool asset_revive(scene_asset *asset);
 /* Only while something else uses or holds it. */
 void asset_hold(const scene_asset *asset);
 void asset_let_go(const scene_asset *asset);
+
+/* Those of which another process has a copy, by their indices, with NULL for the rest. Each is held. */
+typedef ARRAY(const scene_asset *) asset_holds;
+
+bool asset_is_held(const asset_holds *holds, const scene_asset *asset);
+bool asset_holds_add(asset_holds *holds, const scene_asset *asset, plait_error *error);
+void asset_holds_remove(asset_holds *holds, const scene_asset *asset);
+/* Lets go of all, and leaves it empty. */
+void asset_holds_free(asset_holds *holds);
