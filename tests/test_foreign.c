@@ -105,8 +105,21 @@ static void splats_grow_and_vanish(void **state)
         assert_ok(plait_splats_update(splats, &tensors, &error), error);
         assert_near(middle_pixel(own.scene, own.engine).alpha, 1 - pow(0.75, counts[step]), 0.003);
     }
-    close_stage(state);
+
+    assert_false(plait_scene_remove_renderer(own.scene, "live", &error));
+    assert_non_null(strstr(error.message, "still has an element"));
+    assert_ok(plait_scene_remove(own.scene, 0, &error), error);
+    assert_near(middle_pixel(own.scene, own.engine).alpha, 0, 0);
+    for (int tries = 0; !plait_scene_remove_renderer(own.scene, "live", &error); tries++) {
+        assert_ok(tries < 100000, error);
+        usleep(1000);
+    }
     plait_splats_destroy(splats);
+    assert_near(middle_pixel(own.scene, own.engine).alpha, 0, 0);
+    assert_int_equal(plait_scene_add(own.scene, &(plait_element_desc){.renderer = "live"}, &error), -1);
+    assert_false(plait_scene_remove_renderer(own.scene, "live", &error));
+    assert_false(plait_scene_remove_renderer(own.scene, "particles", &error));
+    close_stage(state);
 }
 
 static void a_reloaded_plugin_keeps_its_elements(void **state)

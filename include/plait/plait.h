@@ -115,6 +115,9 @@ PLAIT_API int plait_scene_add(plait_scene *scene, const plait_element_desc *desc
 PLAIT_API bool plait_scene_remove(plait_scene *scene, int element, plait_error *error);
 /* Lets elements name a renderer of your own (renderer.h). The struct is copied; what it points to is not. */
 PLAIT_API bool plait_scene_add_renderer(plait_scene *scene, const struct plait_renderer *renderer, plait_error *error);
+/* Takes out a renderer, splats or a decoder that you added under that name, so that you may free what it points to. It
+ * fails while it has elements, and until each engine has let go of it, soon after a frame without them: try again. */
+PLAIT_API bool plait_scene_remove_renderer(plait_scene *scene, const char *name, plait_error *error);
 
 /* Whether the file of a plug-in or a script has changed. It is cheap enough to ask every frame. For one that has its
  * own process it starts the new version, and is true once that is ready. */

@@ -83,7 +83,7 @@ typedef struct plait_splat_tensors {
 
 /* Empty at first. */
 PLAIT_API plait_splats *plait_splats_create(plait_error *error);
-/* Destroy the scenes that have them first. Takes NULL. */
+/* First destroy the scenes that have them, or see plait_scene_remove_renderer. Takes NULL. */
 PLAIT_API void plait_splats_destroy(plait_splats *splats);
 /* Copies the tensors, for frames that begin from now on. Any thread may call it, at any time. */
 PLAIT_API bool plait_splats_update(plait_splats *splats, const plait_splat_tensors *tensors, plait_error *error);

@@ -24,7 +24,7 @@ def main() -> None:
             renderers = find_renderers(os.fsdecode(script), arguments)
             if len(renderers) > 1:
                 raise _native.Error(f"it has several renderers; put :{' or :'.join(renderers)} after its name")
-            name.value = scene._name_of(*renderers.values()).encode()
+            name.value = scene._handle.sources.name_of(*renderers.values())
             return ctypes.addressof(name)
         except _native.Error as mistake:
             error[0].message = os.fsencode(str(mistake))[: _native.ErrorText.message.size // 2]

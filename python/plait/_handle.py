@@ -6,6 +6,7 @@ from typing import Any
 
 from . import _native, _tensors
 from ._foreign import Calls
+from ._sources import Sources
 
 
 class SceneHandle:
@@ -16,8 +17,7 @@ class SceneHandle:
         desc.python = _native.encode(sys.executable)
         self.pointer = ctypes.c_void_p(_native.call(_native.library.plait_scene_create, ctypes.byref(desc)))
         self.calls = Calls()
-        self.kept: list[Any] = []
-        """What the scene points to."""
+        self.sources = Sources(self.pointer, self.calls)
         self.removals: Counter[int] = Counter()
         """How many elements have left each index."""
         self._lock = threading.RLock()
@@ -34,12 +34,15 @@ class SceneHandle:
         return self.pointer
 
     def __exit__(self, *_: object) -> None:
-        self._lock.release()
+        try:
+            self.sources.release_unused()
+        finally:
+            self._lock.release()
 
     def call_drawing(self, function: Any, *arguments: Any) -> Any:
         """Calls something that runs renderers, and raises again what one of them raised."""
         # Devices have streams of their own, which would not wait for weights that this thread is still computing.
-        stream = _tensors.torch_stream() if self.kept else None
+        stream = _tensors.torch_stream() if self.sources else None
         if stream:
             stream.synchronize()
         try:

@@ -8,15 +8,14 @@ import numpy as np
 
 from . import _native, _tensors
 from ._call import describe_call
-from ._decoder import Decoder, DecoderBinding
 from ._handle import SceneHandle
 from ._native import FilePath, call, library
-from ._renderer import Binding, Renderer
-from ._splats import Splats
+from ._renderer import Renderer
+from ._sources import Drawable
 from ._view import View
 
 Numbers = Sequence[float] | np.ndarray[Any, Any]
-Source = FilePath | Renderer | Splats | Decoder | Callable[[View], Any]
+Source = FilePath | Drawable
 _TONE_MAPS = ("neutral", "aces", "reinhard", "none")
 
 
@@ -132,10 +131,11 @@ class Element:
         return describe_call(report)
 
     def remove(self) -> None:
-        """Its file is unloaded unless another element has it. To keep that, hide the element instead."""
+        """Its file or object is let go unless another element has it. To keep that, hide the element instead."""
         with self._handle as scene:
             call(library.plait_scene_remove, scene, self._live_index)
             self._handle.removals[self._index] += 1
+            self._handle.sources.forget_element(self._index)
 
     def set_code(self, code: Any) -> None:
         """Numbers for its renderer, such as an avatar's expression."""
@@ -153,8 +153,6 @@ class Scene:
 
     def __init__(self, *, plugins: bool = False, adaptive: bool = False) -> None:
         self._handle = SceneHandle(plugins, adaptive)
-        self._names: dict[int, tuple[Source, str]] = {}
-        """By id, because a model that can be called need not be hashable."""
         self._last_engine: tuple[Any, Any] = (None, None)
 
     @classmethod
@@ -216,34 +214,12 @@ class Scene:
         with self._handle as scene:
             if source is None or isinstance(source, str | os.PathLike):
                 desc.file = _native.encode(source)
+                index = call(library.plait_scene_add, scene, byref(desc))
             else:
-                desc.renderer = _native.encode(self._name_of(source))
-            element = Element(self._handle, call(library.plait_scene_add, scene, byref(desc)))
+                index = self._handle.sources.add_element(source, desc)
+            element = Element(self._handle, index)
             element.visible = visible
             return element
-
-    def _name_of(self, source: Renderer | Splats | Decoder | Callable[[View], Any]) -> str:
-        if id(source) in self._names:
-            return self._names[id(source)][1]
-        handle = self._handle
-        if isinstance(source, Splats):
-            name = f"Splats#{len(self._names)}"
-            handle.kept.append((source, name.encode()))
-            call(library.plait_scene_add_splats, handle.pointer, handle.kept[-1][1], source._pointer)
-        elif isinstance(source, Decoder):
-            name = f"Decoder#{len(self._names)}"
-            handle.kept.append(DecoderBinding(source, name, handle.calls))
-            call(library.plait_scene_add_decoder, handle.pointer, byref(handle.kept[-1].callbacks))
-        elif isinstance(source, Renderer) or callable(source):
-            renderer = source if isinstance(source, Renderer) else Renderer(source)
-            name = f"{getattr(renderer.draw, '__name__', type(renderer.draw).__name__)}#{len(self._names)}"
-            binding = Binding(renderer, name, handle.calls)
-            call(library.plait_scene_add_tensor_renderer, handle.pointer, byref(binding.callbacks))
-            handle.kept.append(binding)
-        else:
-            raise TypeError(f"expected a path, Renderer, function, Splats or Decoder, not {type(source).__name__}")
-        self._names[id(source)] = source, name
-        return name
 
     def set_camera(
         self,

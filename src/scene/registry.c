@@ -28,25 +28,43 @@ static bool read_renderer(const plait_renderer *renderer, plait_renderer *callba
     return true;
 }
 
+/* A removed renderer's place brings its layers and its elements' indices with it, so that those do not pile up. */
+static scene_renderer *find_place(plait_scene *scene, unsigned flags, bool may_be_used, plait_error *error)
+{
+    for (size_t index = 0; may_be_used && index < scene->renderers.count; index++) {
+        scene_renderer *old = scene->renderers.items[index];
+        if (old->retired && !old->plugin && !((old->callbacks.flags ^ flags) & PLAIT_MERGES))
+            return old;
+    }
+    scene_renderer *added =
+        array_reserve(&scene->renderers, scene->renderers.count + 1, error) ? allocate(1, sizeof *added, error) : NULL;
+    if (!added)
+        return NULL;
+    added->index = (int)scene->renderers.count;
+    return scene->renderers.items[scene->renderers.count++] = added;
+}
+
+static scene_renderer *keep(plait_scene *scene, const plait_renderer *renderer, bool is_named, plait_error *error)
+{
+    plait_renderer given;
+    if (!read_renderer(renderer, &given, error))
+        return NULL;
+    plait_renderer callbacks = given;
+    bool is_limited = renderer_is_limited(&given);
+    if (is_limited && !adapt_limited_renderer(&given, &callbacks, error))
+        return NULL;
+    void *adapter = is_limited ? callbacks.user : NULL;
+    scene_renderer *kept = find_place(scene, callbacks.flags, is_named, error);
+    if (kept)
+        *kept = (scene_renderer){callbacks, kept->index, adapter};
+    else
+        free(adapter);
+    return kept;
+}
+
 scene_renderer *registry_keep(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
 {
-    plait_renderer callbacks;
-    if (!read_renderer(renderer, &callbacks, error) ||
-        !array_reserve(&scene->renderers, scene->renderers.count + 1, error))
-        return NULL;
-    scene_renderer *kept = allocate(1, sizeof *kept, error);
-    if (!kept)
-        return NULL;
-    *kept = (scene_renderer){.callbacks = callbacks, .index = (int)scene->renderers.count};
-    if (renderer_is_limited(&callbacks)) {
-        if (!adapt_limited_renderer(&callbacks, &kept->callbacks, error)) {
-            free(kept);
-            return NULL;
-        }
-        kept->adapter = kept->callbacks.user;
-    }
-    scene->renderers.items[scene->renderers.count++] = kept;
-    return kept;
+    return keep(scene, renderer, false, error);
 }
 
 void registry_free(scene_renderer *renderer)
@@ -56,11 +74,16 @@ void registry_free(scene_renderer *renderer)
     free(renderer);
 }
 
+static bool has_name(const scene_renderer *renderer)
+{
+    return !renderer->plugin && !renderer->retired;
+}
+
 const scene_renderer *registry_named(const plait_scene *scene, const char *name)
 {
     for (size_t index = 0; name && index < scene->renderers.count; index++) {
         const scene_renderer *renderer = scene->renderers.items[index];
-        if (!renderer->plugin && strcmp(renderer->callbacks.name, name) == 0)
+        if (has_name(renderer) && strcmp(renderer->callbacks.name, name) == 0)
             return renderer;
     }
     return NULL;
@@ -69,7 +92,7 @@ const scene_renderer *registry_named(const plait_scene *scene, const char *name)
 static scene_renderer *keep_named(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
 {
     if (renderer->version != PLAIT_RENDERER_VERSION || !registry_named(scene, renderer->name))
-        return registry_keep(scene, renderer, error);
+        return keep(scene, renderer, true, error);
     error_set(error, true, "the scene already has a renderer named \"%s\"", renderer->name);
     return NULL;
 }
@@ -77,6 +100,24 @@ static scene_renderer *keep_named(plait_scene *scene, const plait_renderer *rend
 bool plait_scene_add_renderer(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
 {
     return keep_named(scene, renderer, error) != NULL;
+}
+
+bool plait_scene_remove_renderer(plait_scene *scene, const char *name, plait_error *error)
+{
+    const scene_renderer *found = registry_named(scene, name);
+    if (!found || found->is_built_in)
+        return fail_argument(error, "this program has added no renderer named \"%s\"", name ? name : "");
+    /* Whatever may still call a renderer holds one of its assets. */
+    for (size_t index = 0; index < scene->assets.count; index++) {
+        const scene_asset *asset = scene->assets.items[index];
+        if (asset->renderer == found && !asset->life.is_unloaded)
+            return fail(error, "the renderer \"%s\" %s", name,
+                        asset->life.retired ? "is still held by an engine" : "still has an element");
+    }
+    scene_renderer *place = scene->renderers.items[found->index];
+    free(place->adapter);
+    *place = (scene_renderer){{.name = "", .flags = found->callbacks.flags}, found->index, .retired = true};
+    return true;
 }
 
 bool registry_adopt(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
@@ -101,7 +142,7 @@ static void report_unknown(const plait_scene *scene, const char *name, plait_err
     if (!names)
         return;
     for (size_t index = 0, count = 0; index < scene->renderers.count; index++)
-        if (!scene->renderers.items[index]->plugin)
+        if (has_name(scene->renderers.items[index]))
             names[count++] = scene->renderers.items[index]->callbacks.name;
     error_unknown(error, "renderer", name, names);
     free(names);

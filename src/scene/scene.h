@@ -14,7 +14,7 @@ typedef struct scene_renderer {
     int index;
     void *adapter;         /* callbacks.user, if the scene owns that */
     struct plugin *plugin; /* NULL unless it came from one */
-    bool retired;          /* its plug-in was loaded again */
+    bool retired;          /* its plug-in was loaded again, or the program removed it */
     bool is_built_in;
 } scene_renderer;
 
@@ -79,7 +79,7 @@ struct plait_scene {
     ARRAY(scene_asset *) assets;
     ARRAY(scene_element) elements;
     ARRAY(scene_layer *) layers;
-    json_t *asset_indices; /* by renderer, options, file and the file's version */
+    json_t *asset_indices; /* by renderer, options and file */
     json_t *layer_indices; /* by renderer and name */
     json_t *vacancies;     /* indices of removed elements, by renderer and layer */
     json_t *labels;        /* as keys */

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,8 @@ import pytest
 from PIL import Image
 from support import program
 from support.avatars import write_ring
-from support.samples import blob, centroid, random_blobs, write_ply, write_scene
+from support.samples import blob, centroid, random_blobs, splat_arrays, write_ply, write_scene
+from support.viewing import eventually
 
 import plait
 
@@ -197,6 +199,38 @@ def test_elements_come_and_go_as_if_the_scene_had_been_built_so(layer, device):
         assert np.abs(pictures[0] - pictures[1])[..., :4].max() <= 1.01 / 255
         assert sorted(element.index for element in present) == [element.index for element in scene.elements]
         assert all(element.index < 16 for element in present)
+
+
+@pytest.mark.parametrize("ends_engine", [False, True])
+def test_removed_functions_splats_and_decoders_are_let_go(device, ends_engine):
+    def make(turn):
+        arrays = splat_arrays([blob(color=(turn / 16, 0, 0), opacity=0.999, radius=2)])
+        return [
+            plait.Splats(*arrays),
+            plait.Renderer(lambda view: np.full((view.height, view.width, 3), turn / 16, "f4"), bounds=box),
+            plait.Decoder(lambda _: arrays, code_length=0, bounds=box),
+        ][turn % 3]
+
+    box, scene = [[-1] * 3, [1] * 3], plait.Scene()
+    scene.set_camera((0, 0, 3))
+    engine = plait.Engine(scene, device)
+    for turn in range(15):
+        source = make(turn)
+        first, second, alive = scene.add(source), scene.add(source), weakref.ref(source)
+        del source
+        engine.render((9, 9))
+        first.remove()
+        assert engine.render((9, 9)).read()[4, 4, 0] == pytest.approx(turn / 16, abs=0.02)
+        assert alive() is not None
+        second.remove()
+        if ends_engine:
+            engine.close()
+            engine = plait.Engine(scene, device)
+        else:
+            eventually(lambda engine=engine, alive=alive: engine.render((9, 9)) and alive() is None)
+        assert alive() is None
+    # Places are used again: two for splats, which merge, and two for each kind of the rest.
+    assert scene.add(make(0)).index < 6
 
 
 def test_no_handle_of_a_removed_element_reaches_its_successor():
