@@ -7,6 +7,7 @@
 #include <plait/tensors.h>
 
 #include <dlpack/dlpack.h>
+#include <unistd.h>
 
 enum {
     WIDTH = 37,
@@ -107,7 +108,7 @@ static void splats_grow_and_vanish(void **state)
     }
 
     assert_false(plait_scene_remove_renderer(own.scene, "live", &error));
-    assert_non_null(strstr(error.message, "still has an element"));
+    assert_contains(error.message, "still has an element");
     assert_ok(plait_scene_remove(own.scene, 0, &error), error);
     assert_near(middle_pixel(own.scene, own.engine).alpha, 0, 0);
     for (int tries = 0; !plait_scene_remove_renderer(own.scene, "live", &error); tries++) {
