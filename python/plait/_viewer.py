@@ -1,7 +1,7 @@
 import contextlib
 import os
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from ctypes import byref, c_void_p, pointer
 from typing import Any
 
@@ -11,6 +11,8 @@ from ._scene import Scene, handle_of
 
 _TURN_SECONDS = 1e-4
 """Between frames, for a thread that waits for the scene to get it."""
+_SIGNAL_SECONDS = 0.1
+"""A Ctrl-C that the kernel gives to another thread ends no wait, and is raised only once the main thread runs."""
 
 
 class Viewer:
@@ -83,6 +85,8 @@ class Viewer:
 
     def wait(self) -> None:
         """Until the user closes it. Raises what ended it, if that was a failure."""
+        while self.is_open:
+            wait([self._ended], _SIGNAL_SECONDS)
         self._ended.result()
 
     def close(self) -> None:
@@ -98,8 +102,7 @@ class Viewer:
 
 def view(scene: Scene, **options: Any) -> None:
     """Shows a scene until the user closes it or interrupts. The keywords are those of `Viewer`."""
-    with Viewer(scene, **options) as viewer:
+    with Viewer(scene, **options) as viewer, contextlib.suppress(KeyboardInterrupt):
         if viewer.url:
             print(f"Open {viewer.url}", flush=True)
-        with contextlib.suppress(KeyboardInterrupt):
-            viewer.wait()
+        viewer.wait()

@@ -54,7 +54,8 @@ def test_the_tutorial(monkeypatch):
         try:
             client = Client(process.stdout.readline().split()[1])
             client.until(lambda: all(pixels_near(client.picture, color) > 1000 for color in ([0, 1, 0], [0.7, 0, 0])))
-            process.send_signal(signal.SIGINT)
+            # The kernel may give Ctrl-C to any thread, and gives it to the one that is named if it can.
+            os.kill(min(set(map(int, os.listdir(f"/proc/{process.pid}/task"))) - {process.pid}), signal.SIGINT)
             assert process.wait(PATIENCE_S) == 0
         finally:
             process.kill()
