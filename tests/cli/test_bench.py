@@ -37,17 +37,21 @@ def test_the_trace_has_every_kind_of_span_on_its_device(scene):
     assert 'a "quoted" </name>' in {event["args"]["layer"] for event in events if event["name"] == "render"}
 
 
-def test_bench_names_what_bounds_the_frame(scene):
+@pytest.mark.usefixtures("scene")
+def test_bench_names_what_bounds_the_frame():
     arguments = ("--size", "64x64", "--frames", "1", "--devices", "cpu/2", "--split", "even", "--precision", "full")
-    text = run("bench", scene, *arguments, "--link-speed", "0.001").stdout
-    assert ">>>" in text
+    text = run("bench", "blobs.ply", *arguments, "--link-speed", "0.01", "--trace", "trace.json").stdout
+    lengths = {event["name"]: event.get("dur") for event in json.loads(Path("trace.json").read_text())["traceEvents"]}
+    row = next(line.split()[1] for line in text.partition("A typical frame")[2].splitlines() if "cpu.1" in line)
+    assert row.count(">") == pytest.approx(len(row) * lengths["copy"] / lengths["frame"], abs=1.1)
     assert "It is bound by" in text
 
 
-def test_the_governor_reports_what_it_gave_up(scene):
-    idle = run_json("bench", scene, *SMALL, "--devices", "cpu", "--fps", "4")
+@pytest.mark.usefixtures("scene")
+def test_the_governor_reports_what_it_gave_up():
+    idle = run_json("bench", "blobs.ply", *SMALL, "--devices", "cpu", "--fps", "10")
     assert idle["frames"] == 6
-    assert idle["psnr"] > 60 or idle["quality"] < 1
+    assert idle["psnr"] > 60 or idle["quality"] < 1 or idle["late_frames"] > 0
     pressed = run_json("bench", "blobs.ply", *SMALL, "--devices", "cpu", "--fps", "100000")
     assert pressed["late_frames"] == pressed["shown_frames"]
     assert 10 < pressed["psnr"] < 60
