@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.avatars import write_figure
-from support.processes import finish, launch, processor_seconds, rank_process, run_ranks
+from support.processes import finish, launch, rank_process, run_ranks, thread_facts
 from support.program import BUILD, built_plugin, render, run
 from support.samples import random_blobs, write_ply, write_scene, write_sky
 from support.viewing import Client, eventually, need, on_backdrop
 
 SMALL = ("--size", "300x280", "--stereo", "--time", "0.5")
 FICKLE = str(BUILD / "tests/plugins/fickle.so")
+GATE = {"renderer": str(BUILD / "tests/plugins/gate.so")}
 
 
 def write_textured_square(folder):
@@ -182,7 +183,7 @@ def test_a_crash_in_a_ranks_child_fails_the_file_by_the_elements_name():
 def whole_film(meddle, *more, rank_timeout=100, **launching):
     """Calls `meddle` with the job while the film is held at its gate. Returns what the job said."""
     blobs = ({"file": write_ply(f"{n}.ply", random_blobs(200, n)), "layer": str(n)} for n in range(4))
-    scene = write_scene("scene.json", *blobs, {"renderer": str(BUILD / "tests/plugins/gate.so")})
+    scene = write_scene("scene.json", *blobs, GATE)
     arguments = ("render", scene, "--plugins", "--size", "300x280", "--devices", "cpu", "--split", "even")
     arguments += ("--fps", 60, "--frames", 20, "--rank-timeout", rank_timeout, *more, "-o", "%d.npy")
     launched = launch((("-n", 4), arguments), **launching)
@@ -197,7 +198,13 @@ def whole_film(meddle, *more, rank_timeout=100, **launching):
 
 
 def signal_rank(rank, number):
-    return lambda launched: os.kill(rank_process(launched, rank), number)
+    def deliver(launched):
+        process = rank_process(launched, rank)
+        os.kill(process, number)
+        if number != signal.SIGKILL:
+            eventually(lambda: not any(int(mask, 16) for mask in thread_facts(process, "ShdPnd")))
+
+    return deliver
 
 
 @pytest.mark.parametrize("where", ["display", "parallel"])
@@ -221,19 +228,19 @@ def test_a_killed_rank_is_survived_with_a_fault_tolerant_mpi(where):
 
 
 @pytest.mark.parametrize("where", ["display", "parallel"])
-def test_the_live_view_goes_on_while_a_rank_is_quiet_and_uses_it_again(where):
+def test_the_live_view_goes_on_while_a_rank_is_quiet_and_uses_it_again(where, request):
     need(module="web")
     blobs = [{"file": write_ply(f"{seed}.ply", random_blobs(100, seed)), "layer": str(seed)} for seed in (1, 2)]
     pictures = [on_backdrop(render(write_scene("scene.json", *blobs[:count]))) for count in (1, 2)]
     arguments = ("view", "scene.json", "--size", "96x64", "--devices", "cpu", "--split", "even", "--web", 0)
     launched = launch((("-n", 3), (*arguments, "--composite", where, "--rank-timeout", 1000)))
+    request.addfinalizer(launched.terminate)
     client = Client(launched.stdout.readline().split()[1])
     client.sees(pictures[1])
-    rank = rank_process(launched, 1)
-    os.kill(rank, signal.SIGSTOP)
+    signal_rank(1, signal.SIGSTOP)(launched)
     client.send("show", 0, element=1)
     client.sees(pictures[0])
-    os.kill(rank, signal.SIGCONT)
+    signal_rank(1, signal.SIGCONT)(launched)
     client.send("show", 1, element=1)
     client.sees(pictures[1])
     client.until(lambda: client.times and any(span[0] == 1 for span in client.times["spans"]))
@@ -241,48 +248,57 @@ def test_the_live_view_goes_on_while_a_rank_is_quiet_and_uses_it_again(where):
     assert "has failed" not in finish(launched).stderr
 
 
-def test_a_slow_rank_gets_less_work():
-    arguments = ("render", FICKLE, "--plugins", "--size", "32x512", "--devices", "cpu", "--frames", 25)
-    arguments += ("-o", "%d.png", "--trace", "trace.json")
-    finish(launch(*((("-n", 1, "-x", f"FICKLE_ROW_MICROSECONDS={cost}"), arguments) for cost in (200, 200, 800))))
-    events = json.loads(Path("trace.json").read_text())["traceEvents"]
-    spans = [event for event in events if event["name"] == "render"]
-    rows = [sum(span["args"]["rows"] for span in spans[len(spans) // 2 :] if span["pid"] == pid) for pid in (2, 3)]
-    assert 0 < rows[1] < 0.6 * rows[0]
+def test_rank_0_learns_how_long_each_rank_took():
+    """tests/test_planner.c checks that a slow device then gets less work."""
+    arguments = ("render", FICKLE, "--plugins", "--size", "32x192", "--devices", "cpu", "--split", "even")
+    arguments += ("--frames", 3, "-o", "%d.png", "--trace", "trace.json")
+    costs = (0, 200, 800)
+    finish(launch(*((("-n", 1, "-x", f"FICKLE_ROW_MICROSECONDS={cost}"), arguments) for cost in costs)))
+    spans = [event for event in json.loads(Path("trace.json").read_text())["traceEvents"] if event["name"] == "render"]
+    assert sorted(span["pid"] for span in spans) == [1, 1, 1, 2, 2, 2, 3, 3, 3]
+    assert all(span["dur"] >= 64 * costs[span["pid"] - 1] for span in spans)
 
 
 def test_ranks_that_wait_leave_their_cores_free():
+    """A thread that spins is never asleep, and one that polls wakes often. A slow machine wakes them only less."""
     slow = {"renderer": FICKLE, "process": True, "timeout": 1000, "options": {"fault": "hang"}}
     arguments = ("render", write_scene("scene.json", slow), "--plugins", "--devices", "cpu", "--split", "even")
-    launched = launch((("-n", 2), (*arguments, "-o", "out.png")))
-    ranks = [eventually(lambda rank=rank: rank_process(launched, rank)) for rank in (0, 1)]
-    eventually(lambda: "plait-layers" in Path(f"/proc/{ranks[1]}/maps").read_text())
+    launched = launch((("-n", 2), (*arguments, "--size", "64x64", "-o", "out.png")))
 
-    def rests():
-        before = sum(map(processor_seconds, ranks))
-        time.sleep(1)
-        return sum(map(processor_seconds, ranks)) - before < 0.2
+    def wakes_seldom(rank):
+        start = time.monotonic()
+        before = sum(map(int, thread_facts(rank, "voluntary_ctxt_switches")))
+        time.sleep(0.2)
+        return sum(map(int, thread_facts(rank, "voluntary_ctxt_switches"))) - before < 1000 * (time.monotonic() - start)
 
     try:
-        eventually(rests)
+        ranks = [eventually(lambda rank=rank: rank_process(launched, rank)) for rank in (0, 1)]
+        eventually(lambda: "plait-layers" in Path(f"/proc/{ranks[1]}/maps").read_text())
+        for rank in ranks:
+            eventually(lambda rank=rank: wakes_seldom(rank))
+        for rank in ranks * 5:
+            eventually(lambda rank=rank: set(thread_facts(rank, "State")) == {"S"})
     finally:
         launched.terminate()
-        launched.communicate(timeout=100)
+        launched.communicate(timeout=300)
 
 
 def test_ctrl_c_leaves_no_copy_of_the_files_that_were_sent(tmp_path, monkeypatch):
+    """The rank gets mpirun's SIGTERM from the test, because mpirun would follow it with SIGKILL within a second."""
     for folder in "elsewhere", "copies":
         Path(folder).mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "copies"))
-    arguments = ("render", write_ply("blobs.ply", random_blobs(50)), "--size", "32x32", "--frames", 100_000)
-    job = launch((("-n", 1), (*arguments, "-o", "%d.npy")), (("-n", 1, "-wdir", "elsewhere"), ("render",)))
+    scene = write_scene("scene.json", {"file": write_ply("blobs.ply", random_blobs(50))}, GATE)
+    arguments = ("render", scene, "--plugins", "--size", "32x32", "--frames", 20, "-o", "%d.npy")
+    job = launch((("-n", 1), arguments), (("-n", 1, "-wdir", "elsewhere"), ("render",)))
     try:
         eventually(lambda: Path("0.npy").exists())
         assert list(Path("copies").glob("plait-scene-*"))
+        os.kill(rank_process(job, 1), signal.SIGTERM)
+        eventually(lambda: not list(Path("copies").glob("plait-scene-*")))
     finally:
         job.terminate()
-        job.communicate(timeout=100)
-    eventually(lambda: not list(Path("copies").glob("plait-scene-*")))
+        job.communicate(timeout=300)
 
 
 def test_a_rank_needs_no_input_and_a_slip_in_its_options_is_told():

@@ -1,11 +1,12 @@
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support.processes import children_of, status_of
+from support.processes import children_of, status_of, thread_facts
 from support.program import BUILD, built_plugin, render, run, run_json
 from support.samples import random_blobs, write_ply, write_scene, write_sky
 from support.viewing import eventually
@@ -79,21 +80,19 @@ def test_nothing_is_started_for_an_element_that_is_wrong_or_not_allowed(element,
     assert cause in run("info", write_scene("scene.json", element), status=1).stderr
 
 
-def is_wholly_stopped(process):
-    return all(status_of(thread.name)[0] == "T" for thread in Path(f"/proc/{process}/task").iterdir())
-
-
 @pytest.mark.parametrize("stopped", [False, True])
 def test_no_child_outlives_plait(stopped):
     scene = write_scene("scene.json", {"renderer": FICKLE, "process": True, "options": {"fault": "hang"}})
     command = [BUILD / "plait", "render", scene, "--plugins", "--devices", "cpu/2", "--split", "even", "-o", "out.png"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as plait:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True) as plait:
         try:
             children = eventually(lambda: len(found := children_of(plait.pid)) == 2 and found)
             if stopped:
-                subprocess.run(["kill", f"-{signal.SIGSTOP.value}", *map(str, children)], check=True)
-                # The kernel wakes an orphan only if every one of its threads has stopped.
-                eventually(lambda: all(is_wholly_stopped(child) for child in children))
+                # The kernel wakes an orphan only if it has a group of its own, and all its threads have stopped.
+                eventually(lambda: all(os.getpgid(child) == child for child in children))
+                for child in children:
+                    os.kill(child, signal.SIGSTOP)
+                eventually(lambda: all(set(thread_facts(child, "State")) == {"T"} for child in children))
         finally:
             plait.kill()
     eventually(lambda: not any(map(status_of, children)))

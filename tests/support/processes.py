@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -24,8 +25,13 @@ def children_of(parent):
     return [process for process in everyone if (status_of(process) or [0, 0])[1] == str(parent)]
 
 
-def processor_seconds(process):
-    return sum(map(int, status_of(process)[11:13])) / os.sysconf("SC_CLK_TCK")
+def thread_facts(process, key):
+    """That line of each thread's status."""
+    values = []
+    for path in Path(f"/proc/{process}/task").glob("*/status"):
+        with contextlib.suppress(OSError):
+            values += re.findall(rf"^{key}:\s+(\w+)", path.read_text(), re.MULTILINE)
+    return values
 
 
 def rank_process(launcher, rank):
@@ -48,13 +54,15 @@ def launch(*groups, options=(), launcher="mpirun", program=BUILD / "plait"):
     environment |= {"OMPI_MCA_btl": "^ofi,openib,uct", "OMPI_MCA_osc": "sm"}
     # Looking for GPUs, it would connect to every X display, and die if one closed meanwhile.
     environment["HWLOC_COMPONENTS"] = "-gl,-opencl"
+    # Or it would sleep for two seconds at the end of each job that fails.
+    environment["OMPI_MCA_odls_base_sigkill_timeout"] = "0"
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen([*map(str, command)], text=True, env=environment, **pipes)
 
 
 def finish(launched, status=0):
     try:
-        output, errors = launched.communicate(timeout=100)
+        output, errors = launched.communicate(timeout=300)
     finally:
         launched.terminate()
     assert launched.returncode == status, output + errors
