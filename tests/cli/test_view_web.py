@@ -14,11 +14,13 @@ import numpy as np
 import pytest
 from support.program import BUILD, compile_ball, render, run
 from support.samples import blob, write_ply, write_scene
-from support.viewing import Client, alike, decode, eventually, need, on_backdrop, serving, websocket
+from support.viewing import UNHURRIED, Client, alike, decode, eventually, need, on_backdrop, serving, websocket
 
 SIZE = "192x128"
-RED = {"file": "red.ply", "position": [-1, 0, 0], "layer": "red"}
-BLUE = {"file": "blue.ply", "position": [1, 0, 0], "layer": "blue"}
+# They share a layer. One of several that is late gets a note, which would replace the note that a test waits for.
+RED = {"file": "red.ply", "position": [-1, 0, 0]}
+BLUE = {"file": "blue.ply", "position": [1, 0, 0]}
+APART = [{**RED, "layer": "red"}, {**BLUE, "layer": "blue"}]
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +42,7 @@ def get(url, path="/", **headers):
 
 
 def test_every_client_sees_each_edit_and_the_saved_scene_has_them(device):
-    with serving("scene.json", "--size", SIZE, devices=device) as url:
+    with serving(write_scene("scene.json", *APART), "--size", SIZE, devices=device) as url:
         editor, watcher = Client(url), Client(url)
         editor.sees(picture_of(RED, BLUE))
         editor.send("solo", element=1)
@@ -54,9 +56,9 @@ def test_every_client_sees_each_edit_and_the_saved_scene_has_them(device):
         wanted = picture_of({**BLUE, "position": [0, 0.3, 0], "scale": 1.5, "crop": [[-1, -0.5, -1], [1, 0.5, 1]]})
         watcher.sees(wanted)
         editor.send("save")
-        editor.until(lambda: "saved" in editor.note)
+        eventually(Path("scene-scene-1.json").exists)
     assert alike(on_backdrop(render("scene-scene-1.json", size=SIZE)), wanted, 80)
-    assert json.loads(Path("scene.json").read_text())["elements"] == [RED, BLUE]
+    assert json.loads(Path("scene.json").read_text())["elements"] == APART
 
 
 def test_a_scene_saved_elsewhere_still_finds_its_files():
@@ -107,7 +109,7 @@ def test_a_mesh_that_holds_still_is_drawn_in_full_and_rests():
         client = Client(url)
         client.until(lambda: client.times and client.times["resting"])
         assert (client.times["quality"], client.times["resolution"]) == (1, 1)
-        client.until(lambda: alike(client.picture, picture_of(flat, RED), 33))
+        client.sees(picture_of(flat, RED), 33)
 
 
 def test_a_path_tracer_that_holds_still_goes_on_converging():
@@ -130,8 +132,9 @@ def test_a_rebuilt_plugin_is_loaded_again():
 
 
 def test_depth_and_device_views():
-    write_scene("scene.json", {**RED, "position": [-0.6, 0, 0.8]}, {**BLUE, "position": [2, 0, -2], "scale": 2})
-    with serving("scene.json", "--size", SIZE, "--split", "elements", devices="cpu/2") as url:
+    red, blue = APART
+    write_scene("scene.json", {**red, "position": [-0.6, 0, 0.8]}, {**blue, "position": [2, 0, -2], "scale": 2})
+    with serving("scene.json", "--size", SIZE, "--split", "elements", *UNHURRIED, devices="cpu/2") as url:
         client = Client(url)
         near, far = (64, 64), (64, 128)
         client.send("mode", 1)
@@ -140,7 +143,7 @@ def test_depth_and_device_views():
         assert client.picture[2, 2].max() < 0.05
     write_ply("wall.ply", [blob(color=(0.5, 0.5, 0.5), opacity=0.99, radius=30)])
     write_scene("scene.json", {"file": "wall.ply"})
-    with serving("scene.json", "--size", SIZE, "--split", "even", "--fps", 0.1, devices="cpu/2") as url:
+    with serving("scene.json", "--size", SIZE, "--split", "even", *UNHURRIED, devices="cpu/2") as url:
         client = Client(url)
         client.send("mode", 2)
         client.until(lambda: client.serial == 1 and client.times)
@@ -255,7 +258,7 @@ def test_without_the_modules_it_still_renders_and_says_what_is_missing():
 
 
 def test_the_screenshot_is_the_picture():
-    with serving("scene.json", "--size", SIZE, "--fps", 0.1) as url:
+    with serving("scene.json", "--size", SIZE, *UNHURRIED) as url:
         client = Client(url)
         client.sees(picture_of(RED, BLUE))
         client.send("screenshot")

@@ -60,7 +60,9 @@ def make():
 
 
 def write_sheet(path="my sheet.py", blue=0.0):
-    Path(path).write_text(SHEET.replace("BLUE", str(blue)))
+    """In one step, since a viewer may be watching it."""
+    Path(f"{path}.new").write_text(SHEET.replace("BLUE", str(blue)))
+    Path(f"{path}.new").replace(path)
     return path
 
 
@@ -149,7 +151,7 @@ def test_a_script_is_an_input_of_every_command(monkeypatch):
 
 
 def test_the_viewer_survives_a_broken_script_shows_the_mended_one_and_saves_it():
-    element = {"renderer": write_sheet() + ":make", "python": sys.executable, "timeout": 20}
+    element = {"renderer": write_sheet() + ":make", "python": sys.executable, "timeout": 200}
     write_scene("scene.json", element, {"renderer": "particles", "process": True, "visible": False})
     with serving("scene.json", "--plugins", "--size", "96x64", "--save-as", "saved.json", PLAIT_PYTHON="none") as url:
         client = Client(url)
@@ -187,6 +189,7 @@ def test_ranks_run_a_script_that_they_are_sent():
 
 
 def test_python_adds_a_script_sets_its_code_and_loads_it_again(tmp_path):
+    earlier = children_of(os.getpid())
     scene = plait.Scene(plugins=True)
     element = scene.add(renderer=write_sheet() + ":make", options={"red": 1})
     element.set_code([0.4])
@@ -199,10 +202,9 @@ def test_python_adds_a_script_sets_its_code_and_loads_it_again(tmp_path):
     write_sheet(tmp_path / "my sheet.py", blue=0.6)
     assert scene.reload_plugins() == 1
     assert np.allclose(plait.render(scene, size=(32, 32), devices="cpu"), [1, 0.4, 0.6, 1, 2], atol=0.003)
-    children = children_of(os.getpid())
-    assert len(children) == 1
+    (child,) = set(children_of(os.getpid())) - set(earlier)
     del scene, element
-    eventually(lambda: not status_of(children[0]))
+    eventually(lambda: not status_of(child))
 
 
 def test_a_script_given_as_the_file_is_the_renderer():

@@ -41,10 +41,10 @@ def test_the_caller_goes_on_and_its_changes_show(scene):
 def test_an_exception_is_shown_and_the_rest_goes_on(scene):
     broken = True
 
-    def research_code(_view):
+    def research_code(view):
         if broken:
             raise KeyError("no such weight")
-        return np.zeros((SIZE[1], SIZE[0], 4), np.float32)
+        return np.zeros((view.height, view.width, 4), np.float32)
 
     scene.add(research_code)
     scene.add(plait.Splats(*one_splat(1, 0.5, 0.3)))

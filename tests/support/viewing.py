@@ -22,6 +22,8 @@ websocket = pytest.importorskip("websocket")
 
 PATIENCE_S = int(os.environ.get("PLAIT_TEST_PATIENCE", "120"))
 """Only a failure waits this long."""
+UNHURRIED = ("--fps", 0.001)
+"""No frame is then late or below full quality, and only a command starts one."""
 BACKDROP = np.array([0.055, 0.063, 0.078])
 HEADER_BYTES = 56
 
@@ -43,8 +45,9 @@ def eventually(look):
     return found
 
 
-def decode(data):
-    return np.asarray(Image.open(io.BytesIO(data)).convert("RGB")) / 255
+def decode(data, size=None):
+    picture = Image.open(io.BytesIO(data)).convert("RGB")
+    return np.asarray(picture.resize(size or picture.size)) / 255
 
 
 def on_backdrop(rendered):
@@ -93,10 +96,13 @@ class Client:
 
     def receive(self):
         data = self.socket.recv()
-        message = json.loads(data) if isinstance(data, str) else {"picture": decode(data[HEADER_BYTES:])}
-        if "picture" in message:
-            self.serial, _, _, *pose = struct.unpack_from("<3I7f", data)
+        if isinstance(data, str):
+            message = json.loads(data)
+        else:
+            self.serial, width, height, *pose = struct.unpack_from("<3I7f", data)
             self.position, self.rotation = np.array(pose[:3]), np.array(pose[3:])
+            # A client that has been slow to answer is sent pictures of half the size.
+            message = {"picture": decode(data[HEADER_BYTES:], (width, height))}
         if "picture" in message or "hello" in message:
             self.socket.send('{"do": "shown"}')
         vars(self).update(message)
@@ -107,8 +113,8 @@ class Client:
             assert time.monotonic() < deadline, "it never happened"
             self.receive()
 
-    def sees(self, wanted):
-        self.until(lambda: self.picture is not None and alike(self.picture, wanted))
+    def sees(self, wanted, decibels=38):
+        self.until(lambda: self.picture is not None and alike(self.picture, wanted, decibels))
 
 
 class Browser:
@@ -143,7 +149,10 @@ class Browser:
     def open(self, url, width, height):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
         self.call("Page.navigate", url=url)
-        self.until("typeof showTimes === 'function' && shown !== null && state.elements.length > 0")
+        # The first times set the timeline's height, which moves the controls above it.
+        self.until("typeof showTimes === 'function' && shown && state.elements.length > 0 && recent.length > 0")
+        # Until it has painted a new page, Chromium drops input.
+        self.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
     def place(self, selector):
         """Left, top, width and height."""
@@ -164,7 +173,7 @@ class Browser:
             )
 
     def click(self, where):
-        """A point, or a selector. Panels move as timings arrive, so a control is found and pressed in one step."""
+        """A point, or a selector. Panels move as the state arrives, so a control is found and pressed in one step."""
         if not isinstance(where, str):
             self.drag(where, where)
             return

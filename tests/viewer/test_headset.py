@@ -125,7 +125,7 @@ def test_controllers_a_mirror_and_a_lost_session(runtime):
         Path("turn").touch()
         heading = np.arcsin(0.08) - np.radians(30) / 2
         mirror.until(lambda: mirror.picture is not None and abs(mirror.rotation[1] - np.sin(heading)) < 1e-4)
-        assert mirror.picture.shape[:2] in [(180, 160), (90, 80)]
+        assert mirror.picture.shape[:2] == (180, 160)
         assert np.median(mirror.picture, axis=(0, 1)) == pytest.approx(BACKGROUND, abs=0.03)
 
         Path("lose").touch()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.program import render
 from support.samples import blob, write_ply, write_scene
-from support.viewing import alike, browsing, eventually, need, on_backdrop, serving
+from support.viewing import UNHURRIED, alike, browsing, eventually, need, on_backdrop, serving
 
 WIDTH, HEIGHT = 560, 560
 """Of the stage, in a window that has room for the header and the panel too."""
@@ -139,18 +139,13 @@ def test_three_clicks_level_a_tilted_floor_and_two_size_it(browser):
     tilted = {"file": "floor.ply", "up": "+y", "position": [0, 0.3, 0], "rotation": [0.25, 0, 0.15, 0.95]}
     scene = write_scene("scene.json", tilted, **from_camera(0, 1.5, 2.5))
 
-    def marks_spot(index):
-        at = browser.evaluate(f"project(toCamera(toWorld(state.elements[0], {list(spots[index])})))")
-        browser.click((at[0], at[1] + 48))
-        answered(browser)
-        return browser.evaluate(f"state.marks.length > {index} || !tool")
-
     def click_spots(count):
         for index in range(count):
             browser.until(f"tool && $('ask').textContent.includes('{index + 1} of {count}')")
-            eventually(lambda index=index: marks_spot(index))
+            at = browser.evaluate(f"project(toCamera(toWorld(state.elements[0], {list(spots[index])})))")
+            browser.click((at[0], at[1] + 48))
 
-    with serving(scene, "--save-as", "saved.json", "--fps", 0.1) as url:
+    with serving(scene, "--save-as", "saved.json", *UNHURRIED) as url:
         show(browser, url)
         browser.click("li .name")
         browser.click("#level")

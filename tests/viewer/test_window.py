@@ -10,7 +10,7 @@ import pytest
 from PIL import ImageGrab
 from support.program import render, run
 from support.samples import blob, write_ply, write_scene
-from support.viewing import PATIENCE_S, alike, decode, eventually, need, on_backdrop, viewing
+from support.viewing import PATIENCE_S, UNHURRIED, alike, decode, eventually, need, on_backdrop, viewing
 
 RED = {"file": "red.ply", "position": [-1, 0, 0], "layer": "red"}
 BLUE = {"file": "blue.ply", "position": [1, 0, 0], "layer": "blue"}
@@ -49,7 +49,9 @@ def sees(wanted):
 def test_it_opens_by_default_and_follows_mouse_and_keys():
     write_ply("red.ply", [blob(color=(1, 0.2, 0.2), radius=0.3)])
     write_ply("blue.ply", [blob(color=(0.2, 0.2, 1), radius=0.3)])
-    with viewing(write_scene("scene.json", RED, BLUE), SDL_VIDEO_WINDOW_POS="0,0") as process:
+    # By default SDL drops a click that it reads within 10 ms of gaining the focus.
+    hints = {"SDL_VIDEO_WINDOW_POS": "0,0", "SDL_MOUSE_FOCUS_CLICKTHROUGH": "1"}
+    with viewing(write_scene("scene.json", RED, BLUE), *UNHURRIED, **hints) as process:
         sees(picture_of((1280, 720), RED, BLUE))
         window = xdotool("search", "--onlyvisible", "--name", "^plait").split()[-1]
         size = (400, 300)
