@@ -63,7 +63,7 @@ def running(*arguments):
 def test_a_tracker_reaches_a_listener_through_send():
     head, port, tracker = Head(), free_port(), free_port()
     wanted = render(scene(head.path, drive=write_expressions("take.json", [[0.9, 0.3, 0]])))
-    frames = ["--frames", 100000, "--size", "96x64", "--devices", "cpu", "-o", "seen_%06d.npy"]
+    frames = ["--frames", 9999999, "--size", "96x64", "--devices", "cpu", "-o", "seen_%07d.npy"]
 
     def is_seen():
         send(
@@ -77,7 +77,7 @@ def test_a_tracker_reaches_a_listener_through_send():
         return pictures and psnr(np.load(pictures[-1]), wanted) > 45
 
     with running("render", scene(head.path, listen=port), *frames):
-        eventually(lambda: Path("seen_000000.npy").exists())
+        eventually(lambda: Path("seen_0000000.npy").exists())
         with running("avatar", "send", head.path, "--to", port, "--input", tracker) as sender:
             assert "has answered" in sender.stderr.readline()
             eventually(is_seen)

@@ -24,14 +24,11 @@ scene = plait.Scene.load("room.ply")
 scene.set_camera((0.4, 0.3, 2.5), fov_y=50)
 other = scene.add("head.zip", options={"listen": own_port, "key": "call.key"})
 plait.render(scene, (128, 128), devices="cpu")
-Path(f"{name}.ready").touch()
 call = plait.Call(other_port, key="call.key", avatar="head.zip", drive=f"{name}.json")
 while len(list(Path().glob("*.npy"))) < 2:
-    if len(list(Path().glob("*.ready"))) == 2:
-        call.step()
-    picture = plait.render(scene, (128, 128), devices="cpu")
+    call.step()
     if other.call["packets"] > 10 and not Path(f"{name}.npy").exists():
-        numpy.save(f"{name}.npy", picture)
+        numpy.save(f"{name}.npy", plait.render(scene, (128, 128), devices="cpu"))
 """
 
 

@@ -1,3 +1,4 @@
+import functools
 import json
 import math
 from pathlib import Path
@@ -150,12 +151,17 @@ def test_the_lam_head_through_a_call_on_frames_held_out(data, device):
     for scene in direct, called:
         scene.set_camera((0, 1.65, 0.7), (0, 1.65, 0), fov_y=35)
     draw(called, device)
+
+    def arrives(call, before, wanted):
+        """The last caller's packets may still add to the count."""
+        call.step()
+        return called.elements[0].call["packets"] > before and psnr(draw(called, device, (500, 375)), wanted) > 40
+
     for frame in recorded["frames"][790::90]:
         write_expressions("held.json", [frame["weights"]], recorded["names"])
         call = plait.Call(port, avatar="head.safetensors", drive="held.json")
-        before = called.elements[0].call["packets"]
-        eventually(lambda call=call, before=before: call.step() or called.elements[0].call["packets"] > before)
-        assert psnr(draw(called, device, (500, 375)), draw(direct, device, (500, 375), time=frame["time"])) > 40
+        wanted = draw(direct, device, (500, 375), time=frame["time"])
+        eventually(functools.partial(arrives, call, called.elements[0].call["packets"], wanted))
         assert call.report["bytes"] / call.report["packets"] * 8 * 72 < 100e3
 
 

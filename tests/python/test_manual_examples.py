@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 from support.avatars import Head, write_expressions, write_figure
 from support.manual import blocks
+from support.packets import free_port
 from support.processes import finish, launch
 from support.program import BUILD, ROOT, render, run
 from support.samples import blob, random_blobs, splat_arrays, write_ply, write_scene, write_sky
@@ -31,12 +32,6 @@ def write_example(page, index=0):
 
 def shows_something(*arguments):
     return (render(*arguments, size="48x32")[..., 4] > 0).mean() > 0.005
-
-
-def free_port(kind=socket.SOCK_STREAM):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return str(probe.getsockname()[1])
 
 
 @pytest.mark.parametrize(
@@ -85,7 +80,7 @@ def test_python_renders_and_views_while_it_trains():
     arrays = splat_arrays(random_blobs(50))
     steps = []
     names = {"train": steps.append, **dict(zip(["means", "quats", "scales", "opacities", "sh"], arrays, strict=True))}
-    exec(first + training + viewing.replace("8080", free_port()), names)
+    exec(first + training + viewing.replace("8080", str(free_port(socket.SOCK_STREAM))), names)
     assert steps == [0, 1, 2]
     assert np.asarray(plait.render(names["scene"], size=(32, 32)))[..., 3].any()
 
@@ -94,7 +89,7 @@ def test_python_adds_a_decoder():
     arrays = np.zeros((1, 3)), np.eye(4)[:1], np.full((1, 3), 0.5), np.ones(1), np.ones((1, 3))
     names = dict(zip(["means", "quats", "scales", "opacities", "colors"], arrays, strict=True))
     names |= {"plait": plait, "scene": plait.Scene()}
-    exec(blocks("avatars.md", "python")[0].replace("47000", free_port(socket.SOCK_DGRAM)), names)
+    exec(blocks("avatars.md", "python")[0].replace("47000", str(free_port())), names)
     assert np.asarray(plait.render(names["scene"], size=(32, 32)))[..., 3].any()
 
 

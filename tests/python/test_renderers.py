@@ -28,7 +28,7 @@ def render(renderer, devices="cpu", size=SIZE, **placement):
     scene = plait.Scene()
     scene.set_camera((0, 0, 2), tangents=TANGENTS)
     scene.add(renderer, **placement)
-    return plait.render(scene, size, devices=devices, precision="full")
+    return plait.render(scene, size, devices=devices, split="even", precision="full")
 
 
 def split(picture):
@@ -119,7 +119,7 @@ def test_the_matrices_and_rays_agree():
     scene.set_camera((1, 2, 3), (0, 1, 0), tangents=TANGENTS, near=0.3)
     renderer = plait.Renderer(lambda view: views.append(view) or np.zeros((view.height, view.width, 3)), parts=True)
     scene.add(renderer, up="+z", scale=3, position=(1, 0, 0)).set_code(np.array([1, 2.5]))
-    plait.render(scene, SIZE, devices="cpu/2", time=7, quality=0.5)
+    plait.render(scene, SIZE, devices="cpu/2", split="even", time=7, quality=0.5)
     view = max(views, key=lambda view: view.rect)
     assert (view.time, view.quality, view.code.tolist(), view.near) == (7, 0.5, [1, 2.5], pytest.approx(0.1))
     assert view.rect[1] > 0
@@ -147,7 +147,7 @@ def test_setup_runs_once_for_each_device(device):
     scene.add(renderer)
     scene.add(renderer)
     for _ in range(2):
-        plait.render(scene, (64, 64), stereo=True, devices=f"{device}/2")
+        plait.render(scene, (64, 64), stereo=True, devices=f"{device}/2", split="even")
     assert names == [device, device]
 
 

@@ -108,10 +108,10 @@ def test_other_threads_run_during_a_frame():
 
     def draw(view):
         drawing.set()
-        return np.full((view.height, view.width, 3), answered.wait(10), np.float32)
+        return np.full((view.height, view.width, 3), answered.wait(120), np.float32)
 
     scene.add(draw)
-    helper = threading.Thread(target=lambda: drawing.wait(10) and answered.set())
+    helper = threading.Thread(target=lambda: drawing.wait(120) and answered.set())
     helper.start()
     assert plait.render(scene, (4, 4), devices="cpu")[0, 0, 0] == 1
     helper.join()

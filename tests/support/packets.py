@@ -1,7 +1,12 @@
 """What trackers send, and ports of the tests' own."""
 
+import contextlib
+import random
 import socket
 import struct
+
+# Below those that the kernel gives out, so that no socket is given one between its choice and its use.
+_ports = iter(random.sample(range(20000, 32768), 1000))
 
 
 def own_socket(host="127.0.0.1"):
@@ -11,9 +16,12 @@ def own_socket(host="127.0.0.1"):
     return own
 
 
-def free_port():
-    with own_socket() as own:
-        return own.getsockname()[1]
+def free_port(kind=socket.SOCK_DGRAM):
+    """Another each time."""
+    while True:
+        with contextlib.suppress(OSError), socket.socket(type=kind) as probe:
+            probe.bind(("127.0.0.1", next(_ports)))
+            return probe.getsockname()[1]
 
 
 def send(port, *datagrams, source="127.0.0.1"):
