@@ -7,11 +7,7 @@
 enum {
     WIDTH = 150,
     HEIGHT = 70,
-#ifdef __SANITIZE_ADDRESS__ /* which would take minutes over the GPU's longest lists */
-    MOST_LAYERS = 40,
-#else
-    MOST_LAYERS = 300,
-#endif
+    MOST_LAYERS = IS_SANITIZED ? 40 : 300,
 };
 
 typedef struct stack {

@@ -279,8 +279,9 @@ static void test_a_device_that_fails_is_dropped(void **state)
         add_ball(scene, "ball", &ball, 0, 0, 0, 1);
         plait_engine *engine = start_engine((plait_engine_desc){scene, "cpu/3", "even", .notes = {keep_note, &noted}});
         for (int number = 0; number < 3; number++) {
-            assert_ok(plait_render(engine, &(plait_frame_desc){&view, 1, .budget_ms = live * 1e5}, &frame, &error),
-                      error);
+            assert_ok(
+                plait_render(engine, &(plait_frame_desc){&view, 1, .budget_ms = live * PATIENT_MS}, &frame, &error),
+                error);
             if (number == 0)
                 engine->devices.items[1]->backend = &lost;
         }

@@ -41,7 +41,8 @@ static int open_stage(void **state)
 {
     static stage own;
     own.scene = plait_scene_create(&(plait_scene_desc){.plugins = true}, NULL);
-    plait_engine_desc desc = {.scene = own.scene, .devices = "cpu/2", .format = PLAIT_FORMAT_FLOAT};
+    /* Evenly, so that the same devices draw every frame: one that draws has first let go of what was retired. */
+    plait_engine_desc desc = {.scene = own.scene, .devices = "cpu/2", .split = "even", .format = PLAIT_FORMAT_FLOAT};
     own.engine = plait_engine_create(&desc, NULL);
     *state = &own;
     return !own.engine;

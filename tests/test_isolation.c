@@ -6,11 +6,10 @@
 #include "engine/result_message.h"
 #include "synthetic/children.h"
 
-#define BUDGET_MS 20.0
+#define PATIENT_SECONDS (float)(PATIENT_MS / 1e3)
 
 enum {
-    MOST_FRAMES = 10000,
-    CPU_FAULTS = 100,
+    CPU_FAULTS = IS_SANITIZED ? 12 : 100,
     GPU_FAULTS = 6, /* each costs a new CUDA context */
 };
 
@@ -29,13 +28,13 @@ static void count_note(void *user, const char *text)
     ((stage *)user)->note_count += strstr(text, "its process") != NULL;
 }
 
-static void stage_open(stage *self, const char *devices, bool isolated)
+static void stage_open(stage *self, const char *devices, bool isolated, float timeout)
 {
     plait_error error;
     *self = (stage){.scene = plait_scene_create(&(plait_scene_desc){.plugins = true}, &error)};
     add_ball(self->scene, "room", &self->room, 0, 0, -2, 2);
     char *plugin = path_beside_library(devices[1] == 'u' ? "plugins/ball_cuda.so" : "plugins/ball.so", &error);
-    plait_element_desc ball = {.renderer = plugin, .process = isolated, .timeout = devices[1] == 'u' ? 1.0f : 0.15f};
+    plait_element_desc ball = {.renderer = plugin, .process = isolated, .timeout = timeout};
     assert_ok(plait_scene_add(self->scene, &ball, &error) >= 0, error);
     free(plugin);
     /* On a busy machine the governor would lower the resolution. */
@@ -53,10 +52,10 @@ static void stage_close(stage *self)
 }
 
 /* Whatever has happened to the child, the frame comes, and shows the ball where it is. */
-static void step(stage *self)
+static void step(stage *self, double budget_ms)
 {
     plait_error error;
-    plait_frame_desc desc = {&self->view, 1, .quality = 1.0f, .budget_ms = BUDGET_MS};
+    plait_frame_desc desc = {&self->view, 1, .quality = 1.0f, .budget_ms = budget_ms};
     assert_ok(plait_render(self->engine, &desc, &self->frame, &error), error);
     test_picture got = frame_picture(&self->frame);
     if (self->wanted.pixels)
@@ -64,22 +63,21 @@ static void step(stage *self)
     free(got.pixels);
 }
 
-#define step_until(self, condition)                                                                                    \
-    for (int tries = 0; step(self), !(condition); tries++) {                                                           \
-        assert_in_range(tries, 0, MOST_FRAMES);                                                                        \
-        usleep(1000);                                                                                                  \
-    }
-
 static bool is_healthy(const stage *self)
 {
     return !self->frame.late && !self->frame.layers[1].slow && !self->frame.layers[0].slow;
+}
+
+static void step_until_healthy(stage *self)
+{
+    step_until(step(self, PATIENT_MS), is_healthy(self));
 }
 
 static test_picture picture_without_isolation(const char *devices)
 {
     stage plain;
     plait_error error;
-    stage_open(&plain, devices, false);
+    stage_open(&plain, devices, false, 0.0f);
     assert_ok(plait_render(plain.engine, &(plait_frame_desc){&plain.view, 1}, &plain.frame, &error), error);
     test_picture wanted = frame_picture(&plain.frame);
     stage_close(&plain);
@@ -92,15 +90,16 @@ static void a_child_that_crashes_hangs_or_is_killed_costs_no_frame_and_leaks_not
     test_picture wanted = picture_without_isolation(devices);
     int descriptors_before = count_descriptors();
     stage self;
-    stage_open(&self, devices, true);
-    step_until(&self, is_healthy(&self));
+    /* A sound child that overruns this is only one more fault to recover from. */
+    stage_open(&self, devices, true, devices[1] == 'u' ? 1.0f : 0.15f);
+    step_until_healthy(&self);
     self.wanted = wanted;
     int fault_count = devices[1] == 'u' ? GPU_FAULTS : CPU_FAULTS;
     for (int fault = 0; fault < fault_count; fault++) {
         int note_count = self.note_count;
         assert_in_range(signal_children(harmful_signal(fault)), 0, 1);
-        step_until(&self, self.note_count > note_count);
-        step_until(&self, is_healthy(&self));
+        step_until(step(&self, HASTY_MS), self.note_count > note_count);
+        step_until_healthy(&self);
         assert_in_range(count_shared_blocks(), 0, SLOT_COUNT);
     }
     stage_close(&self);
@@ -113,15 +112,18 @@ static void restarts_back_off_while_a_child_keeps_dying(void **state)
 {
     (void)state;
     stage self;
-    stage_open(&self, "cpu", true);
-    step_until(&self, is_healthy(&self));
+    stage_open(&self, "cpu", true, PATIENT_SECONDS);
+    step_until_healthy(&self);
     setenv("BALL_FAULT", "one that it does not know", 1);
     signal_children(SIGKILL);
-    step_until(&self, self.engine->layers.items[1].retry_wait_ms >= 400.0);
-    assert_contains(self.frame.layers[1].failure, "died of signal 6");
-    assert_in_range(self.frame.layers[1].update_count, 1, MOST_FRAMES);
+    uint64_t update_count = self.frame.layers[1].update_count;
+    step_until(step(&self, PATIENT_MS), self.engine->layers.items[1].retry_wait_ms >= 400.0 &&
+                                            strstr(self.frame.layers[1].failure, "died of signal 6"));
+    assert_int_equal(self.frame.layers[1].update_count, update_count);
+    /* A worker that starts a child reads the environment. */
+    plait_engine_finish(self.engine);
     unsetenv("BALL_FAULT");
-    step_until(&self, is_healthy(&self));
+    step_until_healthy(&self);
     stage_close(&self);
 }
 
@@ -129,13 +131,16 @@ static void each_device_gets_a_child_and_a_hung_one_is_not_waited_for_at_the_end
 {
     (void)state;
     stage self;
-    stage_open(&self, "cpu/3", true);
-    step_until(&self, signal_children(0) == 3 && is_healthy(&self) && self.engine->errands.count == 0);
+    stage_open(&self, "cpu/3", true, PATIENT_SECONDS);
+    step_until(step(&self, PATIENT_MS),
+               signal_children(0) == 3 && is_healthy(&self) && self.engine->errands.count == 0);
     assert_int_equal(self.frame.device_count, 6);
     assert_string_equal(self.frame.devices[5].name, "cpu.2#1");
     signal_children(SIGSTOP);
-    step(&self);
+    step(&self, HASTY_MS);
+    double start_ms = clock_ms();
     stage_close(&self);
+    assert_true(clock_ms() - start_ms < 0.5 * PATIENT_MS);
     assert_int_equal(signal_children(0), 0);
 }
 
@@ -145,7 +150,7 @@ static void a_damaged_answer_is_refused_or_stays_inside_the_shared_memory(void *
     (void)state;
     stage self;
     plait_error error;
-    stage_open(&self, "cpu", true);
+    stage_open(&self, "cpu", true, PATIENT_SECONDS);
     assert_ok(plait_render(self.engine, &(plait_frame_desc){&self.view, 1}, &self.frame, &error), error);
     worker *runner = self.engine->main_workers[1];
     assignment *work = runner->work;

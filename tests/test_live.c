@@ -1,17 +1,9 @@
 /* Live frames: foveation, reprojection, and renderers that hang, fail or are slow. Nothing here depends on how fast
- * the machine is: each wait is for a state, with a short budget where a frame must give up and a vast one otherwise. */
+ * the machine is: each wait is for a state, with a hasty budget where a frame must give up and a patient one otherwise.
+ */
 #include "support/test_scenes.h"
 
 #include "engine/engine.h"
-
-#include <time.h>
-
-#define SHORT_BUDGET_MS 10.0
-#define VAST_BUDGET_MS 1e5
-
-enum {
-    MOST_FRAMES = 3000
-};
 
 typedef struct stage {
     synthetic room;
@@ -45,12 +37,23 @@ static void step(stage *self, double budget_ms)
     assert_ok(plait_render(self->engine, &desc, &self->frame, &error), error);
 }
 
-/* Steps until the condition holds, with a pause that lets jobs outside the flights end. */
-#define step_until(self, budget_ms, condition)                                                                         \
-    for (int tries = 0; step(self, budget_ms), !(condition); tries++) {                                                \
-        assert_in_range(tries, 0, MOST_FRAMES);                                                                        \
-        nanosleep(&(struct timespec){.tv_nsec = 3000000}, NULL);                                                       \
-    }
+static void set_hanging(synthetic *renderer, bool hangs)
+{
+    __atomic_store_n(&renderer->hangs, hangs, __ATOMIC_RELAXED);
+}
+
+static int hung_count(const synthetic *renderer)
+{
+    return __atomic_load_n(&renderer->hung_count, __ATOMIC_SEQ_CST);
+}
+
+/* The next frame blames whichever renderer the worker is in, so this waits for it to reach the one that hangs. */
+static void step_into_hang(stage *self, synthetic *renderer)
+{
+    set_hanging(renderer, true);
+    step(self, HASTY_MS);
+    wait_until(hung_count(renderer) == 1);
+}
 
 static void move_head(stage *self)
 {
@@ -80,25 +83,24 @@ static void test_a_hung_renderer_is_reprojected_and_rejoins(void **state)
 {
     stage self = {0};
     stage_open(&self, device_under_test(state));
-    step(&self, VAST_BUDGET_MS);
+    step(&self, PATIENT_MS);
     assert_true(self.frame.fresh && !self.frame.late && psnr_now(&self) > 50.0);
     move_head(&self);
     double unmoved_psnr = psnr_now(&self);
 
-    __atomic_store_n(&self.actor.hangs, 1, __ATOMIC_RELAXED);
-    step(&self, SHORT_BUDGET_MS);
+    step_into_hang(&self, &self.actor);
     assert_true(self.frame.late && self.frame.layers[1].stale);
     assert_true(psnr_now(&self) > fmax(unmoved_psnr + 8.0, 35.0));
 
-    step_until(&self, SHORT_BUDGET_MS, self.frame.layers[1].slow);
+    step_until(step(&self, HASTY_MS), self.frame.layers[1].slow);
     uint64_t room_updates = self.frame.layers[0].update_count;
-    step_until(&self, VAST_BUDGET_MS,
+    step_until(step(&self, PATIENT_MS),
                !self.frame.layers[0].stale && self.frame.layers[0].update_count > room_updates + 2);
     assert_true(self.frame.layers[1].stale && !self.frame.late);
     assert_true(psnr_now(&self) > fmax(unmoved_psnr + 8.0, 35.0));
 
-    __atomic_store_n(&self.actor.hangs, 0, __ATOMIC_RELAXED);
-    step_until(&self, VAST_BUDGET_MS,
+    set_hanging(&self.actor, false);
+    step_until(step(&self, PATIENT_MS),
                !self.frame.layers[1].stale && self.frame.resolution == 1.0f && self.frame.foveation == 0.0f);
     assert_true(psnr_now(&self) > 50.0);
     stage_close(&self);
@@ -108,18 +110,26 @@ static void test_a_failed_renderer_keeps_its_last_picture(void **state)
 {
     stage self = {0};
     stage_open(&self, device_under_test(state));
-    step(&self, VAST_BUDGET_MS);
+    step(&self, PATIENT_MS);
     __atomic_store_n(&self.actor.fails, 1, __ATOMIC_RELAXED);
     move_head(&self);
-    step(&self, VAST_BUDGET_MS);
-    step(&self, VAST_BUDGET_MS);
+    step(&self, PATIENT_MS);
+    step(&self, PATIENT_MS);
     assert_true(self.frame.layers[1].failure && !self.frame.layers[0].stale);
     assert_contains(self.frame.layers[1].failure, "actor: it was told to fail");
     assert_true(psnr_now(&self) > 35.0);
     __atomic_store_n(&self.actor.fails, 0, __ATOMIC_RELAXED);
-    step_until(&self, VAST_BUDGET_MS, !self.frame.layers[1].failure && !self.frame.layers[1].slow);
+    step_until(step(&self, PATIENT_MS), !self.frame.layers[1].failure && !self.frame.layers[1].slow);
     assert_true(psnr_now(&self) > 50.0);
     stage_close(&self);
+}
+
+/* Every job beside the flights goes well, and the first in a flight fails. */
+static void step_and_fail_on_rejoining(stage *self)
+{
+    plait_engine_finish(self->engine);
+    __atomic_store_n(&self->actor.fails, self->engine->layers.items[1].quick_count == 2, __ATOMIC_RELAXED);
+    step(self, PATIENT_MS);
 }
 
 /* The last flight that landed is then still one without it. */
@@ -127,17 +137,11 @@ static void test_a_renderer_that_fails_as_it_rejoins_keeps_its_last_picture(void
 {
     stage self = {0};
     stage_open(&self, device_under_test(state));
-    step(&self, VAST_BUDGET_MS);
+    step(&self, PATIENT_MS);
     __atomic_store_n(&self.actor.fails, 1, __ATOMIC_RELAXED);
-    step(&self, VAST_BUDGET_MS);
-    /* Every job beside the flights goes well, and the first in a flight fails. */
-    for (int tries = 0; tries == 0 || !self.frame.late; tries++) {
-        assert_in_range(tries, 0, MOST_FRAMES);
-        plait_engine_finish(self.engine);
-        __atomic_store_n(&self.actor.fails, self.engine->layers.items[1].quick_count == 2, __ATOMIC_RELAXED);
-        nanosleep(&(struct timespec){.tv_nsec = 3000000}, NULL);
-        step(&self, VAST_BUDGET_MS);
-    }
+    step(&self, PATIENT_MS);
+    step_until(step_and_fail_on_rejoining(&self), self.frame.late);
+    assert_non_null(self.frame.layers[1].failure);
     assert_true(psnr_now(&self) > 50.0);
     stage_close(&self);
 }
@@ -155,16 +159,16 @@ static void test_live_frames_are_thinned_and_a_layer_can_still_be_taken_out(void
         self.engine =
             start_engine((plait_engine_desc){self.scene, on_gpu ? "cuda:0/2" : "cpu/2", "even", .link_gb_per_s = 100.0,
                                              .tuning = PLAIT_ALWAYS_PACK | (thins ? 0 : PLAIT_NEVER_THIN)});
-        step(&self, VAST_BUDGET_MS);
+        step(&self, PATIENT_MS);
         assert_true(psnr_now(&self) > 50.0);
         wire_bytes[thins] = self.frame.wire_bytes;
 
         __atomic_store_n(&self.actor.fails, 1, __ATOMIC_RELAXED);
-        step_until(&self, VAST_BUDGET_MS, self.frame.layers[1].failure && !self.frame.layers[0].stale);
+        step_until(step(&self, PATIENT_MS), self.frame.layers[1].failure && !self.frame.layers[0].stale);
         assert_true(psnr_now(&self) > 50.0);
         /* With the room gone, the actor's held picture shows whether it is whole, and whether it is alone. */
         assert_ok(plait_scene_show(self.scene, 0, false, &error), error);
-        step(&self, VAST_BUDGET_MS);
+        step(&self, PATIENT_MS);
         test_picture held = frame_picture(&self.frame);
         plait_engine_finish(self.engine);
         __atomic_store_n(&self.actor.fails, 0, __ATOMIC_RELAXED);
@@ -178,40 +182,73 @@ static void test_live_frames_are_thinned_and_a_layer_can_still_be_taken_out(void
     assert_true(wire_bytes[1] < wire_bytes[0]);
 }
 
-static void test_a_slow_renderer_takes_turns_on_the_other_devices(void **state)
+static void stage_open_on_three(stage *self, void **state)
 {
     char devices[32];
     snprintf(devices, sizeof devices, "%s/3", device_under_test(state));
-    const double budget_ms = 150.0;
-    stage self = {.actor.fixed_ms = 1.5 * budget_ms};
-    stage_open(&self, devices);
-    step_until(&self, budget_ms, self.frame.layers[1].slow);
-    unsigned used = 0;
-    for (int count = 0; (used & 6) != 6; count++) {
-        assert_in_range(count, 0, MOST_FRAMES);
-        step_until(&self, budget_ms, self.frame.fresh);
-        for (const plait_time_span *span = self.frame.spans; span < self.frame.spans + self.frame.span_count; span++)
-            if (span->kind == PLAIT_SPAN_RENDER && strcmp(span->layer, "actor") == 0)
-                used |= 1u << span->device;
-        nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
-    }
-    step_until(&self, VAST_BUDGET_MS, !self.frame.late && self.frame.resolution == 1.0f);
-    assert_true(psnr_now(&self) > 35.0);
+    stage_open(self, devices);
+}
+
+/* Alone it holds nothing up and is never given up on, so only its measured cost can take it out. */
+static void test_a_renderer_whose_fixed_cost_is_over_the_budget_leaves_the_flights(void **state)
+{
+    plait_error error;
+    stage self = {.actor.fixed_ms = 2.0 * HASTY_MS};
+    stage_open_on_three(&self, state);
+    assert_ok(plait_scene_show(self.scene, 0, false, &error), error);
+    step_until(step(&self, HASTY_MS), self.frame.layers[1].slow);
+    assert_null(self.frame.layers[1].failure);
     stage_close(&self);
 }
 
-static void test_a_slow_renderer_rejoins_if_a_lower_quality_is_quick(void **state)
+static void test_a_slow_renderer_takes_turns_on_the_other_devices(void **state)
 {
-    const double budget_ms = 200.0;
-    stage self = {.actor.detail_ms = budget_ms, .governed = true};
-    stage_open(&self, device_under_test(state));
-    step(&self, VAST_BUDGET_MS);
-    __atomic_store_n(&self.actor.hangs, 1, __ATOMIC_RELAXED);
-    step_until(&self, SHORT_BUDGET_MS, self.frame.layers[1].slow);
-    __atomic_store_n(&self.actor.hangs, 0, __ATOMIC_RELAXED);
-    step_until(&self, budget_ms, !self.frame.layers[1].stale);
-    assert_true(self.frame.layers[1].quality < 0.5f && !self.frame.late);
+    stage self = {0};
+    stage_open_on_three(&self, state);
+    step(&self, PATIENT_MS);
+    __atomic_store_n(&self.actor.fails, 1, __ATOMIC_RELAXED);
+    step(&self, PATIENT_MS);
+    __atomic_store_n(&self.actor.fails, 0, __ATOMIC_RELAXED);
+    /* It gets a second device once a job has come back from the first. */
+    step_until(step(&self, PATIENT_MS), self.engine->errands.count == 1);
+    plait_engine_finish(self.engine);
+    set_hanging(&self.actor, true);
+    step_until(step(&self, PATIENT_MS), hung_count(&self.actor) == 2);
+    assert_true(self.frame.layers[1].slow && !self.frame.late && psnr_now(&self) > 35.0);
+
+    set_hanging(&self.actor, false);
+    plait_engine_finish(self.engine);
+    /* Under this budget neither job counts as quick, so the layer can't rejoin the flights. */
+    step(&self, 1e-6);
+    unsigned used = 0;
+    for (const plait_time_span *span = self.frame.spans; span < self.frame.spans + self.frame.span_count; span++)
+        if (span->kind == PLAIT_SPAN_RENDER && strcmp(span->layer, "actor") == 0)
+            used |= 1u << span->device;
+    assert_int_equal(used, 1 << 1 | 1 << 2);
     stage_close(&self);
+}
+
+/* A job is judged by the budget of the frame that takes it in. At any quality, these miss the hasty one. */
+static void test_a_slow_renderer_rejoins_only_if_a_lower_quality_is_quick(void **state)
+{
+    for (int is_quick = 0; is_quick < 2; is_quick++) {
+        stage self = {.actor.fixed_ms = HASTY_MS, .governed = true};
+        stage_open(&self, device_under_test(state));
+        step(&self, PATIENT_MS);
+        step_into_hang(&self, &self.actor);
+        step_until(step(&self, HASTY_MS), self.frame.layers[1].slow);
+        set_hanging(&self.actor, false);
+        /* The job that hung, one at full quality, and the trial. */
+        for (int job = 0; job < 3; job++) {
+            assert_true(self.frame.layers[1].slow);
+            plait_engine_finish(self.engine);
+            step(&self, job == 2 && is_quick ? PATIENT_MS : HASTY_MS);
+        }
+        assert_int_equal(self.frame.layers[1].slow, !is_quick);
+        assert_near(self.frame.layers[1].quality, LEAST_QUALITY, 1e-6);
+        assert_true(!is_quick || (!self.frame.layers[1].stale && !self.frame.late));
+        stage_close(&self);
+    }
 }
 
 static void test_foveation_keeps_the_gaze_and_locked_elements_sharp(void **state)
@@ -275,8 +312,9 @@ int main(void)
         DEVICE_TESTS(test_a_failed_renderer_keeps_its_last_picture),
         DEVICE_TESTS(test_a_renderer_that_fails_as_it_rejoins_keeps_its_last_picture),
         DEVICE_TESTS(test_live_frames_are_thinned_and_a_layer_can_still_be_taken_out),
+        DEVICE_TESTS(test_a_renderer_whose_fixed_cost_is_over_the_budget_leaves_the_flights),
         DEVICE_TESTS(test_a_slow_renderer_takes_turns_on_the_other_devices),
-        DEVICE_TESTS(test_a_slow_renderer_rejoins_if_a_lower_quality_is_quick),
+        DEVICE_TESTS(test_a_slow_renderer_rejoins_only_if_a_lower_quality_is_quick),
         DEVICE_TESTS(test_foveation_keeps_the_gaze_and_locked_elements_sharp),
         DEVICE_TESTS(test_foveation_shows_no_seam_in_a_smooth_scene),
     };

@@ -9,7 +9,8 @@ enum {
     HEIGHT = 101,
     TABLE_ROWS = 50,
     REACH = 11,
-    FRAMES = 12,
+    FRAMES = IS_SANITIZED ? 5 : 12,
+    MOST_FRAMES = 1000,
 };
 
 typedef struct relayed {
@@ -17,6 +18,7 @@ typedef struct relayed {
     bool table_is_steady;
     int overflows; /* times, on the helper */
     bool fails;
+    bool awaits_help; /* frames go on until the helper has had a part in one */
     int growth_count;
     int table_rows; /* that stages have made */
 } relayed;
@@ -167,7 +169,7 @@ static int check_frames(relayed *settings, plait_engine_desc desc, plait_frame_d
     plait_engine *engine = start_engine(desc);
     frames.views = views;
     frames.view_count = 2;
-    for (int number = 0; number < frame_count; number++) {
+    for (int number = 0; number < (settings->awaits_help && !helped_count ? MOST_FRAMES : frame_count); number++) {
         plait_frame frame;
         frames.time = number;
         assert_ok(plait_render(engine, &frames, &frame, &error), error);
@@ -201,7 +203,7 @@ static void test_every_cut_and_way_of_copying_gives_the_closed_form(void **state
                                           "pipeline",
                                           .link_gb_per_s = way ? 0.5 : 0.0,
                                           .tuning = way ? tunings[way - 1] : 0};
-                plait_frame_desc frames = {.pipelined = timing == 1, .budget_ms = timing == 2 ? 1e5 : 0.0};
+                plait_frame_desc frames = {.pipelined = timing == 1, .budget_ms = timing == 2 ? PATIENT_MS : 0.0};
                 assert_true(check_frames(&settings, desc, frames, FRAMES) > 0);
             }
 }
@@ -247,7 +249,8 @@ static void test_auto_tries_a_pipeline_only_if_every_band_would_repeat_a_stage(v
 {
     (void)state;
     for (int steady = 0; steady < 2; steady++) {
-        relayed settings = {{10.0}, .table_is_steady = steady};
+        /* Frames that allocate don't count towards a trial, and which do depends on where the bands' edges fall. */
+        relayed settings = {{10.0}, .table_is_steady = steady, .awaits_help = !steady};
         int helped_count = check_frames(&settings, (plait_engine_desc){.devices = "cpu/2"}, (plait_frame_desc){0}, 24);
         assert_int_equal(helped_count > 0, !steady);
     }

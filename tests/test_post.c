@@ -205,6 +205,7 @@ static void test_post_on_the_cpu_lags_a_frame_but_never_for_a_headset(void **sta
     for (int headset = 0; headset < 2; headset++) {
         plait_engine *engine = start_engine((plait_engine_desc){self.scene, self.pair, .onload = "post"});
         plait_view views[5];
+        double starts_ms[COUNT_OF(views)];
         for (int number = 0; number < COUNT_OF(views); number++) {
             plait_frame frame;
             views[number] = self.views[0];
@@ -216,7 +217,11 @@ static void test_post_on_the_cpu_lags_a_frame_but_never_for_a_headset(void **sta
             test_picture wanted = render_picture((plait_engine_desc){self.scene, *state}, desc, 1);
             assert_near(largest_difference(got, wanted), 0.0, 1.001 * STEP);
             assert_int_equal(frame.fresh, headset || number != 1);
-            assert_true(headset || number == 0 || frame.latency_ms > frame.frame_ms);
+            starts_ms[number] = frame.start_ms;
+            if (headset || number == 0)
+                assert_true(frame.latency_ms <= frame.frame_ms);
+            else
+                assert_true(frame.latency_ms > starts_ms[number] - starts_ms[number - 1]);
             free(got.pixels);
             free(wanted.pixels);
         }
@@ -233,7 +238,8 @@ static void test_a_layer_can_be_held_on_the_cpu_at_its_own_rate(void **state)
     glowing_open(&self, state);
     plait_engine *engine = start_engine((plait_engine_desc){self.scene, self.pair, .onload = "own-rate"});
     for (int number = 0; number < 8; number++) {
-        assert_ok(plait_render(engine, &(plait_frame_desc){self.views, 2, .budget_ms = 1e5}, &frame, &error), error);
+        assert_ok(plait_render(engine, &(plait_frame_desc){self.views, 2, .budget_ms = PATIENT_MS}, &frame, &error),
+                  error);
         assert_true(frame.layers[1].slow && !frame.layers[0].slow && !frame.late);
         plait_engine_finish(engine);
     }

@@ -5,14 +5,13 @@
 #include "engine/engine.h"
 #include "synthetic/children.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <plait/cluster.h>
-
-#define VAST_BUDGET_MS 1e5
+#include <sys/file.h>
 
 enum {
-    MOST_FRAMES = 20000,
-    CHANGES = 12,
+    CHANGES = 12
 };
 
 static plait_cluster *cluster;
@@ -70,18 +69,19 @@ static void step(stage *self)
     free(got.pixels);
 }
 
-#define step_until(self, condition)                                                                                    \
-    for (int tries = 0; step(self), !(condition); tries++) {                                                           \
-        assert_in_range(tries, 0, MOST_FRAMES);                                                                        \
-        usleep(2000);                                                                                                  \
-    }
-
-/* In all processes. */
+/* In all processes. A child that is slow to end is killed and leaves its marker, but not the lock on it. */
 static size_t loaded_count(const char *pattern)
 {
     glob_t found;
     glob(scratch_path(pattern).text, 0, NULL, &found);
-    size_t count = found.gl_pathc;
+    size_t count = 0;
+    for (size_t index = 0; index < found.gl_pathc; index++) {
+        int marker = open(found.gl_pathv[index], O_RDONLY | O_CLOEXEC);
+        if (marker < 0)
+            continue;
+        count += flock(marker, LOCK_SH | LOCK_NB) != 0;
+        close(marker);
+    }
     globfree(&found);
     return count;
 }
@@ -91,19 +91,19 @@ static void files_that_come_and_go_show_and_are_unloaded(void **state)
     (void)state;
     plait_error error;
     for (int way = 0; way < 4; way++) {
-        stage self = stage_open(way % 2, way / 2 ? VAST_BUDGET_MS : 0.0);
+        stage self = stage_open(way % 2, way / 2 ? PATIENT_MS : 0.0);
         int index = -1;
         for (int turn = 1; turn <= CHANGES; turn++) {
             assert_ok(index < 0 || plait_scene_remove(self.scene, index, &error), error);
             index = add_sheet(&self, turn % 4 < 2 ? "one" : "other", (uint8_t)(turn + 20 * way));
             assert_int_equal(index, 0);
-            step_until(&self, self.shade == (float)(turn + 20 * way));
-            step_until(&self, loaded_count(turn % 4 < 2 ? "other.*" : "one.*") == 0);
+            step_until(step(&self), self.shade == (float)(turn + 20 * way));
+            step_until(step(&self), loaded_count(turn % 4 < 2 ? "other.*" : "one.*") == 0);
         }
         assert_true(loaded_count("*.*") > 0);
         assert_in_range(self.scene->assets.count, 1, CHANGES / 2);
         assert_ok(plait_scene_remove(self.scene, index, &error), error);
-        step_until(&self, self.shade == 0.0f && loaded_count("*.*") == 0 && signal_children(0) == 0);
+        step_until(step(&self), self.shade == 0.0f && loaded_count("*.*") == 0 && signal_children(0) == 0);
         stage_close(&self);
     }
 }
@@ -139,17 +139,17 @@ static void a_hung_job_keeps_its_asset_until_it_returns(void **state)
     (void)state;
     plait_error error;
     synthetic actor = {.hangs = 1};
-    stage self = stage_open(false, 5.0);
+    stage self = stage_open(false, HASTY_MS);
     int index = add_ball(self.scene, "actor", &actor, 0, 0, 1, 0.5f);
     const scene_asset *asset = self.scene->elements.items[index].asset;
-    step_until(&self, __atomic_load_n(&actor.attach_count, __ATOMIC_RELAXED) > 0);
+    step_until(step(&self), __atomic_load_n(&actor.hung_count, __ATOMIC_SEQ_CST) > 0);
     assert_ok(plait_scene_remove(self.scene, index, &error), error);
     for (int frame = 0; frame < 5; frame++)
         step(&self);
     bool was_unloaded = asset->life.is_unloaded;
     __atomic_store_n(&actor.hangs, 0, __ATOMIC_RELAXED);
     assert_false(was_unloaded);
-    step_until(&self, asset->life.is_unloaded && self.shade == 0.0f);
+    step_until(step(&self), asset->life.is_unloaded && self.shade == 0.0f);
     stage_close(&self);
 }
 

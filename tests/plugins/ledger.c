@@ -1,13 +1,16 @@
-/* A grey sheet whose shade is the first byte of its file. While it is loaded, a marker lies beside that file. */
+/* A grey sheet whose shade is the first byte of its file. While it is loaded, a locked marker lies beside that file. */
 #include <plait/renderer.h>
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 typedef struct sheet {
     float shade;
     char marker[1024];
+    int lock;
 } sheet;
 
 static bool load(void *user, const plait_load *request, plait_asset *asset, plait_error *error)
@@ -18,12 +21,14 @@ static bool load(void *user, const plait_load *request, plait_asset *asset, plai
     FILE *file = fopen(request->path, "r");
     self->shade = (float)fgetc(file) / 255.0f;
     snprintf(self->marker, sizeof self->marker, "%s.XXXXXX", request->path);
-    return fclose(file) == 0 && close(mkstemp(self->marker)) == 0;
+    self->lock = mkostemp(self->marker, O_CLOEXEC);
+    return fclose(file) == 0 && flock(self->lock, LOCK_EX) == 0;
 }
 
 static void unload(void *asset)
 {
     unlink(((sheet *)asset)->marker);
+    close(((sheet *)asset)->lock);
     free(asset);
 }
 

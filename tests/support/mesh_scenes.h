@@ -9,8 +9,6 @@
     "'nodes':[{'mesh':0}],'materials':[" material                                                                      \
     "],'meshes':[{'primitives':[{'attributes':{'POSITION':0},'material':0}]}]"
 #define PLAIN_OPTIONS "{\"samples\": 1, \"shadows\": false, \"occlusion\": false}"
-/* A budget that makes frames live, and that none misses. */
-#define PATIENT_MS 60000.0
 
 static inline void add_mesh(plait_scene *scene, test_path path, const char *options)
 {

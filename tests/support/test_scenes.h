@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/test_devices.h"
+#include "support/waiting.h"
 #include "synthetic/synthetic.h"
 
 #include "formats/splat_cloud.h"

@@ -20,6 +20,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The sanitizers slow the loops tenfold, and find the same faults in smaller inputs. */
+#ifdef __SANITIZE_ADDRESS__
+#define IS_SANITIZED 1
+#else
+#define IS_SANITIZED 0
+#endif
+
 /* For a call that takes `&error`. */
 #define assert_ok(call, error)                                                                                         \
     do {                                                                                                               \

@@ -52,12 +52,21 @@ static void draw_row(void *context, int row, int thread)
         synthetic_draw(work, x, rect.y + row);
 }
 
+static void hang_if_told(synthetic *settings)
+{
+    if (!__atomic_load_n(&settings->hangs, __ATOMIC_RELAXED))
+        return;
+    __atomic_add_fetch(&settings->hung_count, 1, __ATOMIC_SEQ_CST);
+    while (__atomic_load_n(&settings->hangs, __ATOMIC_RELAXED))
+        sleep_until_ms(clock_ms() + 2.0);
+    __atomic_sub_fetch(&settings->hung_count, 1, __ATOMIC_SEQ_CST);
+}
+
 static bool render(const plait_job *job, plait_error *error)
 {
     synthetic *settings = (synthetic *)job->elements[0].asset;
     bool on_cpu = job->device->kind == PLAIT_DEVICE_CPU;
-    while (__atomic_load_n(&settings->hangs, __ATOMIC_RELAXED))
-        sleep_until_ms(clock_ms() + 2.0);
+    hang_if_told(settings);
     if (__atomic_load_n(&settings->fails, __ATOMIC_RELAXED))
         return fail(error, "it was told to fail");
     if (*(int *)job->workspace < settings->overflow_until) {

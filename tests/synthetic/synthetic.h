@@ -16,6 +16,7 @@ typedef struct synthetic {
     double detail_ms;   /* likewise, times the quality */
     int overflow_until; /* reports an overflow until it has grown this often on a device */
     int hangs;          /* jobs don't return while this is set */
+    int hung_count;     /* of the jobs that it holds now */
     int fails;
     int attach_count;
     uint64_t pixel_count;
