@@ -2,7 +2,7 @@
 #include "support/mesh_scenes.h"
 
 #include "base/vector.h"
-#include "scene/scene.h"
+#include "engine/engine.h"
 
 enum {
     WIDTH = 171,
@@ -62,6 +62,11 @@ static void compare(const char *one, const char *two, const trial *how, float si
     bool helped = false;
     for (int number = 0; number < FRAMES; number++) {
         plait_frame frames[2];
+        /* The helper then loses its rows, and the display no longer has a reason to finish a view in bands. */
+        if (how->live && number == FRAMES - 2) {
+            pair->pipeline.model.helper_slowness = 1e6f;
+            pair->pipeline.model.lesson_count = 1;
+        }
         draw_frame(alone, scene, how, how->overlaps_frames ? max_int(number - 1, 0) : number, scale, &frames[0]);
         draw_frame(pair, scene, how, number, scale, &frames[1]);
         test_picture wanted = frame_picture(&frames[0]);

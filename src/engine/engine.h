@@ -66,7 +66,8 @@ typedef struct pipeline {
     plait_stage stages[PLAIT_MAX_STAGES];
     int steady_counts[PLAIT_MAX_STAGES]; /* of frames with the same version */
     int stage_count;
-    unsigned list_number; /* rises when the stages become others */
+    unsigned list_number;  /* rises when the stages become others */
+    unsigned banded_views; /* a bit for each whose history lies in bands */
     stage_model model;
     split_trial trial;
     ARRAY(plait_element) elements;
@@ -258,7 +259,7 @@ bool flight_start(plait_engine *engine, flight *next, bool into_frame, plait_err
 /* If the flight is to pipeline a part, moves that to the end of its list and sets its helper. */
 bool pipeline_plan(plait_engine *engine, flight *next, plait_error *error);
 /* The display's jobs for that part. */
-bool pipeline_add_jobs(const flight *next, plan *made, plait_error *error);
+bool pipeline_add_jobs(pipeline *self, const flight *next, plan *made, plait_error *error);
 /* For any flight that has ended well. */
 bool pipeline_land(plait_engine *engine, flight *ended, plait_error *error);
 

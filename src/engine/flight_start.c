@@ -318,7 +318,7 @@ static bool plan_jobs(plait_engine *engine, flight *next, plait_error *error)
     plan_request others = next->request;
     others.part_count -= next->helper > 0;
     return planner_plan(&engine->planner, &others, &engine->plan, error) &&
-           (!next->helper || pipeline_add_jobs(next, &engine->plan, error));
+           (!next->helper || pipeline_add_jobs(&engine->pipeline, next, &engine->plan, error));
 }
 
 bool flight_start(plait_engine *engine, flight *next, bool into_frame, plait_error *error)

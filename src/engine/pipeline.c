@@ -209,14 +209,20 @@ static bool is_finished_in_bands(const stage_relay *relay, const plan_part *part
            !(part->flags & PLAIT_WHOLE_VIEWS);
 }
 
-bool pipeline_add_jobs(const flight *next, plan *made, plait_error *error)
+bool pipeline_add_jobs(pipeline *self, const flight *next, plan *made, plait_error *error)
 {
     int index = (int)next->parts.count - 1;
     const plan_part *part = &next->parts.items[index];
     /* The helper has the first views' stages, so the last are ready soonest. */
     for (int view = part->flags & PLAIT_ALL_VIEWS ? 0 : PLAIT_MAX_VIEWS - 1; view >= 0; view--) {
         unsigned views = part->flags & PLAIT_ALL_VIEWS ? part->views : part->views & 1u << view;
-        int count = is_finished_in_bands(next->relay, part, views) ? FINISHING_BANDS : 1;
+        bool in_bands = is_finished_in_bands(next->relay, part, views);
+        /* A job takes its history from one of the frame before, so a view that was divided is not joined again. */
+        if (next->request.live && part->flags & PLAIT_KEEPS_HISTORY && !(part->flags & PLAIT_WHOLE_VIEWS)) {
+            self->banded_views |= in_bands ? views : 0;
+            in_bands = self->banded_views & views;
+        }
+        int count = in_bands ? FINISHING_BANDS : 1;
         int groups = part->end_group - part->first_group;
         for (int band = 0; band < count; band++) {
             plan_job job = {index, 0, views, part->first_group + groups * band / count,
