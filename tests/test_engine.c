@@ -256,11 +256,6 @@ static bool lost_mark(const device *self, device_mark *mark, plait_error *error)
     return lost_finish(self, error);
 }
 
-static void keep_note(void *user, const char *text)
-{
-    snprintf(user, sizeof(plait_error), "%s", text);
-}
-
 static void test_a_device_that_fails_is_dropped(void **state)
 {
     (void)state;
@@ -277,7 +272,8 @@ static void test_a_device_that_fails_is_dropped(void **state)
         synthetic ball = {0};
         plait_scene *scene = empty_scene();
         add_ball(scene, "ball", &ball, 0, 0, 0, 1);
-        plait_engine *engine = start_engine((plait_engine_desc){scene, "cpu/3", "even", .notes = {keep_note, &noted}});
+        plait_engine *engine =
+            start_engine((plait_engine_desc){scene, "cpu/3", "even", .notes = {keep_last_note, &noted}});
         for (int number = 0; number < 3; number++) {
             assert_ok(
                 plait_render(engine, &(plait_frame_desc){&view, 1, .budget_ms = live * PATIENT_MS}, &frame, &error),

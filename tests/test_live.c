@@ -106,6 +106,28 @@ static void test_a_hung_renderer_is_reprojected_and_rejoins(void **state)
     stage_close(&self);
 }
 
+/* As when a stall has the room blamed, and the worker then goes on to a renderer that does hang. */
+static void test_a_late_renderer_is_not_held_up_by_one_that_hangs_after_it(void **state)
+{
+    stage self = {0};
+    stage_open(&self, device_under_test(state));
+    step(&self, PATIENT_MS);
+    set_hanging(&self.actor, true);
+    step_into_hang(&self, &self.room);
+    step_until(step(&self, HASTY_MS), self.frame.layers[0].slow);
+    set_hanging(&self.room, false);
+    uint64_t room_updates = self.frame.layers[0].update_count;
+    step_until(step(&self, HASTY_MS), self.frame.layers[0].update_count > room_updates && hung_count(&self.actor) == 2);
+
+    /* Whether the room is quick enough to rejoin is not left to the machine. */
+    self.engine->layers.items[0].quick_at_least_quality = true;
+    step_until(step(&self, HASTY_MS), self.frame.layers[1].slow);
+    step_until(step(&self, PATIENT_MS), !self.frame.layers[0].stale);
+    assert_true(psnr_now(&self) > 35.0);
+    set_hanging(&self.actor, false);
+    stage_close(&self);
+}
+
 static void test_a_failed_renderer_keeps_its_last_picture(void **state)
 {
     stage self = {0};
@@ -121,6 +143,26 @@ static void test_a_failed_renderer_keeps_its_last_picture(void **state)
     __atomic_store_n(&self.actor.fails, 0, __ATOMIC_RELAXED);
     step_until(step(&self, PATIENT_MS), !self.frame.layers[1].failure && !self.frame.layers[1].slow);
     assert_true(psnr_now(&self) > 50.0);
+    stage_close(&self);
+}
+
+static void test_a_failure_in_a_flight_that_was_given_up_is_reported(void **state)
+{
+    plait_error noted = {""};
+    stage self = {0};
+    stage_open(&self, device_under_test(state));
+    self.engine->notes = (plait_notes){keep_last_note, &noted};
+    step(&self, PATIENT_MS);
+    step_into_hang(&self, &self.room);
+    step_until(step(&self, HASTY_MS), self.frame.layers[0].slow);
+    step(&self, PATIENT_MS);
+    /* Only the job that was given up meets the fault. */
+    __atomic_store_n(&self.actor.fails, 1, __ATOMIC_RELAXED);
+    set_hanging(&self.room, false);
+    plait_engine_finish(self.engine);
+    __atomic_store_n(&self.actor.fails, 0, __ATOMIC_RELAXED);
+    step(&self, PATIENT_MS);
+    assert_contains(noted.message, "actor: it was told to fail");
     stage_close(&self);
 }
 
@@ -309,7 +351,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         DEVICE_TESTS(test_a_hung_renderer_is_reprojected_and_rejoins),
+        DEVICE_TESTS(test_a_late_renderer_is_not_held_up_by_one_that_hangs_after_it),
         DEVICE_TESTS(test_a_failed_renderer_keeps_its_last_picture),
+        DEVICE_TESTS(test_a_failure_in_a_flight_that_was_given_up_is_reported),
         DEVICE_TESTS(test_a_renderer_that_fails_as_it_rejoins_keeps_its_last_picture),
         DEVICE_TESTS(test_live_frames_are_thinned_and_a_layer_can_still_be_taken_out),
         DEVICE_TESTS(test_a_renderer_whose_fixed_cost_is_over_the_budget_leaves_the_flights),

@@ -293,6 +293,8 @@ bool slow_layer_fail(plait_engine *engine, int layer, const char *cause, plait_e
 bool slow_layers_collect(plait_engine *engine, double budget_ms, bool *fresh, plait_error *error);
 /* For a layer whose elements have all been removed. */
 void slow_layer_forget(layer_state *state);
+/* Whether one has become quick, and is not drawn again until the next flight starts. */
+bool slow_layers_await_flight(const plait_engine *engine);
 /* Lets those that have become quick rejoin the flights, and when a view is refined, all but the slowest. */
 void slow_layers_release(plait_engine *engine, bool refining);
 /* The layers must be laid out. */

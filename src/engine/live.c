@@ -78,11 +78,13 @@ static bool end_flight(plait_engine *engine, flight *ended, double budget_ms, bo
     return true;
 }
 
-static int stuck_layer(const flight *running, const worker *runner, double budget_ms)
+static int stuck_layer(const plait_engine *engine, const flight *running, const worker *runner, double budget_ms)
 {
     double limit_ms = runner->loading || running->refines ? LOADING_STUCK_MS : STUCK_BUDGETS * budget_ms;
     int layer = runner->current_layer;
-    return layer >= 0 && clock_ms() - running->start_ms > limit_ms && has_other_layers(running, layer) ? layer : -1;
+    if (layer < 0 || clock_ms() - running->start_ms <= limit_ms)
+        return -1;
+    return has_other_layers(running, layer) || slow_layers_await_flight(engine) ? layer : -1;
 }
 
 static bool waits_for_quiet_rank(const plait_engine *engine, const flight *running)
@@ -99,7 +101,7 @@ static bool give_up_if_stuck(plait_engine *engine, flight *running, double budge
     int layer = -1;
     bool rank_is_quiet = waits_for_quiet_rank(engine, running);
     for (size_t index = 0; index < running->crew.count && layer < 0 && !rank_is_quiet; index++)
-        layer = stuck_layer(running, running->crew.items[index], budget_ms);
+        layer = stuck_layer(engine, running, running->crew.items[index], budget_ms);
     worker *spare = NULL;
     if (layer < 0 && !rank_is_quiet)
         return true;

@@ -38,6 +38,14 @@ static bool is_quick(const plait_engine *engine, const layer_state *state)
            (state->quick_count >= QUICK_FRAMES || state->quick_at_least_quality);
 }
 
+bool slow_layers_await_flight(const plait_engine *engine)
+{
+    for (const layer_state *state = engine->layers.items; state < engine->layers.items + engine->layers.count; state++)
+        if (state->slow && state->shown && is_quick(engine, state))
+            return true;
+    return false;
+}
+
 static bool is_slow_piece(const plait_engine *engine, const layer_piece *piece)
 {
     return engine->layers.items[piece->order / 2].slow;
@@ -116,7 +124,7 @@ static bool take_result(plait_engine *engine, const errand *ended, double budget
         return true;
     if (work->failed && (ended->wanted || work->failed_layer == ended->layer) && state->slow)
         return slow_layer_fail(engine, ended->layer, work->error.message, error);
-    if (work->failed && work->failed_layer == ended->layer)
+    if (work->failed && work->failed_layer >= 0)
         note(&engine->notes, "%s (on %s)", work->error.message, ended->runner->device->name);
     if (!ended->wanted || !state->slow)
         return true;
@@ -139,13 +147,24 @@ static bool take_result(plait_engine *engine, const errand *ended, double budget
     return painter_hold(&engine->painter, &(painting){&work->views, &work->pieces, ALL_LAYERS}, &state->held, error);
 }
 
+/* The rest of a flight that was given up goes on to other layers, and then no longer holds back the one to blame. */
+static void follow_runner(plait_engine *engine, errand *running)
+{
+    int layer = running->runner->current_layer;
+    if (running->layer < 0 || layer < 0)
+        return;
+    engine->layers.items[running->layer].running_count--;
+    engine->layers.items[layer].running_count++;
+    running->layer = layer;
+}
+
 bool slow_layers_collect(plait_engine *engine, double budget_ms, bool *fresh, plait_error *error)
 {
     bool any = false;
     for (size_t index = 0; index < engine->errands.count;) {
         errand ended = engine->errands.items[index];
         if (!worker_wait(ended.runner, 0.0)) {
-            index++;
+            follow_runner(engine, &engine->errands.items[index++]);
             continue;
         }
         any = true;

@@ -86,6 +86,11 @@ plait_engine *start_engine(plait_engine_desc desc)
     return engine;
 }
 
+void keep_last_note(void *error, const char *text)
+{
+    snprintf(((plait_error *)error)->message, sizeof((plait_error *)error)->message, "%s", text);
+}
+
 test_picture frame_picture(const plait_frame *frame)
 {
     plait_error error;

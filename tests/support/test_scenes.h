@@ -26,6 +26,8 @@ splat_cloud random_cloud(size_t count, int degree, float size, uint64_t seed);
 void test_views(int width, int height, int count, plait_view *views);
 
 plait_engine *start_engine(plait_engine_desc desc);
+/* For plait_notes, whose `user` is a plait_error. */
+void keep_last_note(void *error, const char *text);
 test_picture frame_picture(const plait_frame *frame);
 /* The last of `frame_count` frames, on an engine made for them. */
 test_picture render_picture(plait_engine_desc engine, plait_frame_desc frame, int frame_count);
