@@ -12,6 +12,10 @@ target_link_libraries(plait_rays PUBLIC plait_synthetic)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(plait_test_support STATIC ${support_sources})
+if(PLAIT_SANITIZE)
+  # These touch only their own memory, and would be most of the time of the tests that use them.
+  set_source_files_properties(support/nerf_reference.c support/ngp_writer.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-O2")
+endif()
 target_include_directories(plait_test_support PUBLIC .)
 target_link_libraries(plait_test_support PUBLIC plait_synthetic PkgConfig::CMOCKA)
 

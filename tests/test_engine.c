@@ -6,6 +6,12 @@
 
 #define STEP (1.0 / 255.0 + 1e-6)
 
+enum {
+    WIDTH = IS_SANITIZED ? 107 : 203,
+    HEIGHT = IS_SANITIZED ? 77 : 157,
+    SPLAT_COUNT = IS_SANITIZED ? 1000 : 4000,
+};
+
 static test_path divided(const char *name, int count)
 {
     test_path list;
@@ -23,8 +29,8 @@ typedef struct mixed_scene {
 /* Layers that interleave and are cut, one with a mask of tiles, and one that draws only whole views. */
 static void mixed_scene_make(mixed_scene *made)
 {
-    *made =
-        (mixed_scene){empty_scene(), random_cloud(4000, 2, 0.03f, 1), {.alpha = 0.6f}, {.flags = PLAIT_WHOLE_VIEWS}};
+    *made = (mixed_scene){
+        empty_scene(), random_cloud(SPLAT_COUNT, 2, 0.03f, 1), {.alpha = 0.6f}, {.flags = PLAIT_WHOLE_VIEWS}};
     add_cloud(made->scene, "cloud", &made->cloud, (plait_element_desc){.placement.scale = {1.5f, 1.2f, 2.0f}});
     add_ball(made->scene, "glass", &made->glass, 0.3f, 0.1f, 0.5f, 0.6f);
     add_ball(made->scene, "whole", &made->whole, -0.8f, -0.5f, 0.0f, 0.5f);
@@ -60,7 +66,7 @@ static void test_every_split_gives_the_same_picture(void **state)
     plait_view views[2];
     for (int trial = 0; trial < 24; trial++) {
         /* The smaller has fewer rows of tiles than there are devices. */
-        test_views(trial % 5 ? 203 : 45, trial % 5 ? 157 : 37, 2, views);
+        test_views(trial % 5 ? WIDTH : 45, trial % 5 ? HEIGHT : 37, 2, views);
         plait_frame_desc desc = {views, 2};
         plait_engine_desc settings = {made.scene, name, "even"};
         test_picture wanted = render_picture(settings, desc, 1);
@@ -81,7 +87,7 @@ static void test_the_link_never_changes_the_picture(void **state)
     const unsigned tunings[] = {PLAIT_NEVER_PACK, PLAIT_ALWAYS_PACK, PLAIT_ALWAYS_PACK | PLAIT_NEVER_THIN,
                                 PLAIT_ALWAYS_PACK | PLAIT_COPIES_WAIT};
     plait_view views[2];
-    test_views(203, 157, 2, views);
+    test_views(WIDTH, HEIGHT, 2, views);
     plait_frame_desc desc = {views, 2};
     test_path list = divided(name, 3);
     for (int trial = 0; trial < 12; trial++) {
@@ -105,7 +111,7 @@ static void test_cpu_and_gpu_share_a_frame(void **state)
     mixed_scene made;
     mixed_scene_make(&made);
     plait_view views[2];
-    test_views(203, 157, 2, views);
+    test_views(WIDTH, HEIGHT, 2, views);
     plait_frame_desc desc = {views, 2};
     test_picture wanted = render_picture((plait_engine_desc){made.scene, "cpu"}, desc, 1);
     for (int trial = 0; trial < 4; trial++) {

@@ -7,7 +7,10 @@
 enum {
     CHANNELS = 5,
     REFERENCE_SIZE = 480,
-    SMALL_SIZE = 72,
+    /* Pixels that are an odd number of times as large have their centres on those of the reference. */
+    STRIDE = IS_SANITIZED ? 5 : 1,
+    COMPARED_SIZE = REFERENCE_SIZE / STRIDE,
+    SMALL_SIZE = IS_SANITIZED ? 36 : 72,
 };
 
 static const char *const whole_devices[] = {"cpu", "cuda:0"};
@@ -65,8 +68,12 @@ static float *read_picture(const char *path)
     spng_ctx *decoder = spng_ctx_new(0);
     spng_set_png_file(decoder, file);
     assert_int_equal(spng_decode_image(decoder, bytes, 4 * count, SPNG_FMT_RGBA8, 0), 0);
-    for (size_t value = 0; value < 4 * count; value++)
-        pixels[value / 4 * CHANNELS + value % 4] = plait_from_byte(bytes[value]);
+    for (int pixel = 0; pixel < COMPARED_SIZE * COMPARED_SIZE; pixel++) {
+        int x = pixel % COMPARED_SIZE * STRIDE + STRIDE / 2;
+        int y = pixel / COMPARED_SIZE * STRIDE + STRIDE / 2;
+        for (int channel = 0; channel < 4; channel++)
+            pixels[pixel * CHANNELS + channel] = plait_from_byte(bytes[4 * (y * REFERENCE_SIZE + x) + channel]);
+    }
     spng_ctx_free(decoder);
     fclose(file);
     free(bytes);
@@ -76,11 +83,11 @@ static float *read_picture(const char *path)
 static void compare(plait_element_desc element, const plait_camera_desc *camera, const float *expected,
                     double least_psnr)
 {
-    const int pixels = REFERENCE_SIZE * REFERENCE_SIZE;
+    const int pixels = COMPARED_SIZE * COMPARED_SIZE;
     plait_scene *scene = scene_of(element, camera);
     float *results[2] = {NULL, NULL};
     for (int kind = 0; kind < device_kinds(); kind++) {
-        results[kind] = render(scene, whole_devices[kind], REFERENCE_SIZE, REFERENCE_SIZE, 1);
+        results[kind] = render(scene, whole_devices[kind], COMPARED_SIZE, COMPARED_SIZE, 1);
         double against_peer = psnr(results[kind], expected, pixels);
         double against_cpu = psnr(results[kind], results[0], pixels);
         print_message("  %-7s %-15s %.1f dB against instant-ngp, %.1f dB against the CPU\n", whole_devices[kind],
@@ -98,9 +105,9 @@ static void compare_with_instant_ngp(const char *snapshot, const char *picture, 
     test_path path = data_path(snapshot);
     float *expected = read_picture(data_path(picture).text);
     compare((plait_element_desc){.file = path.text, .options = "{}"}, &camera, expected, 38.0);
-#ifndef __SANITIZE_ADDRESS__ /* it would take over a minute */
-    compare((plait_element_desc){.file = path.text, .options = "{\"samples\": 8}"}, &camera, expected, 45.0);
-#endif
+    /* These spread over the whole pixel. */
+    if (STRIDE == 1)
+        compare((plait_element_desc){.file = path.text, .options = "{\"samples\": 8}"}, &camera, expected, 45.0);
     free(expected);
 }
 
