@@ -48,6 +48,7 @@ typedef struct plait_scene_desc {
     bool adaptive;
     bool plugins; /* elements may name a shared library or a Python script as their renderer, which runs its code */
     const char *python; /* the interpreter for scripts that name none; $PLAIT_PYTHON, or else python3 */
+    plait_up up;        /* of the assets that plait_scene_add_file is given, in place of their formats' */
 } plait_scene_desc;
 
 /* Applied to the upright file in this order: scale, rotation, position. */

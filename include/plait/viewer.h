@@ -45,6 +45,7 @@ typedef struct plait_viewer_desc {
     const char *scene_path;  /* where the scene is saved; by default a new file beside the first input */
     const char *record_path; /* gets the camera's or the head's path, when the viewer is closed */
     const char *poses;       /* a port on loopback that gets the headset's and the hands' poses as VMC, for an avatar */
+    plait_up up;             /* of the assets among `inputs`, as in plait_scene_desc */
 } plait_viewer_desc;
 
 PLAIT_API plait_viewer *plait_viewer_create(const plait_viewer_desc *desc, plait_error *error);

@@ -206,8 +206,8 @@ const command bench_command = {
     .name = "bench",
     .arguments = "INPUT... [--json]",
     .summary = "time frames, with the camera swaying like a seated head",
-    .options = OPTIONS_FOR_RENDERING | OPTION_FRAMES | OPTION_FPS | OPTION_STILL | OPTION_CAMERAS | OPTION_QUALITY |
-               OPTION_JSON,
+    .options = OPTIONS_FOR_RENDERING | OPTION_UP | OPTION_FRAMES | OPTION_FPS | OPTION_STILL | OPTION_CAMERAS |
+               OPTION_QUALITY | OPTION_JSON,
     .least_inputs = 1,
     .most_inputs = INT_MAX,
     .run = run,

@@ -21,6 +21,7 @@ typedef enum option_flag {
     OPTION_JSON = 1 << 10,
     OPTION_COMPOSITE = 1 << 11,
     OPTION_RANK_TIMEOUT = 1 << 12,
+    OPTION_UP = 1 << 13,
     OPTION_ONLOAD = 1 << 15,
     OPTION_QUALITY = 1 << 16,
     OPTION_TRACE = 1 << 17,
@@ -73,6 +74,7 @@ typedef struct options {
     int supersample;
     bool adaptive;                     /* the governor will run */
     const char *own[MOST_OWN_OPTIONS]; /* the values of the command's own options, or NULL */
+    plait_up up;
     plait_engine_desc engine;
 } options;
 

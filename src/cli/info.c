@@ -1,10 +1,9 @@
 #include "base/file.h"
 #include "base/geometry.h"
 #include "cli/cli.h"
+#include "scene/up_axis.h"
 
 #include <plait/crowd.h>
-
-static const char *const up_names[] = {"", "+y", "-y", "+z"};
 
 static json_t *box_json(const plait_box *box, bool known)
 {
@@ -17,7 +16,7 @@ static json_t *element_json(const plait_element_info *info)
 {
     return json_pack("{so sI so so so so ss}", "kind", json_text(info->kind), "count", (json_int_t)info->count,
                      "bounds", box_json(&info->bounds, info->bounded), "file", json_text(info->file), "renderer",
-                     json_text(info->renderer), "layer", json_text(info->layer), "up", up_names[info->up]);
+                     json_text(info->renderer), "layer", json_text(info->layer), "up", up_word(info->up));
 }
 
 /* NULL where the kind itself says what is counted, as "splats" does. */
@@ -41,7 +40,7 @@ static void print_element(const plait_element_info *info)
     print_text(stdout, info->kind);
     if (unit)
         printf(" of %llu %s", (unsigned long long)info->count, unit);
-    printf(", up %s", up_names[info->up]);
+    printf(", up %s", up_word(info->up));
     const plait_box *box = &info->bounds;
     if (info->bounded)
         printf(", from [%.3g, %.3g, %.3g] to [%.3g, %.3g, %.3g]", box->min[0], box->min[1], box->min[2], box->max[0],
@@ -105,7 +104,7 @@ const command info_command = {
     .name = "info",
     .arguments = "INPUT [--json]",
     .summary = "say what a file holds: kind, count and bounds",
-    .options = OPTION_JSON | OPTION_PLUGINS,
+    .options = OPTION_JSON | OPTION_PLUGINS | OPTION_UP,
     .least_inputs = 1,
     .most_inputs = 1,
     .run = run,

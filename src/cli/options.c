@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "cli/cli.h"
+#include "scene/up_axis.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@ static const option_spec specs[] = {
      "or -o: a .png, .exr or .npy; for frames, .mp4 or out_%04d.png; an avatar's .safetensors"},
     {OPTION_SIZE, "--size", "WxH", "pixels for each eye (1024x1024)"},
     {OPTION_STEREO, "--stereo", NULL, "two eyes side by side, left first"},
+    {OPTION_UP, "--up", "AXIS", "+y, -y or +z: which way is up in the inputs, if they stand on their heads"},
     {OPTION_TIME, "--time", "SECONDS", "the scene's time in the first frame (0)"},
     {OPTION_FRAMES, "--frames", "N", "how many frames"},
     {OPTION_FPS, "--fps", "N", "render: frames in a second of the scene's time; else the governor's target"},
@@ -122,6 +124,9 @@ static bool parse_value(option_flag flag, const char *text, options *parsed, pla
         return true;
     case OPTION_SIZE:
         return parse_size(text, parsed, error);
+    case OPTION_UP:
+        parsed->up = up_from_word(find_word("axis", text, up_words, error));
+        return parsed->up != PLAIT_UP_DEFAULT;
     case OPTION_TIME:
         return parse_number(text, -1e9, 1e9, &parsed->time, error);
     case OPTION_FRAMES:

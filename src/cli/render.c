@@ -103,8 +103,8 @@ const command render_command = {
     .name = "render",
     .arguments = "INPUT... -o OUT",
     .summary = "draw a picture, numbered pictures or a video",
-    .options = OPTIONS_FOR_RENDERING | OPTION_OUTPUT | OPTION_FRAMES | OPTION_FPS | OPTION_ORBIT | OPTION_CAMERAS |
-               OPTION_SUPERSAMPLE,
+    .options = OPTIONS_FOR_RENDERING | OPTION_UP | OPTION_OUTPUT | OPTION_FRAMES | OPTION_FPS | OPTION_ORBIT |
+               OPTION_CAMERAS | OPTION_SUPERSAMPLE,
     .least_inputs = 1,
     .most_inputs = INT_MAX,
     .run = run,

@@ -13,7 +13,8 @@ static plait_scene *create_scene(const options *given, plait_error *error)
 {
     return plait_scene_create(&(plait_scene_desc){.notes = printed_notes,
                                                   .adaptive = given->adaptive || given->given & OPTION_QUALITY,
-                                                  .plugins = given->given & OPTION_PLUGINS},
+                                                  .plugins = given->given & OPTION_PLUGINS,
+                                                  .up = given->up},
                               error);
 }
 

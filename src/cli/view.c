@@ -27,7 +27,8 @@ static bool run(const options *given, plait_error *error)
                               .trace = given->trace ? plait_trace_open(given->trace, error) : NULL,
                               .scene_path = given->scene_path,
                               .record_path = given->record,
-                              .poses = given->own[0]};
+                              .poses = given->own[0],
+                              .up = given->up};
     plait_viewer *viewer = desc.trace || !given->trace ? plait_viewer_create(&desc, error) : NULL;
     const volatile sig_atomic_t *interrupted = catch_interrupts();
     if (viewer && plait_viewer_url(viewer)) {
@@ -45,7 +46,7 @@ const command view_command = {
     .name = "view",
     .arguments = "[INPUT...]",
     .summary = "show it live: --window, --web PORT or --xr",
-    .options = OPTIONS_FOR_RENDERING | OPTION_WINDOW | OPTION_WEB | OPTION_XR | OPTION_FRAMES | OPTION_FPS |
+    .options = OPTIONS_FOR_RENDERING | OPTION_UP | OPTION_WINDOW | OPTION_WEB | OPTION_XR | OPTION_FRAMES | OPTION_FPS |
                OPTION_QUALITY | OPTION_PAUSED | OPTION_PANEL | OPTION_SAVE_AS | OPTION_RECORD,
     .own = {{0, "--poses", "PORT", "send the headset's and the hands' poses to an avatar's input, as VMC"}},
     .most_inputs = INT_MAX,

@@ -26,6 +26,7 @@ plait_scene *plait_scene_create(const plait_scene_desc *desc, plait_error *error
     if (desc) {
         scene->notes = desc->notes;
         scene->adaptive = desc->adaptive;
+        scene->up = desc->up;
     }
     scene->lights = default_lights;
     scene->plugins = desc && desc->plugins;

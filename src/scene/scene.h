@@ -72,6 +72,7 @@ struct plait_scene {
     plait_notes notes;
     bool adaptive;
     bool plugins;
+    plait_up up;
     bool draws_only; /* it is another process's replica */
     char *python;
     file_log files; /* that it was loaded from */

@@ -9,6 +9,7 @@
 #include "scene/post_settings.h"
 #include "scene/registry.h"
 #include "scene/sequence.h"
+#include "scene/up_axis.h"
 
 #include <cglm/cglm.h>
 #include <stdlib.h>
@@ -183,21 +184,20 @@ static bool read_element(plait_scene *scene, const json_t *object, const char *f
     static const char *const keys[] = {"file",     "renderer", "options", "layer",   "up",      "position",
                                        "rotation", "scale",    "crop",    "quality", "visible", "fps",
                                        "process",  "python",   "timeout", NULL};
-    static const char *const ups[] = {"+y", "-y", "+z", NULL};
     plait_element_desc desc = {.folder = folder};
     plait_box crop;
     int up = -1;
     bool visible = true;
     if (!check_object(object, keys, error) || !read_text(object, "file", &desc.file, error) ||
         !read_text(object, "renderer", &desc.renderer, error) || !read_text(object, "layer", &desc.layer, error) ||
-        !read_choice(object, "up", ups, &up, error) ||
+        !read_choice(object, "up", up_words, &up, error) ||
         !read_float(object, "quality", 0.001, 1.0, &desc.quality, error) ||
         !read_float(object, "fps", 0.001, 100000.0, &desc.fps, error) ||
         !read_flag(object, "process", &desc.process, error) || !read_text(object, "python", &desc.python, error) ||
         !read_float(object, "timeout", 0.001, 1e9, &desc.timeout, error) ||
         !read_flag(object, "visible", &visible, error) || !read_placement(object, &desc.placement, error))
         return false;
-    desc.up = (plait_up)(up + PLAIT_UP_PLUS_Y);
+    desc.up = up_from_word(up);
     desc.crop = json_object_get(object, "crop") ? &crop : NULL;
     if (desc.crop && !read_crop(json_object_get(object, "crop"), &crop, error))
         return false;
@@ -253,9 +253,11 @@ bool scene_add_text(plait_scene *scene, const char *text, size_t length, const c
 bool plait_scene_add_file(plait_scene *scene, const char *path, plait_error *error)
 {
     if (registry_named(scene, path) && access(path, F_OK) != 0)
-        return plait_scene_add(scene, &(plait_element_desc){.renderer = path}, error) >= 0;
+        return plait_scene_add(scene, &(plait_element_desc){.renderer = path, .up = scene->up}, error) >= 0;
     if (!path_ends_with(path, ".json") || registry_accepting(scene, path))
-        return plait_scene_add(scene, &(plait_element_desc){.file = path}, error) >= 0;
+        return plait_scene_add(scene, &(plait_element_desc){.file = path, .up = scene->up}, error) >= 0;
+    if (scene->up)
+        note(&scene->notes, "%s: a scene file's elements keep their own \"up\"", path);
     size_t length;
     file_log *before = file_log_use(&scene->files);
     char *text = file_read_all(path, MOST_BYTES, &length, error);

@@ -5,6 +5,7 @@
 #include "scene/asset_message.h"
 #include "scene/post_settings.h"
 #include "scene/scene.h"
+#include "scene/up_axis.h"
 
 #include <errno.h>
 #include <float.h>
@@ -66,7 +67,6 @@ static json_t *moved_options(const scene_asset *asset, const char *home)
 
 static json_t *element_json(const plait_scene *scene, const scene_element *element, const char *home)
 {
-    static const char *const ups[] = {"", "+y", "-y", "+z"};
     const scene_asset *asset = element->asset;
     const scene_renderer *renderer = asset->renderer;
     const scene_layer *layer = scene->layers.items[element->layer];
@@ -80,7 +80,7 @@ static json_t *element_json(const plait_scene *scene, const scene_element *eleme
                      file ? relative_path(home, file) : NULL, "renderer",
                      renderer->plugin ? relative_path(home, named.renderer) : json_text(named.renderer), "options",
                      moved_options(asset, home), "layer", layer->name[0] ? json_text(layer->name) : NULL, "up",
-                     ups[element->up], "position", pack_floats(element->placement.position, 3), "rotation",
+                     up_word(element->up), "position", pack_floats(element->placement.position, 3), "rotation",
                      pack_floats(element->placement.rotation, 4), "scale",
                      scale[0] == scale[1] && scale[1] == scale[2] ? json_real(scale[0]) : pack_floats(scale, 3), "crop",
                      json_is_null(box) ? NULL : box, "visible", element->visible ? NULL : json_false(), "quality",

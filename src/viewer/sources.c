@@ -62,7 +62,8 @@ bool sources_open(plait_viewer *viewer, plait_error *error)
     sources *self = viewer->sources = allocate(1, sizeof *self, error);
     if (!self)
         return false;
-    self->desc = (plait_scene_desc){.notes = viewer->notes, .adaptive = true, .plugins = viewer->desc.plugins};
+    self->desc = (plait_scene_desc){
+        .notes = viewer->notes, .adaptive = true, .plugins = viewer->desc.plugins, .up = viewer->desc.up};
     self->demo = viewer->desc.input_count == 0;
     for (int index = 0; index < viewer->desc.input_count; index++)
         if (!text_list_add(&self->inputs, viewer->desc.inputs[index], error))

@@ -54,6 +54,18 @@ def test_placement(placement, expected):
     assert centroid(picture) == pytest.approx((64 + 32 * expected[0], 64 - 32 * expected[1]), abs=0.1)
 
 
+@pytest.mark.parametrize(("axis", "expected"), [("+y", (0.5, 0.25)), ("-y", (0.5, -0.25)), ("+z", (0.5, 0))])
+def test_up_turns_the_inputs_but_not_a_scene_files_elements(axis, expected):
+    file = write_ply("blob.ply", [blob((0.5, 0.25, 0), radius=0.05)])
+    picture = render(write_scene("camera.json"), file, "--up", axis, size="128x128")
+    scale = 64 / (2.25 if axis == "+z" else 2)
+    assert centroid(picture) == pytest.approx((64 + scale * expected[0], 64 - scale * expected[1]), abs=0.1)
+    result = run("info", write_scene("scene.json", {"file": file}), "--up", axis)
+    assert "up -y" in result.stdout
+    assert "keep their own" in result.stderr
+    assert "axis" in run("info", file, "--up", "x", status=2).stderr
+
+
 def test_the_background_adds_colour_but_no_depth():
     picture = render(write_scene("scene.json", background=[1, 0.6, 0.2, 0.5]))
     np.testing.assert_allclose(picture, np.broadcast_to([0.5, 0.3, 0.1, 0.5, 0], picture.shape), atol=0.003)

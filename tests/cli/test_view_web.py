@@ -101,6 +101,12 @@ def test_changed_files_are_loaded_again_and_a_broken_one_is_survived():
         client.sees(picture_of(BLUE))
 
 
+def test_up_reaches_the_viewers_inputs():
+    tall = write_ply("tall.ply", [blob((0, 0.5, 0))])
+    with serving(write_scene("camera.json"), tall, "--up", "+y", "--size", SIZE) as url:
+        Client(url).sees(picture_of({"file": tall, "up": "+y"}))
+
+
 def test_a_mesh_that_holds_still_is_drawn_in_full_and_rests():
     """Its antialiasing makes every live frame differ from the one before."""
     Path("flat.obj").write_text("v -1 -1 0\nv 1 -0.7 0\nv 0.2 1 0\nf 1 2 3")
