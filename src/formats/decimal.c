@@ -78,12 +78,9 @@ static const char *parse_magnitude(const char *text, double *value)
             mantissa = mantissa * 10 + (*next - '0');
             exponent--;
         }
-    if (next == text + has_point || *next == '#') {
-        /* After digits, a '#' may instead start a comment. */
-        const char *end = parse_non_finite(text, value);
-        if (end || next == text + has_point)
-            return end;
-    }
+    /* Anywhere but in "1.#INF" and the like, a '#' starts a comment. */
+    if (next == text + has_point || (*next == '#' && next[-1] == '.'))
+        return parse_non_finite(text, value);
     if (*next == 'e' || *next == 'E')
         next = parse_exponent(next + 1, &exponent);
     *value = times_power_of_ten(mantissa, exponent);
