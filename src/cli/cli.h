@@ -102,6 +102,12 @@ extern const command avatar_make_command;
 extern const command avatar_fit_command;
 extern const command avatar_send_command;
 
+void print_usage(FILE *stream);
+/* How many arguments name the command that starts with this one. */
+int command_words(const char *first);
+/* There must be that many. NULL if they name none. */
+const command *find_command(char **arguments, plait_error *error);
+
 /* Moves the inputs to the front of `arguments`. */
 bool parse_options(const command *chosen, int count, char **arguments, options *parsed, plait_error *error);
 /* Leaves `count` alone if that option of the command's own was not given. */

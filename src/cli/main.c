@@ -10,25 +10,6 @@ enum exit_status {
     WRONG_USAGE = 2,
 };
 
-static const command *const commands[] = {
-    &demo_command,     &render_command,      &view_command,       &bench_command,
-    &info_command,     &composite_command,   &check_command,      &devices_command,
-    &selftest_command, &avatar_make_command, &avatar_fit_command, &avatar_send_command,
-};
-
-enum {
-    COMMAND_COUNT = sizeof commands / sizeof(const command *)
-};
-
-static void print_usage(FILE *stream)
-{
-    fprintf(stream, "plait renders scenes on all the GPUs and CPU cores at hand.\n\n");
-    for (int index = 0; index < COMMAND_COUNT; index++)
-        fprintf(stream, "  plait %-11s %-23s %s\n", commands[index]->name, commands[index]->arguments,
-                commands[index]->summary);
-    fprintf(stream, "\nAn INPUT is a scene file or an asset. `plait COMMAND --help` lists a command's options.\n");
-}
-
 static bool is_help(const char *argument)
 {
     return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
@@ -61,22 +42,14 @@ static bool run(int count, char **arguments, plait_cluster *cluster, plait_error
         printf("plait %s\n", PLAIT_VERSION);
         return true;
     }
-    const char *names[COMMAND_COUNT + 1] = {0};
-    for (int index = 0; index < COMMAND_COUNT; index++)
-        names[index] = commands[index]->name;
-    char name[64];
-    int words = strcmp(arguments[0], "avatar") == 0 ? 2 : 1;
+    int words = command_words(arguments[0]);
     if (words == 2 && (count < 2 || is_help(arguments[1]))) {
         print_usage(count < 2 && !serves(cluster) ? stderr : stdout);
         return count >= 2 || fail_argument(error, "avatar takes make, fit or send");
     }
-    snprintf(name, sizeof name, "%s %s", arguments[0], arguments[words - 1]);
-    int found = find_word("command", words == 2 ? name : arguments[0], names, error);
-    if (found < 0) {
-        error->bad_argument = true;
+    const command *chosen = find_command(arguments, error);
+    if (!chosen)
         return false;
-    }
-    const command *chosen = commands[found];
     for (int index = 1; index < count && strcmp(arguments[index], "--") != 0; index++)
         if (is_help(arguments[index])) {
             printf("plait %s %s\n%s\n\n", chosen->name, chosen->arguments, chosen->summary);

@@ -18,6 +18,8 @@ set(damaged assignment_read grow_items allocate_bulk dlopen child_start)
 plait_add_fuzzer(ranks SOURCES damage.c REPLACES ${damaged} fopen mkdir unlink posix_spawn cluster_echo)
 plait_add_fuzzer(child SOURCES damage.c
   REPLACES ${damaged} socket_conduit_on child_follow_parent shared_block_follow check_here chdir thread_pool_create)
+list(FILTER program_sources EXCLUDE REGEX "/main\\.c$")
+plait_add_fuzzer(options SOURCES ${program_sources} REPLACES stat)
 plait_add_fuzzer(texts)
 plait_add_fuzzer(tiles)
 

@@ -4,6 +4,7 @@ import base64
 import gzip
 import io
 import json
+import re
 import struct
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from PIL import Image
 from support.avatars import SHAPES, Glb, Head, RandomAvatar, write_expressions, write_figure
 from support.exr import write_exr
 from support.packets import bundle, live_link_face, vmc
+from support.program import run
 
 
 def file_seed(name):
@@ -92,6 +94,16 @@ def option_seeds():
     particles |= {name: [0.5, 1, 1] for name in ("extent", "direction", "gravity", "wind", "color", "opacity", "size")}
     particles |= {"count": 8, "lifetime": [1, 2], "speed": [1, 2]}
     yield "scenes", scene_seed({"renderer": "particles", "options": particles, **placed})
+
+
+def command_line_seeds():
+    """Each option of each command, as its help lists them."""
+    values = {"WxH": "8x8", "HOW": "auto", "WHERE": "display"}
+    for name in re.findall(r"^  plait ([a-z]+(?: [a-z]+)?) ", run("--help").stdout, re.MULTILINE):
+        for option, value in re.findall(r"^  (--\S+) +([A-Z[]\S*)?", run(*name.split(), "-h").stdout, re.MULTILINE):
+            given = [option, values.get(value, "1")] if value else [option]
+            for words in [*given, "--", "-a"], ["=".join(given)]:
+                yield "options", "\0".join([*name.split(), *words]).encode()
 
 
 def message_seeds():

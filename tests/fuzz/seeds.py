@@ -7,7 +7,7 @@ from collections import defaultdict
 from pathlib import PurePath
 
 from fuzz.fold import MOST_BYTES, fold
-from fuzz.made_seeds import message_seeds, model_seeds, option_seeds, sog_seeds
+from fuzz.made_seeds import command_line_seeds, message_seeds, model_seeds, option_seeds, sog_seeds
 
 MOST_BYTES_IN = {"avatars": 96 << 10, "sog": 16 << 10, "layers": 24 << 10}
 MOST_OF_A_NAME = 24
@@ -61,6 +61,7 @@ def file_seeds(records):
 def write_seeds(records, corpora):
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         seeds = [*file_seeds(records), *option_seeds(), *sog_seeds(), *model_seeds(), *message_seeds()]
+        seeds += command_line_seeds()
     for corpus, seed in seeds:
         (corpora / corpus).mkdir(parents=True, exist_ok=True)
         (corpora / corpus / hashlib.sha256(seed).hexdigest()[:16]).write_bytes(seed)
