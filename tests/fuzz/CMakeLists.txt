@@ -10,7 +10,8 @@ function(plait_add_fuzzer name)
 endfunction()
 
 add_custom_target(fuzzers)
-plait_add_fuzzer(files SOURCES unfold.c mutate_numbers.c REPLACES read_number)
+plait_add_fuzzer(files SOURCES unfold.c plain_webp.c small_grids.c mutate_numbers.c
+  REPLACES read_number packed_bytes nerf_occupancy_build)
 plait_add_fuzzer(packets REPLACES udp_receive)
 plait_add_fuzzer(commands SOURCES mutate_numbers.c ${PROJECT_SOURCE_DIR}/src/output/web/command.c REPLACES viewer_open_fronts)
 plait_add_fuzzer(requests SOURCES ${PROJECT_SOURCE_DIR}/src/output/web/access.c REPLACES getaddrinfo)

@@ -14,6 +14,8 @@ from support.program import BUILD, ROOT
 C_TESTS = "splat_ply splat_packed splat_sog splat_spz mesh_formats mesh_shading ngp_snapshot crowd_rig particles puppet"
 PYTHON_TESTS = "cli/test_composite cli/test_films cli/test_crowds cli/test_meshes cli/test_post python/test_avatars"
 LIMITS = ["-timeout=20", "-rss_limit_mb=3072", "-malloc_limit_mb=2048", "-report_slow_units=3"]
+# Keeping a deep stack for each allocation would take longer than many a parse.
+SANITIZERS = {"ASAN_OPTIONS": "malloc_context_size=4", "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
 def gather_seeds(corpora):
@@ -35,10 +37,12 @@ def fuzz(build, corpus, seconds):
     findings.mkdir(exist_ok=True)
     log = findings / f"{corpus.name}.log"
     options = [f"-max_total_time={seconds}", f"-artifact_prefix={findings}/{corpus.name}-", "-print_final_stats=1"]
-    with log.open("w") as output, tempfile.TemporaryDirectory() as scratch:
+    # Each run makes and removes files, which on a disk can take longer than reading them.
+    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with log.open("w") as output, tempfile.TemporaryDirectory(dir=in_memory) as scratch:
         status = subprocess.run(
             [program, corpus, *options, *LIMITS, "-entropic_scale_per_exec_time=1"],
-            env={**os.environ, "PLAIT_SIMD": "baseline", "TMPDIR": scratch, "UBSAN_OPTIONS": "print_stacktrace=1"},
+            env={**os.environ, "PLAIT_SIMD": "baseline", "TMPDIR": scratch, **SANITIZERS},
             stderr=output,
         ).returncode
     text = log.read_text(errors="replace")

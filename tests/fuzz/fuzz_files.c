@@ -67,6 +67,19 @@ static bool load(plait_scene *scene, char use, const char *name, plait_path **pa
     }
 }
 
+/* Far quicker than a frame, and what plait writes it must read. */
+static void write_and_load(const plait_scene *scene)
+{
+    plait_error error;
+    if (!plait_scene_write(scene, "written by plait.json", &error))
+        return;
+    plait_scene *again = plait_scene_load("written by plait.json", &error);
+    if (!again)
+        fprintf(stderr, "%s\n", error.message);
+    REQUIRE(again);
+    plait_scene_destroy(again);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     sandbox_reset();
@@ -76,10 +89,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     plait_error error = {0};
     plait_path *path = NULL;
     plait_scene *scene = plait_scene_create(&(plait_scene_desc){.adaptive = bytes[0] == 'a'}, &error);
-    if (load(scene, (char)bytes[0], name, &path, &error))
-        draw(scene, path);
-    else
+    if (!load(scene, (char)bytes[0], name, &path, &error))
         REQUIRE(error.message[0]);
+    else if (bytes[0] == 'w' && path_ends_with(name, ".json"))
+        write_and_load(scene);
+    else
+        draw(scene, path);
     plait_path_destroy(path);
     plait_scene_destroy(scene);
     free(name);

@@ -68,6 +68,59 @@ def scene_seed(element, *names):
     return b"-" + files + fold("s.json", json.dumps({"elements": [element]}).encode())
 
 
+def packed(value):
+    """MessagePack, for short maps, lists and texts."""
+    if isinstance(value, dict):
+        return bytes([0x80 + len(value)]) + b"".join(packed(part) for pair in value.items() for part in pair)
+    if isinstance(value, list):
+        return bytes([0x90 + len(value)]) + b"".join(map(packed, value))
+    if isinstance(value, str):
+        return bytes([0xA0 + len(value)]) + value.encode()
+    if isinstance(value, bytes):
+        return struct.pack(">BH", 0xC5, len(value)) + value
+    if isinstance(value, bool):
+        return bytes([0xC2 + value])
+    return struct.pack(">Bf", 0xCA, value) if isinstance(value, float) else struct.pack(">Bh", 0xD1, value)
+
+
+def field_seeds():
+    """The smallest networks and tables, and the grid that small_grids.c takes for a whole one."""
+    for letter, latents, kind, number in (b"-", 0, "__half", "f2"), (b"g", 2, "float", "f4"):
+        network = {"otype": "MLP", "activation": "ReLU", "n_neurons": 1, "n_hidden_layers": 1}
+        encoding = {"otype": "HashGrid", "n_levels": 2, "n_features_per_level": 2, "log2_hashmap_size": 3}
+        encoding |= {"base_resolution": 2, "per_level_scale": 2.0}
+        directions = {"otype": "Composite", "nested": [{"otype": "SphericalHarmonics", "degree": 4}]}
+        dataset = {"scale": 0.33, "offset": [0.5] * 3, "from_mitsuba": False, "is_hdr": False}
+        nerf = {"aabb_scale": 1, "dataset": dataset | {"n_extra_learnable_dims": latents}}
+        nerf["extra_dims_opt"] = [{"variable": [0.5] * latents}]
+        count = 128 if latents else 112
+        state = {"version": 1, "mode": "nerf", "nerf": nerf, "exposure": 0.0, "n_params": count, "params_type": kind}
+        state |= {"render_aabb": {"min": [0.0] * 3, "max": [1.0] * 3}, "render_aabb_to_local": np.eye(3).tolist()}
+        state |= {"params_binary": np.ones(count, number).tobytes(), "density_grid_binary": b"\0"}
+        root = {"encoding": encoding, "dir_encoding": directions, "network": network, "rgb_network": network}
+        yield "fields", b"-" + MARK + letter + b"a.ingp\n" + packed(root | {"snapshot": state})
+
+
+def scene_file_seeds():
+    """Every key, about elements that load in no time."""
+    splat = fold("a.splat", struct.pack("<6f", 0, 0, 0, 1, 1, 1) + b"\xff" * 8)
+    placed = {"position": [0, 1, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 2], "crop": [[-9] * 3, [9] * 3]}
+    element = {"file": "a.splat", "renderer": "splat", "options": {"antialiased": True}, "layer": "a", "up": "+z"}
+    element |= {"quality": 0.5, "visible": False, "fps": 30, "process": False, "timeout": 1}
+    camera = {"position": [0, 0, 2], "look_at": [0, 0, 0], "up": [0, 1, 0], "near": 0.1}
+    lights = dict.fromkeys(["sun_direction", "sun_color", "ambient_color"], (1, 1, 1))
+    for members in (
+        {"elements": [element, {"file": "a.splat", "scale": 2}]},
+        {"elements": [{"file": "a.splat", **placed}]},
+        {"version": 1, "camera": camera | {"fov_y": 60}, "background": [0, 0, 0, 1]},
+        {"camera": camera | {"tangents": [-1, 1, -1, 1]}, "post": {"exposure": 2}},
+        {"lights": lights, "post": {"exposure": "auto", "brightness": 1, "bloom": 0.1, "tone_map": "aces"}},
+    ):
+        text = json.dumps({"elements": [{"file": "a.splat"}], **members}).encode()
+        yield "scenes", b"w" + splat + fold("s.json", text)
+        yield "elements", b"-" + splat + fold("s.json", text)
+
+
 def option_seeds():
     avatar = RandomAvatar("a.safetensors", layers=[3], code_length=4, count=4, moving=2).path
     write_expressions("take.json", np.eye(3))
@@ -89,11 +142,14 @@ def option_seeds():
         ("raytrace", {"mode": "path", "bounces": 2, "animation": "bend"}),
         ("mesh", {"occlusion_samples": 8, "shadow_size": 64, "animation": "bend"}),
     ):
-        yield "scenes", scene_seed({"file": "take.glb", "renderer": renderer, "options": options, **placed}, "take.glb")
+        yield (
+            "elements",
+            scene_seed({"file": "take.glb", "renderer": renderer, "options": options, **placed}, "take.glb"),
+        )
     particles = dict.fromkeys(["seed", "spread", "drag", "swirl", "wander", "taper", "streak", "spin", "flutter"], 1)
     particles |= {name: [0.5, 1, 1] for name in ("extent", "direction", "gravity", "wind", "color", "opacity", "size")}
     particles |= {"count": 8, "lifetime": [1, 2], "speed": [1, 2]}
-    yield "scenes", scene_seed({"renderer": "particles", "options": particles, **placed})
+    yield "elements", scene_seed({"renderer": "particles", "options": particles, **placed})
 
 
 def command_line_seeds():
@@ -138,3 +194,8 @@ def message_seeds():
     yield from (("ranks", struct.pack("<BBBHI", message, message, 1, 8, 6)) for message in range(84))
     for pixels in bytes(range(200)), b"\7" * 9, bytes(100 + index % 7 for index in range(900)):
         yield from (("tiles", first + pixels) for first in (b"\0", b"\1"))
+
+
+def made_seeds():
+    for make in sog_seeds, model_seeds, field_seeds, scene_file_seeds, option_seeds, command_line_seeds, message_seeds:
+        yield from make()

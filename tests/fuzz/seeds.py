@@ -6,10 +6,10 @@ import tempfile
 from collections import defaultdict
 from pathlib import PurePath
 
-from fuzz.fold import MOST_BYTES, fold
-from fuzz.made_seeds import command_line_seeds, message_seeds, model_seeds, option_seeds, sog_seeds
+from fuzz.fold import MARK, MOST_BYTES, fold
+from fuzz.made_seeds import made_seeds
 
-MOST_BYTES_IN = {"avatars": 96 << 10, "sog": 16 << 10, "layers": 24 << 10}
+MOST_BYTES_IN = {"avatars": 96 << 10, "sog": 6 << 10, "layers": 24 << 10}
 MOST_OF_A_NAME = 24
 
 
@@ -27,9 +27,12 @@ def uses(name, data):
     if ending in (".ply", ".splat", ".spz", ".glb", ".gltf"):
         return [("splats", b"-"), ("splats", b"a")]
     if ending == ".json" and b'"elements"' in data:
-        return [("avatars" if b'"drive"' in data else "scenes", b"-")]
+        return [("avatars" if b'"drive"' in data else "elements", b"-")]
     if ending == ".json" and any(key in data for key in (b'"poses"', b'"camera_path"', b'"transform_matrix"')):
         return [("paths", b"p")]
+    # A whole grid takes megabytes, and so does the room for zlib data, which does not state its size.
+    if ending in (".ingp", ".msgpack") and (data.startswith(b"\x78") or MARK + b"s" in fold(name, data)):
+        return [("grids", b"-")]
     corpus = {".ingp": "fields", ".msgpack": "fields", ".npy": "layers", ".exr": "layers"}.get(ending)
     return [(corpus, b"-")] if corpus else []
 
@@ -60,8 +63,7 @@ def file_seeds(records):
 
 def write_seeds(records, corpora):
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        seeds = [*file_seeds(records), *option_seeds(), *sog_seeds(), *model_seeds(), *message_seeds()]
-        seeds += command_line_seeds()
+        seeds = [*file_seeds(records), *made_seeds()]
     for corpus, seed in seeds:
         (corpora / corpus).mkdir(parents=True, exist_ok=True)
         (corpora / corpus / hashlib.sha256(seed).hexdigest()[:16]).write_bytes(seed)

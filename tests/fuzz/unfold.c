@@ -1,10 +1,11 @@
 #include "unfold.h"
 
+#include "plain_webp.h"
+
 #include "formats/byte_source.h"
 #include "remote/osc.h"
 
 #include <libdeflate.h>
-#include <webp/encode.h>
 #include <zip.h>
 
 #define REPEAT_MARK "@RUN"
@@ -50,21 +51,12 @@ static void write_snapshot(const char *name, const uint8_t *bytes, size_t size)
 
 static void write_webp(const char *name, const uint8_t *bytes, size_t size)
 {
-    WebPConfig settings;
-    WebPPicture picture;
-    WebPMemoryWriter packed;
-    REQUIRE(WebPConfigInit(&settings) && WebPConfigLosslessPreset(&settings, 0) && WebPPictureInit(&picture));
-    WebPMemoryWriterInit(&packed);
-    settings.exact = picture.use_argb = 1;
-    picture.width = size > 2 ? (int)little_endian(bytes, 2) : 0;
-    picture.height = picture.width ? (int)(size - 2) / (4 * picture.width) : 0;
-    picture.writer = WebPMemoryWrite;
-    picture.custom_ptr = &packed;
-    if (picture.height && WebPPictureImportRGBA(&picture, bytes + 2, 4 * picture.width) &&
-        WebPEncode(&settings, &picture))
-        sandbox_write(name, packed.mem, packed.size);
-    WebPPictureFree(&picture);
-    WebPMemoryWriterClear(&packed);
+    size_t width = size > 2 ? little_endian(bytes, 2) : 0;
+    size_t height = width ? (size - 2) / (4 * width) : 0;
+    uint8_t *file = plain_webp(bytes + 2, width, height, &size);
+    if (file)
+        sandbox_write(name, file, size);
+    free(file);
 }
 
 static void write_glb(const char *name, const uint8_t *bytes, size_t size)
