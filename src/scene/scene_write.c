@@ -11,34 +11,47 @@
 #include <float.h>
 #include <limits.h>
 
-/* From `home`, an absolute folder that ends in a slash. The file's own name stays, since it may be a link or a pattern.
- */
-static json_t *relative_path(const char *home, const char *path)
+typedef struct destination {
+    char folder[PATH_MAX + 1]; /* absolute, and ending in a slash */
+    json_t *lost_path;         /* one that JSON can't hold */
+} destination;
+
+static json_t *path_json(destination *to, const char *path)
 {
+    json_t *value = json_text(path);
+    if (value && !to->lost_path && strcmp(json_string_value(value), path) != 0)
+        to->lost_path = json_incref(value);
+    return value;
+}
+
+/* The file's own name stays, since it may be a link or a pattern. */
+static json_t *relative_path(destination *to, const char *path)
+{
+    const char *home = to->folder;
     char whole[2 * PATH_MAX];
     char *folder = path_folder(path, NULL);
     bool found = folder && realpath(folder[0] ? folder : ".", whole);
     free(folder);
     if (!found)
-        return json_text(path);
+        return path_json(to, path);
     size_t length = strlen(whole);
     snprintf(whole + length, sizeof whole - length, "%s%s", length > 1 ? "/" : "", path_base_name(path));
     size_t shared = 0;
     for (size_t index = 0; home[index] && home[index] == whole[index]; index++)
         shared = home[index] == '/' ? index + 1 : shared;
     if (shared <= 1)
-        return json_text(whole);
+        return path_json(to, whole);
     char relative[4 * PATH_MAX];
     length = 0;
     for (const char *slash = strchr(home + shared, '/'); slash; slash = strchr(slash + 1, '/'))
         length += (size_t)snprintf(relative + length, sizeof relative - length, "../");
     snprintf(relative + length, sizeof relative - length, "%s", whole + shared);
-    return json_text(relative);
+    return path_json(to, relative);
 }
 
 typedef struct folders {
     const char *from;
-    const char *to;
+    destination *to;
 } folders;
 
 /* Only a renderer knows which of its options are paths, so those that name a file are taken for them. */
@@ -55,7 +68,7 @@ static bool move_path(void *context, json_t *value, plait_error *error)
     return true;
 }
 
-static json_t *moved_options(const scene_asset *asset, const char *home)
+static json_t *moved_options(const scene_asset *asset, destination *home)
 {
     json_t *options = json_loads(asset->options, 0, NULL);
     visit_texts(options, move_path, &(folders){asset->folder, home}, NULL);
@@ -65,7 +78,7 @@ static json_t *moved_options(const scene_asset *asset, const char *home)
     return NULL;
 }
 
-static json_t *element_json(const plait_scene *scene, const scene_element *element, const char *home)
+static json_t *element_json(const plait_scene *scene, const scene_element *element, destination *home)
 {
     const scene_asset *asset = element->asset;
     const scene_renderer *renderer = asset->renderer;
@@ -105,20 +118,20 @@ static json_t *camera_json(const plait_camera_desc *camera)
 
 bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *error)
 {
-    char home[PATH_MAX + 1];
+    destination home = {0};
     char *folder = path_folder(path, error);
-    bool found = folder && (realpath(folder[0] ? folder : ".", home) ||
+    bool found = folder && (realpath(folder[0] ? folder : ".", home.folder) ||
                             fail(error, "%s: can't write it: %s", path, strerror(errno)));
     free(folder);
     if (!found)
         return false;
-    if (home[1])
-        memcpy(home + strlen(home), "/", 2);
+    if (home.folder[1])
+        memcpy(home.folder + strlen(home.folder), "/", 2);
     json_t *elements = json_array();
     bool is_whole = true;
     for (size_t index = 0; index < scene->elements.count; index++)
         is_whole &= scene->elements.items[index].is_removed ||
-                    json_array_append_new(elements, element_json(scene, &scene->elements.items[index], home)) == 0;
+                    json_array_append_new(elements, element_json(scene, &scene->elements.items[index], &home)) == 0;
     float background[4] = {0.0f, 0.0f, 0.0f, scene->background[3]};
     for (int channel = 0; channel < 3 && background[3] > 0.0f; channel++)
         background[channel] = plait_min(scene->background[channel] / background[3], 1.0f);
@@ -132,10 +145,16 @@ bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *
         json_object_set_new(root, "post", post_settings_json(&scene->post));
     if (root && lights->environment)
         json_object_update_new(json_object_get(root, "lights"),
-                               json_pack("{so sf}", "environment", relative_path(home, scene->environment_path),
+                               json_pack("{so sf}", "environment", relative_path(&home, scene->environment_path),
                                          "environment_strength", (double)scene->environment_strength));
-    if (root && is_whole)
+    if (root && is_whole && !home.lost_path)
         return write_json_file(root, FLT_DIG + 1, path, error);
+    if (home.lost_path)
+        error_set(error, false, "%s: a scene file can't name %s, whose path is not UTF-8; rename it", path,
+                  json_string_value(home.lost_path));
+    else
+        error_set(error, false, "out of memory");
+    json_decref(home.lost_path);
     json_decref(root);
-    return fail(error, "out of memory");
+    return false;
 }

@@ -71,6 +71,15 @@ def test_a_scene_saved_elsewhere_still_finds_its_files():
     assert '"../red.ply"' in Path("other place/saved.json").read_text()
 
 
+def test_a_scene_that_would_lose_a_path_is_not_saved():
+    latin = write_ply(os.fsdecode(b"caf\xe9.ply"), [blob()])
+    with serving(latin, "--save-as", "saved.json", "--size", SIZE) as url:
+        client = Client(url)
+        client.send("save")
+        client.until(lambda: "not UTF-8" in client.note)
+    assert not Path("saved.json").exists()
+
+
 def test_keyframes_and_recordings_replay_what_was_seen():
     with serving("scene.json", "--size", SIZE, "--record", "recorded.json") as url:
         client = Client(url)
