@@ -8,6 +8,7 @@
 
 #include <jansson.h>
 
+#define GLTF_LIGHTS "KHR_lights_punctual"
 #define GLTF_SPLATS "KHR_gaussian_splatting"
 
 typedef struct gltf_bytes {

@@ -19,6 +19,7 @@ static const char *const known_extensions[] = {"KHR_mesh_quantization",
                                                "KHR_texture_transform",
                                                "KHR_materials_unlit",
                                                "KHR_materials_emissive_strength",
+                                               GLTF_LIGHTS, /* a scene has its own */
                                                GLTF_SPLATS,
                                                "KHR_gaussian_splatting_compression_spz_2",
                                                NULL};

@@ -145,6 +145,8 @@ static bool place_mesh(reading *self, const json_t *object, int node)
 
 bool gltf_read_model(gltf_file *file, const plait_threads *threads, mesh_model *model, plait_error *error)
 {
+    if (gltf_extension(file->root, GLTF_LIGHTS))
+        snprintf(model->note, sizeof model->note, "its lights are not used; set \"lights\" in a scene file");
     if (!gltf_read_nodes(file, model, error) || !gltf_read_materials(file, threads, model, error))
         return false;
     const json_t *nodes = json_object_get(file->root, "nodes");

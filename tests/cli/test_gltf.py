@@ -40,6 +40,15 @@ def png(color, side=1):
     return Path("a.png").read_bytes()
 
 
+def test_lights_are_left_out_even_if_required():
+    wanted = picture(write_square())
+    lights = {"KHR_lights_punctual": {"lights": [{"type": "point"}]}}
+    lit = write_square(extensions=lights, extensionsUsed=list(lights), extensionsRequired=list(lights))
+    assert "lights are not used" in run("info", lit).stderr
+    assert wanted.any()
+    assert np.array_equal(picture(lit), wanted)
+
+
 def test_only_the_least_version_must_be_known():
     run("info", write_square(asset={"version": "2.7"}))
     run("info", write_square(asset={"version": "2.7", "minVersion": "2.0"}))
