@@ -1,5 +1,5 @@
 /* Tensors and reloaded plug-ins from C. tests/python goes further, but can't run under the sanitizers. */
-#include "support/testing.h"
+#include "support/waiting.h"
 
 #include "base/file.h"
 #include "base/own_library.h"
@@ -7,7 +7,6 @@
 #include <plait/tensors.h>
 
 #include <dlpack/dlpack.h>
-#include <unistd.h>
 
 enum {
     WIDTH = 37,
@@ -112,10 +111,7 @@ static void splats_grow_and_vanish(void **state)
     assert_contains(error.message, "still has an element");
     assert_ok(plait_scene_remove(own.scene, 0, &error), error);
     assert_near(middle_pixel(own.scene, own.engine).alpha, 0, 0);
-    for (int tries = 0; !plait_scene_remove_renderer(own.scene, "live", &error); tries++) {
-        assert_ok(tries < 100000, error);
-        usleep(1000);
-    }
+    wait_until(plait_scene_remove_renderer(own.scene, "live", &error));
     plait_splats_destroy(splats);
     assert_near(middle_pixel(own.scene, own.engine).alpha, 0, 0);
     assert_int_equal(plait_scene_add(own.scene, &(plait_element_desc){.renderer = "live"}, &error), -1);
