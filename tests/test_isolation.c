@@ -32,7 +32,8 @@ static void stage_open(stage *self, const char *devices, bool isolated, float ti
 {
     plait_error error;
     *self = (stage){.scene = plait_scene_create(&(plait_scene_desc){.plugins = true}, &error)};
-    add_ball(self->scene, "room", &self->room, 0, 0, -2, 2);
+    /* Clear of the ball: where depths are equal, a late frame may order the layers otherwise. */
+    add_ball(self->scene, "room", &self->room, 0, 0, -3, 2);
     char *plugin = path_beside_library(devices[1] == 'u' ? "plugins/ball_cuda.so" : "plugins/ball.so", &error);
     plait_element_desc ball = {.renderer = plugin, .process = isolated, .timeout = timeout};
     assert_ok(plait_scene_add(self->scene, &ball, &error) >= 0, error);
