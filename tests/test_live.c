@@ -128,6 +128,32 @@ static void test_a_late_renderer_is_not_held_up_by_one_that_hangs_after_it(void 
     stage_close(&self);
 }
 
+static void test_the_earlier_layer_wins_a_tie_in_a_late_frame(void **state)
+{
+    plait_error error;
+    stage self = {0};
+    stage_open(&self, device_under_test(state));
+    /* The same ball, and half a turn for other colours. */
+    assert_ok(plait_scene_place(self.scene, 0, &(plait_placement){0}, &error) &&
+                  plait_scene_place(self.scene, 1, &(plait_placement){.rotation = {0, 0, 1, 0}}, &error),
+              error);
+    step(&self, PATIENT_MS);
+    test_picture wanted = frame_picture(&self.frame);
+    step_into_hang(&self, &self.room);
+    step_until(step(&self, HASTY_MS), self.frame.layers[0].slow);
+    step_until(step(&self, PATIENT_MS),
+               !self.frame.layers[1].stale && self.frame.resolution == 1.0f && self.frame.foveation == 0.0f);
+    step_into_hang(&self, &self.actor);
+    assert_true(self.frame.late);
+    test_picture got = frame_picture(&self.frame);
+    set_hanging(&self.room, false);
+    set_hanging(&self.actor, false);
+    assert_true(picture_psnr(got, wanted) > 50.0);
+    free(wanted.pixels);
+    free(got.pixels);
+    stage_close(&self);
+}
+
 static void test_a_failed_renderer_keeps_its_last_picture(void **state)
 {
     stage self = {0};
@@ -352,6 +378,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         DEVICE_TESTS(test_a_hung_renderer_is_reprojected_and_rejoins),
         DEVICE_TESTS(test_a_late_renderer_is_not_held_up_by_one_that_hangs_after_it),
+        DEVICE_TESTS(test_the_earlier_layer_wins_a_tie_in_a_late_frame),
         DEVICE_TESTS(test_a_failed_renderer_keeps_its_last_picture),
         DEVICE_TESTS(test_a_failure_in_a_flight_that_was_given_up_is_reported),
         DEVICE_TESTS(test_a_renderer_that_fails_as_it_rejoins_keeps_its_last_picture),

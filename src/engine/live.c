@@ -154,6 +154,15 @@ static bool start_work(plait_engine *engine, const plait_frame_desc *desc, bool 
     return flight_start(engine, next, false, error);
 }
 
+/* Made into one picture, a flight's layers take the place of their first in a tie of depths. */
+static int first_order(const piece_list *pieces)
+{
+    int order = pieces->count ? pieces->items[0].order : 0;
+    for (size_t index = 1; index < pieces->count; index++)
+        order = min_int(order, pieces->items[index].order);
+    return order;
+}
+
 static bool present_live(plait_engine *engine, bool on_time, plait_error *error)
 {
     double start_ms = clock_ms();
@@ -168,8 +177,8 @@ static bool present_live(plait_engine *engine, bool on_time, plait_error *error)
     } else if (last) {
         painting old = {&last->views, &last->pieces, ALL_LAYERS};
         if ((!engine->last_flight.valid && !painter_hold(&engine->painter, &old, &engine->last_flight, error)) ||
-            !painter_reproject(&engine->painter, &engine->last_flight, &engine->setup, -1, &engine->stale_pieces,
-                               error))
+            !painter_reproject(&engine->painter, &engine->last_flight, &engine->setup, first_order(&last->pieces),
+                               &engine->stale_pieces, error))
             return false;
     }
     for (int layer = 0; layer < (int)engine->layers.count; layer++) {
