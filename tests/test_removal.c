@@ -117,20 +117,23 @@ static void a_file_stays_loaded_while_any_element_has_it(void **state)
     self.sheet.file = path.text;
     assert_ok(plait_scene_add(self.scene, &self.sheet, &error) == 0, error);
     step(&self);
-    uint64_t number = self.scene->elements.items[0].asset->number;
-    /* Nor is it loaded again if it comes back before the next frame. */
-    for (int turn = 0; turn < 4; turn++) {
-        assert_ok(turn < 2 || plait_scene_remove(self.scene, turn % 2, &error), error);
-        assert_ok(plait_scene_add(self.scene, &self.sheet, &error) >= 0, error);
-        assert_ok(turn >= 2 || plait_scene_remove(self.scene, turn % 2, &error), error);
-        step(&self);
-        assert_near(self.shade, 0x40, 0.0);
-        for (const scene_element *element = self.scene->elements.items; element < self.scene->elements.items + 2;
-             element++)
-            assert_true(element->is_removed || element->asset->number == number);
-        if (turn == 1)
-            assert_ok(plait_scene_add(self.scene, &self.sheet, &error) == 1, error);
-    }
+    const scene_asset *asset = self.scene->elements.items[0].asset;
+    uint64_t number = asset->number;
+    assert_ok(plait_scene_add(self.scene, &self.sheet, &error) == 1 && plait_scene_remove(self.scene, 0, &error),
+              error);
+    step(&self);
+    assert_near(self.shade, 0x40, 0.0);
+    assert_true(self.scene->elements.items[1].asset == asset && asset->number == number);
+
+    /* Nor is it loaded again if it comes back while a device still holds it. */
+    asset_hold(asset);
+    assert_ok(plait_scene_remove(self.scene, 1, &error), error);
+    assert_true(asset->life.retired);
+    assert_ok(plait_scene_add(self.scene, &self.sheet, &error) == 1, error);
+    asset_let_go(asset);
+    step(&self);
+    assert_near(self.shade, 0x40, 0.0);
+    assert_true(self.scene->elements.items[1].asset == asset && asset->number == number);
     stage_close(&self);
 }
 
