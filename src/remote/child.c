@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #define CHECK_MS 50
-#define ENDING_MS 1000.0
+#define ENDING_MS 1000
 
 enum {
     PASSED_COUNT = 1 + CHILD_MEMORY_COUNT,
@@ -133,14 +133,15 @@ child *child_start(const char *python, int ordinal, plait_error *error)
     return NULL;
 }
 
-/* It is left unreaped, so that its group's number can't be given to another before that is signalled. */
-static bool has_ended(const child *self, double deadline_ms, siginfo_t *how)
+/* It is left unreaped, so that its group's number can't be given to another before that is signalled. The wait is
+ * counted in steps, so that time in which plait was stopped does not count. */
+static bool has_ended(const child *self, int wait_ms, siginfo_t *how)
 {
     for (;; usleep(1000)) {
         *how = (siginfo_t){0};
         if (waitid(P_PID, (id_t)self->process, how, WEXITED | WNOHANG | WNOWAIT) != 0 || how->si_pid != 0)
             return true;
-        if (clock_ms() >= deadline_ms)
+        if (wait_ms-- == 0)
             return false;
     }
 }
@@ -166,7 +167,7 @@ static receipt await_answer(child *self, message *answer, double timeout_ms, con
     for (double left_ms = timeout_ms; got == NOT_YET && left_ms > 0.0 && !(give_up && *give_up); left_ms -= CHECK_MS) {
         got = line->receive(line, answer, clock_ms() + fmin(left_ms, CHECK_MS), error);
         /* A process that it forked may keep the socket open. */
-        got = got == NOT_YET && has_ended(self, 0.0, &how) ? LOST : got;
+        got = got == NOT_YET && has_ended(self, 0, &how) ? LOST : got;
     }
     return got;
 }
@@ -185,7 +186,7 @@ bool child_ask(child *self, message *both, double timeout_ms, const atomic_bool 
                   "its process gave no answer in %.3g s, and was ended; if it is only slow, raise the element's "
                   "\"timeout\"",
                   timeout_ms / 1e3);
-    else if (has_ended(self, clock_ms() + ENDING_MS, &how) && how.si_code == CLD_EXITED)
+    else if (has_ended(self, ENDING_MS, &how) && how.si_code == CLD_EXITED)
         error_set(error, false, "its process exited with status %d", how.si_status);
     else if (how.si_pid != 0)
         error_set(error, false, "its process died of signal %d (%s)", how.si_status, strsignal(how.si_status));
@@ -201,7 +202,7 @@ void child_end(child *self)
     siginfo_t how;
     message_begin(&farewell, MESSAGE_CLOSE);
     if (self->process && conduit_send(&self->socket.public, &farewell, NULL))
-        has_ended(self, clock_ms() + ENDING_MS, &how);
+        has_ended(self, ENDING_MS, &how);
     message_free(&farewell);
     child_kill(self);
     for (int index = 0; index < PASSED_COUNT; index++) {
