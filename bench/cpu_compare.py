@@ -7,11 +7,13 @@ python3 bench/cpu_compare.py --plait build/plait playbot.json
 import argparse
 import json
 import os
+import statistics
 import subprocess
 from pathlib import Path
 
 VECTOR_TARGET = 4.0
 THREAD_TARGET = 1.8
+INSTRUCTION_SETS = ("none", "baseline", "avx2", "avx512")
 
 
 def ask(arguments: argparse.Namespace, simd: str, cores: list[int], *command: str) -> str:
@@ -40,24 +42,29 @@ def main() -> None:
     parser.add_argument("scene")
     parser.add_argument("--plait", default="build/plait")
     parser.add_argument("--size", default="1024x1024")
-    parser.add_argument("--frames", default="10")
+    parser.add_argument("--frames", default="5")
+    parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
     cores, apart = two_cores()
 
-    times: dict[str, float] = {}
-    for simd in ("none", "baseline", "avx2", "avx512"):
-        # plait falls back to what the CPU has, which must not be timed under this name.
-        if f"({simd})" not in ask(arguments, simd, cores, "devices"):
-            print(f"{simd:9} not on this CPU")
-            continue
-        times[simd] = frame_ms(arguments, simd, cores[:1])
-        target = f" (target {VECTOR_TARGET})" if simd.startswith("avx") else ""
-        print(f"{simd:9} 1 thread  {times[simd]:8.1f} ms {next(iter(times.values())) / times[simd]:5.2f}x{target}")
-    if len(cores) == 2:
-        simd = list(times)[-1]
-        both_ms = frame_ms(arguments, simd, cores)
-        remark = "" if apart else ", on two threads of one physical core"
-        print(f"{simd:9} 2 threads {both_ms:8.1f} ms {times[simd] / both_ms:5.2f}x (target {THREAD_TARGET}){remark}")
+    # plait falls back to what the CPU has, which must not be timed under another name.
+    names = [simd for simd in INSTRUCTION_SETS if f"({simd})" in ask(arguments, simd, cores, "devices")]
+    contenders = [(simd, 1) for simd in names] + [(names[-1], 2)] * (len(cores) == 2)
+    # They take turns, and ratios are taken within a round, because a shared machine's speed drifts.
+    rounds = [
+        {(simd, threads): frame_ms(arguments, simd, cores[:threads]) for simd, threads in contenders}
+        for _ in range(arguments.rounds)
+    ]
+    for simd, threads in contenders:
+        gains = [times["none" if threads == 1 else simd, 1] / times[simd, threads] for times in rounds]
+        target = THREAD_TARGET if threads == 2 else VECTOR_TARGET if simd.startswith("avx") else None
+        print(
+            f"{simd:9} threads: {threads} {statistics.median(times[simd, threads] for times in rounds):8.1f} ms"
+            f" {statistics.median(gains):5.2f}x, from {min(gains):.2f} to {max(gains):.2f}"
+            + (f" (target {target})" if target else "")
+        )
+    if len(cores) == 2 and not apart:
+        print("The two threads shared one physical core.")
 
 
 if __name__ == "__main__":
