@@ -1,6 +1,8 @@
 /* Post effects, and work that is forced onto a CPU. */
 #include "support/post_reference.h"
 
+#include "base/simd.h"
+#include "base/thread_pool.h"
 #include "post/post.h"
 
 #define STEP (1.0 / 255.0)
@@ -95,6 +97,38 @@ static void test_every_tone_map_and_format_matches_the_reference(void **state)
     close_test_device(&list);
 }
 
+/* Threads take rows from each other's bands, and each blurs for itself. */
+static void test_every_instruction_set_gives_one_picture_on_any_number_of_threads(void **state)
+{
+    (void)state;
+    plait_error error;
+    device_list list;
+    device cpu = *open_test_device("cpu", &list);
+    post_chain chain = {&cpu};
+    const plait_post_desc settings = {1.0f, true, 0.5f};
+    const plait_image host[2] = {lit_image(277, 203, PLAIT_FORMAT_HALF, 1), lit_image(277, 203, PLAIT_FORMAT_HALF, 2)};
+    plait_threads *pools[2] = {thread_pool_create(1, &error), thread_pool_create(7, &error)};
+    assert_ok(pools[0] && pools[1], error);
+    for (plait_simd simd = PLAIT_SIMD_BASELINE; simd <= simd_detect(); simd++) {
+        test_picture got[2];
+        cpu.public.simd = simd;
+        for (int pool = 0; pool < 2; pool++) {
+            cpu.threads = pools[pool];
+            got[pool] = run_chain(&chain, &settings, host, PLAIT_FORMAT_BYTE, 0.0);
+        }
+        assert_near(largest_difference(got[0], got[1]), 0.0, 0.0);
+        check_chain(&chain, &settings, host, PLAIT_FORMAT_BYTE, 0.0, &(double){0.0});
+        free(got[0].pixels);
+        free(got[1].pixels);
+    }
+    for (int index = 0; index < 2; index++) {
+        thread_pool_destroy(pools[index]);
+        free(host[index].color);
+    }
+    post_free(&chain);
+    close_test_device(&list);
+}
+
 static void test_exposure_adapts_over_time_and_dither_keeps_the_mean(void **state)
 {
     device_list list;
@@ -117,6 +151,25 @@ static void test_exposure_adapts_over_time_and_dither_keeps_the_mean(void **stat
         free(got.pixels);
         free(host.color);
     }
+    post_free(&chain);
+    close_test_device(&list);
+}
+
+/* Each grey is brought near white, where an error in decoding it shows most. */
+static void test_dark_greys_stay_true_under_a_high_exposure(void **state)
+{
+    device_list list;
+    post_chain chain = {open_test_device(device_under_test(state), &list)};
+    plait_image host = host_image((plait_rect){0, 0, 67, 16}, PLAIT_FORMAT_HALF);
+    for (float grey = 0.01f; grey < 1.0f; grey *= 1.1f) {
+        for (int index = 0; index < 67 * 16; index++) {
+            float value = grey * (1.0f - 0.0002f * (float)index);
+            plait_store(&host, index % 67, index / 67, (plait_pixel){value, value, value, 1, 1});
+        }
+        const plait_post_desc settings = {1.0f / plait_srgb_decode(grey), false, 0.0f, PLAIT_TONE_NONE};
+        check_chain(&chain, &settings, (plait_image[]){host, host}, PLAIT_FORMAT_BYTE, 0.0, &(double){0.0});
+    }
+    free(host.color);
     post_free(&chain);
     close_test_device(&list);
 }
@@ -254,7 +307,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         DEVICE_TESTS(test_every_tone_map_and_format_matches_the_reference),
+        cmocka_unit_test(test_every_instruction_set_gives_one_picture_on_any_number_of_threads),
         DEVICE_TESTS(test_exposure_adapts_over_time_and_dither_keeps_the_mean),
+        DEVICE_TESTS(test_dark_greys_stay_true_under_a_high_exposure),
         DEVICE_TESTS(test_faulty_pixels_do_not_spread),
         DEVICE_TESTS(test_no_split_and_no_way_to_onload_changes_the_picture),
         DEVICE_TESTS(test_post_on_the_cpu_lags_a_frame_but_never_for_a_headset),

@@ -1,53 +1,11 @@
 #include "post/post.h"
 
 #include "base/memory.h"
+#include "post/post_cpu.h"
 #include "post/post_kernels.h"
 
 #define ADAPTATION_SECONDS 0.5
 #define BLOOM_SHARE 0.012f /* the blur's standard deviation, over the view's height */
-
-typedef struct cpu_step {
-    const post_task *task;
-    post_row *run;
-    int rows;
-} cpu_step;
-
-static void run_row(void *context, int index, int thread)
-{
-    (void)thread;
-    const cpu_step *step = context;
-    const post_view *view = &step->task->views[index / step->rows];
-    if (index % step->rows < view->rows)
-        step->run(step->task, view, index % step->rows);
-}
-
-static void run_rows(const device *own, const post_task *task, post_row *run)
-{
-    cpu_step step = {task, run};
-    for (int view = 0; view < task->view_count; view++)
-        step.rows = max_int(step.rows, task->views[view].rows);
-    plait_parallel_for(own->threads, step.rows * task->view_count, run_row, &step);
-}
-
-static void run_on_cpu(const device *own, const post_task *task)
-{
-    plait_simd simd = own->public.simd;
-    if (task->settings.auto_exposure || task->settings.bloom > 0.0f)
-        run_rows(own, task, SIMD_PICK(post_reduce_row, simd));
-    if (task->settings.auto_exposure) {
-        post_sums total = {0};
-        for (int index = 0; index < task->sums_count; index++) {
-            total.luminance += task->sums[index].luminance;
-            total.cover += task->sums[index].cover;
-        }
-        *task->exposure = post_adapt(task, total);
-    }
-    if (task->settings.bloom > 0.0f) {
-        run_rows(own, task, SIMD_PICK(post_across_row, simd));
-        run_rows(own, task, SIMD_PICK(post_down_row, simd));
-    }
-    run_rows(own, task, SIMD_PICK(post_finish_row, simd));
-}
 
 static void weigh_blur(post_task *task, int height)
 {
@@ -73,32 +31,35 @@ bool post_run(post_chain *self, const post_job *job, plait_error *error)
     bool adapts = self->exposure.memory && job->seconds > 0.0;
     post_task task = {*job->settings, .view_count = job->view_count,
                       .adaptation = adapts ? (float)(1.0 - exp(-job->seconds / ADAPTATION_SECONDS)) : 1.0f};
+    const bool on_cpu = device_is_cpu(self->device);
+    const size_t planes = on_cpu ? 3 : 6;
     size_t floats = 0;
     for (int index = 0; index < job->view_count; index++) {
         plait_rect rect = job->from[index].rect;
         post_view *view = &task.views[index];
         *view = (post_view){job->from[index], job->to[index], divide_up(rect.width, POST_CELL),
                             divide_up(rect.height, POST_CELL), .first_sums = task.sums_count};
-        task.sums_count += device_is_cpu(self->device)
-                               ? view->rows
-                               : divide_up(rect.width, POST_TILE_WIDTH) * divide_up(rect.height, POST_TILE_HEIGHT);
-        floats += 6 * (size_t)view->columns * (size_t)view->rows;
+        task.sums_count +=
+            on_cpu ? view->rows : divide_up(rect.width, POST_TILE_WIDTH) * divide_up(rect.height, POST_TILE_HEIGHT);
+        floats += planes * (size_t)view->columns * (size_t)view->rows;
     }
+    weigh_blur(&task, job->from[0].rect.height);
+    const size_t thread_bytes = on_cpu ? post_cpu_bytes(&task, self->device->threads->count) : 0;
     self->scratch.owner = self->device;
-    if (!buffer_reserve(&self->scratch, floats * sizeof(float) + (size_t)task.sums_count * sizeof(post_sums), error) ||
+    if (!buffer_reserve(&self->scratch,
+                        thread_bytes + floats * sizeof(float) + (size_t)task.sums_count * sizeof(post_sums), error) ||
         (job->settings->auto_exposure && !reserve_exposure(self, error)))
         return false;
     task.exposure = (float *)self->exposure.memory;
-    task.sums = (post_sums *)self->scratch.memory;
+    task.sums = (post_sums *)(self->scratch.memory + thread_bytes);
     float *next = (float *)(task.sums + task.sums_count);
     for (post_view *view = task.views; view < task.views + task.view_count; view++) {
         view->cells = next;
-        view->across = next + 3 * (size_t)view->columns * (size_t)view->rows;
-        next += 6 * (size_t)view->columns * (size_t)view->rows;
+        view->across = on_cpu ? NULL : next + 3 * (size_t)view->columns * (size_t)view->rows;
+        next += planes * (size_t)view->columns * (size_t)view->rows;
     }
-    weigh_blur(&task, job->from[0].rect.height);
-    if (device_is_cpu(self->device))
-        run_on_cpu(self->device, &task);
+    if (on_cpu)
+        post_on_cpu(&task, self->device->threads, self->device->public.simd, self->scratch.memory);
     else
         ON_CUDA(launch_post(&task, self->device->public.stream));
     return true;

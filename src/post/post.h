@@ -1,7 +1,6 @@
 /* Exposure, bloom and tone mapping of a composited frame, on any device. The frame is read twice. */
 #pragma once
 
-#include "base/simd.h"
 #include "device/device.h"
 #include "post/post_math.h"
 
@@ -25,10 +24,3 @@ bool post_run(post_chain *self, const post_job *job, plait_error *error);
 /* Passes the eye's adaptation on. Neither device may have work left on it. */
 bool post_hand_over(const post_chain *from, post_chain *to, plait_error *error);
 void post_free(post_chain *self);
-
-/* Each is for one row of cells. */
-typedef void post_row(const post_task *task, const post_view *view, int row);
-SIMD_DECLARE(void, post_reduce_row, const post_task *task, const post_view *view, int row);
-SIMD_DECLARE(void, post_across_row, const post_task *task, const post_view *view, int row);
-SIMD_DECLARE(void, post_down_row, const post_task *task, const post_view *view, int row);
-SIMD_DECLARE(void, post_finish_row, const post_task *task, const post_view *view, int row);

@@ -5,7 +5,9 @@
  *     meter    the sums             -> the exposure, for all views
  *     across   the cells' brightest -> blurred along rows
  *     down     those                -> the glow, in place of the cells
- *     finish   the frame, the glow  -> exposed, tone-mapped and dithered */
+ *     finish   the frame, the glow  -> exposed, tone-mapped and dithered
+ *
+ * A CPU blurs as it finishes: see post_cpu.h. */
 #pragma once
 
 #include "base/geometry.h"
@@ -21,6 +23,9 @@
 #define POST_MIDDLE_GREY 0.18f
 #define POST_LEAST_EXPOSURE (1.0f / 64.0f)
 #define POST_MOST_EXPOSURE 4.0f
+/* What a step adds to the dither's phase, of 2^32. */
+#define POST_DITHER_ACROSS 3242174889u
+#define POST_DITHER_DOWN 2447445414u
 
 /* Over some pixels: their luminance, and how much of them is covered. */
 typedef struct post_sums {
@@ -81,9 +86,14 @@ PLAIT_INLINE float post_luminance(vector3 light)
 }
 
 /* Light with no alpha covers too. */
+PLAIT_INLINE float post_clean_cover(float clean_alpha, vector3 light)
+{
+    return at_most(at_least(clean_alpha, post_peak(light)), 1.0f);
+}
+
 PLAIT_INLINE float post_cover(float alpha, vector3 light)
 {
-    return at_most(at_least(post_clean(alpha), post_peak(light)), 1.0f);
+    return post_clean_cover(post_clean(alpha), light);
 }
 
 /* Brings the mean of what is covered to middle grey. An eye adapts by ratios. */
@@ -168,7 +178,8 @@ PLAIT_INLINE vector3 post_aces(vector3 light)
 /* From 0 to 1, evenly in every small patch, and the same in both eyes. */
 PLAIT_INLINE float post_dither(int x, int y)
 {
-    return (float)(int32_t)(((uint32_t)x * 3242174889u + (uint32_t)y * 2447445414u) >> 16) * (1.0f / 65536.0f);
+    return (float)(int32_t)(((uint32_t)x * POST_DITHER_ACROSS + (uint32_t)y * POST_DITHER_DOWN) >> 16) *
+           (1.0f / 65536.0f);
 }
 
 /* Give the tone map as a constant. */

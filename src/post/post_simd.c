@@ -1,141 +1,140 @@
 /* The CPU's loops. A row is taken in runs that stay in the first cache, and through several short loops, whose
  * iterations overlap where those of one long loop would wait on each other. */
-#include "post/post.h"
+#include "post/post_cpu.h"
 
-#ifdef __F16C__
-#include <immintrin.h>
-#endif
+#include "post/post_lanes.h"
+
+#include <string.h>
 
 enum {
     RUN = 256,
-    CHUNK = 32,
+    CHUNK = 16,
     RUN_CELLS = RUN / POST_CELL,
-    MOST_COLUMNS = PLAIT_MAX_VIEW_SIZE / POST_CELL,
 };
 
 typedef float run_planes[4][RUN];
 
-/* As post_clean: as unsigned bits, all that is negative or not finite lies above the largest half float. */
-#define LARGEST_HALF_BITS 0x7bff
+/* From 0 to 1, as the straight part and what the curve adds to it. A high exposure brings any grey near white, so the
+ * error is small relative to the value: 0.05%. */
+PLAIT_INLINE float decode_to_white(float encoded)
+{
+    float over = at_least(encoded - 0.0396f, 0.0f);
+    float curve = 0.58864739f + over * (0.65090755f + over * (-0.33734060f + over * 0.11020558f));
+    return encoded * (1.0f / 12.92f) + over * over * curve;
+}
 
-#ifdef __AVX512BW__
-#define HALF_LANES 16
-PLAIT_INLINE void load_halves(const uint64_t *pixels, run_planes planes, int x)
+/* `plain` says that all of the chunk lies from 0 to 1. `spreads` must be a constant. */
+PLAIT_INLINE void decode_chunk(run_planes planes, int left, bool plain, bool spreads)
 {
-    /* Each channel's words, among those of 16 pixels. */
-    const __m512i red_green = _mm512_set_epi16(61, 57, 53, 49, 45, 41, 37, 33, 29, 25, 21, 17, 13, 9, 5, 1, 60, 56, 52,
-                                               48, 44, 40, 36, 32, 28, 24, 20, 16, 12, 8, 4, 0);
-    UNROLL
-    for (int twin = 0; twin < 2; twin++) {
-        __m512i wanted = _mm512_add_epi16(red_green, _mm512_set1_epi16((short)(2 * twin)));
-        __m512i halves = _mm512_permutex2var_epi16(_mm512_loadu_si512(pixels), wanted, _mm512_loadu_si512(pixels + 8));
-        halves = _mm512_maskz_mov_epi16(_mm512_cmple_epu16_mask(halves, _mm512_set1_epi16(LARGEST_HALF_BITS)), halves);
-        _mm512_store_ps(&planes[2 * twin][x], _mm512_cvtph_ps(_mm512_castsi512_si256(halves)));
-        _mm512_store_ps(&planes[2 * twin + 1][x], _mm512_cvtph_ps(_mm512_extracti64x4_epi64(halves, 1)));
+    if (__builtin_expect(plain, true)) {
+        VECTOR_LOOP
+        for (int x = 0; x < CHUNK; x++) {
+            UNROLL
+            for (int plane = 0; plane < 3; plane++)
+                planes[plane][left + x] = decode_to_white(planes[plane][left + x]);
+        }
+        return;
+    }
+    VECTOR_LOOP
+    for (int x = left; x < left + CHUNK; x++) {
+        UNROLL
+        for (int plane = 0; plane < 3; plane++)
+            planes[plane][x] = post_linear(post_clean(planes[plane][x]), spreads);
+        planes[3][x] = at_most(post_clean(planes[3][x]), 1.0f);
     }
 }
-#elif defined(__F16C__)
-#define HALF_LANES 8
-PLAIT_INLINE void load_halves(const uint64_t *pixels, run_planes planes, int x)
-{
-    const __m128i *pairs = (const __m128i *)pixels;
-    __m256i even = _mm256_loadu2_m128i(pairs + 2, pairs);
-    __m256i odd = _mm256_loadu2_m128i(pairs + 3, pairs + 1);
-    __m256i low = _mm256_unpacklo_epi16(even, odd);
-    __m256i high = _mm256_unpackhi_epi16(even, odd);
-    const __m256i twins[2] = {_mm256_unpacklo_epi16(low, high), _mm256_unpackhi_epi16(low, high)};
-    UNROLL
-    for (int twin = 0; twin < 2; twin++) {
-        __m256i halves = _mm256_permute4x64_epi64(twins[twin], 0xd8);
-        halves = _mm256_and_si256(
-            halves, _mm256_cmpeq_epi16(halves, _mm256_min_epu16(halves, _mm256_set1_epi16(LARGEST_HALF_BITS))));
-        _mm256_store_ps(&planes[2 * twin][x], _mm256_cvtph_ps(_mm256_castsi256_si128(halves)));
-        _mm256_store_ps(&planes[2 * twin + 1][x], _mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1)));
-    }
-}
-#endif
 
 /* `format` must be a constant. */
-PLAIT_INLINE void load_colors(const void *color, plait_format format, size_t first, int count, run_planes planes)
+PLAIT_INLINE void load_colors(const void *color, plait_format format, size_t first, int done, int count,
+                              run_planes planes)
 {
-    int done = 0;
-#ifdef HALF_LANES
-    for (; format == PLAIT_FORMAT_HALF && done + HALF_LANES <= count; done += HALF_LANES) {
-        const uint64_t *pixels = (const uint64_t *)color + first + (size_t)done;
-        __builtin_prefetch(pixels + RUN);
-        __builtin_prefetch(pixels + RUN + HALF_LANES / 2);
-        load_halves(pixels, planes, done);
-    }
-#endif
     VECTOR_LOOP
     for (int x = done; x < count; x++) {
         plait_pixel pixel = plait_decode_pixel((const uint32_t *)color + ((first + (size_t)x) << format), 0, format);
-        planes[0][x] = post_clean(pixel.red);
-        planes[1][x] = post_clean(pixel.green);
-        planes[2][x] = post_clean(pixel.blue);
+        planes[0][x] = pixel.red;
+        planes[1][x] = pixel.green;
+        planes[2][x] = pixel.blue;
         planes[3][x] = pixel.alpha;
     }
 }
 
-/* Linear light and alpha. `spreads` must be a constant. */
+/* Linear light, and alpha from 0 to 1. The last pixel fills its chunk. `spreads` must be a constant. */
 PLAIT_INLINE void load_light(const plait_image *from, plait_rect run, bool spreads, run_planes planes)
 {
     size_t first = plait_pixel_index(from, run.x, run.y);
+    int left = 0;
+#ifdef WIDE
+    const uint64_t *pixels = (const uint64_t *)from->color + first;
+    for (int end = from->format == PLAIT_FORMAT_HALF ? run.width : 0; left + CHUNK <= end; left += CHUNK) {
+        /* The next row of cells, to the second cache. */
+        __builtin_prefetch(pixels + (ptrdiff_t)POST_CELL * from->pitch + left, 0, 2);
+        __builtin_prefetch(pixels + (ptrdiff_t)POST_CELL * from->pitch + left + CHUNK / 2, 0, 2);
+        bool plain = true;
+        UNROLL
+        for (int x = 0; x < CHUNK; x += POST_LANES)
+            plain &= load_halves(pixels + left + x, &planes[0][left + x], RUN);
+        decode_chunk(planes, left, plain, spreads);
+    }
+#endif
     if (from->format == PLAIT_FORMAT_HALF)
-        load_colors(from->color, PLAIT_FORMAT_HALF, first, run.width, planes);
+        load_colors(from->color, PLAIT_FORMAT_HALF, first, left, run.width, planes);
     else
-        load_colors(from->color, PLAIT_FORMAT_FLOAT, first, run.width, planes);
+        load_colors(from->color, PLAIT_FORMAT_FLOAT, first, left, run.width, planes);
     for (int x = run.width; x % CHUNK; x++)
         for (int plane = 0; plane < 4; plane++)
             planes[plane][x] = planes[plane][run.width - 1];
-    for (int left = 0; left < run.width; left += CHUNK) {
-        /* Clean values order as their bits do, so this is negative if any is above white. */
-        int room = 0;
+    for (; left < run.width; left += CHUNK) {
+        /* Values from 0 up order as their bits do. */
+        uint32_t signs = 0;
         VECTOR_LOOP
-        for (int x = left; x < left + CHUNK; x++)
-            room |= (int)(plait_float_bits(1.0f) -
-                          plait_float_bits(post_peak(vector_make(planes[0][x], planes[1][x], planes[2][x]))));
-        for (int plane = 0; plane < 3; plane++) {
-            float *values = &planes[plane][left];
-            if (room < 0)
-                for (int x = 0; x < CHUNK; x++)
-                    values[x] = post_linear(values[x], spreads);
-            else
-                for (int x = 0; x < CHUNK; x++)
-                    values[x] = fast_srgb_decode_to_white(values[x]);
+        for (int x = left; x < left + CHUNK; x++) {
+            UNROLL
+            for (int plane = 0; plane < 4; plane++)
+                signs |=
+                    plait_float_bits(planes[plane][x]) | (plait_float_bits(1.0f) - plait_float_bits(planes[plane][x]));
         }
+        decode_chunk(planes, left, !(signs >> 31), spreads);
     }
 }
 
-static void add_light(const plait_image *from, plait_rect run, run_planes sums)
+/* Light and cover, summed down each column of a row of cells. */
+static void sum_columns(const plait_image *from, int left, int row, int count, run_planes sums)
 {
-    _Alignas(64) run_planes planes;
-    load_light(from, run, true, planes);
+    _Alignas(64) run_planes lines[POST_CELL];
+    for (int y = 0; y < POST_CELL; y++)
+        load_light(from, (plait_rect){left, min_int(row * POST_CELL + y, from->rect.height - 1), count, 1}, true,
+                   lines[y]);
+    const int end = divide_up(count, CHUNK) * CHUNK;
     VECTOR_LOOP
-    for (int x = 0; x < (run.width + CHUNK - 1) / CHUNK * CHUNK; x++) {
-        sums[0][x] += planes[0][x];
-        sums[1][x] += planes[1][x];
-        sums[2][x] += planes[2][x];
-        sums[3][x] += post_cover(planes[3][x], vector_make(planes[0][x], planes[1][x], planes[2][x]));
+    for (int x = 0; x < end; x++) {
+        vector3 sum = vector_fill(-0.0f);
+        float cover = -0.0f;
+        UNROLL
+        for (int y = 0; y < POST_CELL; y++) {
+            vector3 light = vector_make(lines[y][0][x], lines[y][1][x], lines[y][2][x]);
+            sum = vector_add(sum, light);
+            cover += post_clean_cover(lines[y][3][x], light);
+        }
+        sums[0][x] = sum.x;
+        sums[1][x] = sum.y;
+        sums[2][x] = sum.z;
+        sums[3][x] = cover;
     }
 }
 
-void SIMD_NAME(post_reduce_row)(const post_task *task, const post_view *view, int row)
+void SIMD_NAME(post_reduce_row)(const post_task *task, const post_view *view, int row, post_glow *glow)
 {
+    (void)glow;
     const plait_rect rect = view->from.rect;
     post_sums total = {0};
+    _Alignas(64) run_planes sums = {{0}};
     for (int left = 0; left < rect.width; left += RUN) {
-        _Alignas(64) run_planes sums = {{0}};
         int count = min_int(rect.width - left, RUN);
-        for (int y = row * POST_CELL; y < (row + 1) * POST_CELL; y++)
-            add_light(&view->from, (plait_rect){left, min_int(y, rect.height - 1), count, 1}, sums);
+        sum_columns(&view->from, left, row, count, sums);
         float means[4][RUN_CELLS];
-        for (int plane = 0; plane < 4; plane++) {
-            for (size_t cell = 0; cell < RUN_CELLS; cell++) {
-                const float *four = &sums[plane][POST_CELL * cell];
-                means[plane][cell] = ((four[0] + four[1]) + (four[2] + four[3])) * (1.0f / (POST_CELL * POST_CELL));
-            }
-        }
+        for (int plane = 0; plane < 4; plane++)
+            for (size_t cell = 0; cell < RUN_CELLS; cell += POST_LANES)
+                add_fours(&sums[plane][POST_CELL * cell], 1.0f / (POST_CELL * POST_CELL), &means[plane][cell]);
         const int cells = divide_up(count, POST_CELL);
         for (size_t plane = 0; plane < 3; plane++)
             memcpy(&view->cells[(plane * (size_t)view->rows + (size_t)row) * (size_t)view->columns +
@@ -158,90 +157,48 @@ void SIMD_NAME(post_reduce_row)(const post_task *task, const post_view *view, in
     task->sums[view->first_sums + row] = total;
 }
 
-/* `before` and `after` are the same distance from the middle. */
-static void add_taps(float *restrict sums, const float *before, const float *after, float weight, int count)
+/* Along a row, for a run that starts at a cell. */
+static void enlarge(const float *restrict cells, int count, float *restrict pixels)
 {
-    for (int index = 0; index < count; index++)
-        sums[index] += weight * (before[index] + after[index]);
+    for (int cell = 0; cell < count; cell++) {
+        UNROLL
+        for (int x = 0; x < POST_CELL; x++) {
+            const post_between across = post_cells_around(POST_CELL + x, 3);
+            const float *near = cells + cell - 1;
+            pixels[POST_CELL * cell + x] =
+                near[across.first] + across.share * (near[across.second] - near[across.first]);
+        }
+    }
 }
 
-void SIMD_NAME(post_across_row)(const post_task *task, const post_view *shared, int row)
+/* A run's glow at the centres of the cells above it, and what it gains down to those below. */
+typedef struct run_glow {
+    _Alignas(64) float above[3][RUN];
+    float gain[3][RUN];
+} run_glow;
+
+static void enlarge_glow(const float *above, const float *below, ptrdiff_t pitch, int count, run_glow *glow)
 {
-    const post_view view = *shared;
-    const float exposure = post_exposure(task);
-    float padded[3][MOST_COLUMNS + 2 * POST_MOST_RADIUS];
-    int any = 0;
-    VECTOR_LOOP
-    for (int column = 0; column < view.columns; column++) {
-        vector3 bright =
-            post_bright(vector_scale(post_load_cell(&view, view.cells, row * view.columns + column), exposure));
-        padded[0][POST_MOST_RADIUS + column] = bright.x;
-        padded[1][POST_MOST_RADIUS + column] = bright.y;
-        padded[2][POST_MOST_RADIUS + column] = bright.z;
-        any |= post_peak(bright) > 0.0f;
-    }
     for (int plane = 0; plane < 3; plane++) {
-        float *middle = padded[plane] + POST_MOST_RADIUS;
-        float *sums = view.across + ((size_t)plane * (size_t)view.rows + (size_t)row) * (size_t)view.columns;
-        memset(sums, 0, (size_t)view.columns * sizeof *sums);
-        for (int step = 0; any && step <= task->radius; step++) {
-            middle[-step] = middle[0];
-            middle[view.columns - 1 + step] = middle[view.columns - 1];
-            add_taps(sums, middle - step, middle + step, task->weights[step] * (step ? 1.0f : 0.5f), view.columns);
-        }
-    }
-}
-
-void SIMD_NAME(post_down_row)(const post_task *task, const post_view *view, int row)
-{
-    size_t columns = (size_t)view->columns;
-    for (size_t plane = 0; plane < 3; plane++) {
-        const float *from = view->across + plane * (size_t)view->rows * columns;
-        float *sums = view->cells + (plane * (size_t)view->rows + (size_t)row) * columns;
-        memset(sums, 0, columns * sizeof *sums);
-        for (int step = 0; step <= task->radius; step++)
-            add_taps(sums, from + (size_t)max_int(row - step, 0) * columns,
-                     from + (size_t)min_int(row + step, view->rows - 1) * columns,
-                     task->settings.bloom * task->weights[step] * (step ? 1.0f : 0.5f), view->columns);
-    }
-}
-
-/* Bilinearly, for a run that starts at a cell. */
-static void enlarge_glow(const post_view *view, int left, int y, run_planes glow)
-{
-    const post_between down = post_cells_around(y, view->rows);
-    const int first = left / POST_CELL;
-    const int count = min_int(view->columns - first, RUN_CELLS);
-    for (size_t plane = 0; plane < 3; plane++) {
-        const float *cells = view->cells + plane * (size_t)view->rows * (size_t)view->columns + first;
-        const float *above = cells + (size_t)down.first * (size_t)view->columns;
-        const float *below = cells + (size_t)down.second * (size_t)view->columns;
-        float mixed[RUN_CELLS + 2];
-        for (int cell = 0; cell < count; cell++)
-            mixed[cell + 1] = above[cell] + down.share * (below[cell] - above[cell]);
-        const int outer[2] = {first > 0 ? -1 : 0, first + count < view->columns ? count : count - 1};
-        for (int side = 0; side < 2; side++)
-            mixed[side ? count + 1 : 0] = above[outer[side]] + down.share * (below[outer[side]] - above[outer[side]]);
-        for (int cell = 0; cell < count; cell++) {
-            UNROLL
-            for (int x = 0; x < POST_CELL; x++) {
-                const post_between across = post_cells_around(POST_CELL + x, 3);
-                glow[plane][POST_CELL * cell + x] =
-                    mixed[cell + across.first] +
-                    across.share * (mixed[cell + across.second] - mixed[cell + across.first]);
-            }
-        }
+        float gains[RUN_CELLS + 2];
+        for (int cell = -1; cell <= count; cell++)
+            gains[cell + 1] = below[plane * pitch + cell] - above[plane * pitch + cell];
+        enlarge(above + plane * pitch, count, glow->above[plane]);
+        enlarge(gains + 1, count, glow->gain[plane]);
     }
 }
 
 /* `tone_map` must be a constant. */
-PLAIT_INLINE void expose(run_planes planes, run_planes glow, int count, float exposure, plait_tone_map tone_map)
+PLAIT_INLINE void expose(run_planes planes, const run_glow *glow, plait_rect run, float exposure,
+                         plait_tone_map tone_map)
 {
+    const float share = post_cells_around(run.y, 1).share;
     VECTOR_LOOP
-    for (int x = 0; x < count; x++) {
-        vector3 light = post_tone(vector_add_scaled(vector_make(glow[0][x], glow[1][x], glow[2][x]),
-                                                    vector_make(planes[0][x], planes[1][x], planes[2][x]), exposure),
-                                  tone_map);
+    for (int x = 0; x < run.width; x++) {
+        vector3 added = vector_add_scaled(vector_make(glow->above[0][x], glow->above[1][x], glow->above[2][x]),
+                                          vector_make(glow->gain[0][x], glow->gain[1][x], glow->gain[2][x]), share);
+        vector3 light = post_tone(
+            vector_add_scaled(added, vector_make(planes[0][x], planes[1][x], planes[2][x]), exposure), tone_map);
         planes[0][x] = light.x;
         planes[1][x] = light.y;
         planes[2][x] = light.z;
@@ -253,26 +210,37 @@ PLAIT_INLINE void store_colors(const plait_image *to, plait_format format, plait
 {
     void *color = to->color;
     size_t first = plait_pixel_index(to, run.x, run.y);
+    int done = 0;
+#ifdef WIDE
+    post_words phases;
+    for (int lane = 0; lane < POST_LANES; lane++)
+        phases[lane] = (uint32_t)lane * POST_DITHER_ACROSS;
+    phases += (uint32_t)run.x * POST_DITHER_ACROSS + (uint32_t)run.y * POST_DITHER_DOWN;
+    for (; format == PLAIT_FORMAT_BYTE && done + POST_LANES <= run.width; done += POST_LANES) {
+        store_bytes(&planes[0][done], RUN, phases, (uint32_t *)color + first + done);
+        phases += POST_LANES * POST_DITHER_ACROSS;
+    }
+#endif
     VECTOR_LOOP
-    for (int x = 0; x < run.width; x++)
+    for (int x = done; x < run.width; x++)
         post_store(vector_make(planes[0][x], planes[1][x], planes[2][x]), planes[3][x], format, color,
                    first + (size_t)x, post_dither(run.x + x, run.y));
 }
 
-static void finish_run(const post_task *task, const post_view *view, plait_rect run, run_planes glow)
+static void finish_run(const post_task *task, const post_view *view, plait_rect run, const run_glow *glow)
 {
     const plait_tone_map tone_map = task->settings.tone_map;
     const float exposure = post_exposure(task);
     _Alignas(64) run_planes planes;
     load_light(&view->from, run, false, planes);
     if (tone_map == PLAIT_TONE_NEUTRAL)
-        expose(planes, glow, run.width, exposure, PLAIT_TONE_NEUTRAL);
+        expose(planes, glow, run, exposure, PLAIT_TONE_NEUTRAL);
     else if (tone_map == PLAIT_TONE_ACES)
-        expose(planes, glow, run.width, exposure, PLAIT_TONE_ACES);
+        expose(planes, glow, run, exposure, PLAIT_TONE_ACES);
     else if (tone_map == PLAIT_TONE_REINHARD)
-        expose(planes, glow, run.width, exposure, PLAIT_TONE_REINHARD);
+        expose(planes, glow, run, exposure, PLAIT_TONE_REINHARD);
     else
-        expose(planes, glow, run.width, exposure, PLAIT_TONE_NONE);
+        expose(planes, glow, run, exposure, PLAIT_TONE_NONE);
     if (view->to.format == PLAIT_FORMAT_BYTE)
         store_colors(&view->to, PLAIT_FORMAT_BYTE, run, planes);
     else if (view->to.format == PLAIT_FORMAT_HALF)
@@ -281,14 +249,24 @@ static void finish_run(const post_task *task, const post_view *view, plait_rect 
         store_colors(&view->to, PLAIT_FORMAT_FLOAT, run, planes);
 }
 
-void SIMD_NAME(post_finish_row)(const post_task *task, const post_view *view, int row)
+void SIMD_NAME(post_finish_row)(const post_task *task, const post_view *view, int row, post_glow *glow)
 {
     const plait_rect rect = view->from.rect;
-    _Alignas(64) run_planes glow = {{0}};
-    for (int y = row * POST_CELL; y < min_int((row + 1) * POST_CELL, rect.height); y++)
-        for (int left = 0; left < rect.width; left += RUN) {
-            if (task->settings.bloom > 0.0f)
-                enlarge_glow(view, left, y, glow);
-            finish_run(task, view, (plait_rect){left, y, min_int(rect.width - left, RUN), 1}, glow);
-        }
+    const int top = max_int(row * POST_CELL - POST_CELL / 2, 0);
+    const int end = min_int(row * POST_CELL + POST_CELL / 2, rect.height);
+    const post_between down = post_cells_around(top, view->rows);
+    const bool blooms = task->settings.bloom > 0.0f;
+    const float *above = blooms ? SIMD_NAME(post_glow_row)(task, view, down.first, glow) : NULL;
+    const float *below = blooms ? SIMD_NAME(post_glow_row)(task, view, down.second, glow) : NULL;
+    run_glow enlarged;
+    if (!blooms)
+        memset(&enlarged, 0, sizeof enlarged);
+    for (int left = 0; left < rect.width; left += RUN) {
+        const int count = min_int(rect.width - left, RUN);
+        if (blooms)
+            enlarge_glow(above + left / POST_CELL, below + left / POST_CELL, glow->pitch, divide_up(count, POST_CELL),
+                         &enlarged);
+        for (int y = top; y < end; y++)
+            finish_run(task, view, (plait_rect){left, y, count, 1}, &enlarged);
+    }
 }
