@@ -76,45 +76,64 @@ static bool read_matrix(const plait_scene *scene, const json_t *object, const ch
     return glm_mat3_det(axes) > 0.5f || fail(error, "\"%s\" is mirrored or flat, so it is no camera's pose", key);
 }
 
-/* Other programs' files have keys of their own, and null for what is unknown, but these must not pass for absent. */
-static bool check_intrinsics(const json_t *object, plait_error *error)
+/* What other programs' files may say of the whole path, and again of each frame. Each Y follows its X. */
+typedef enum intrinsic_key {
+    WIDTH,
+    HEIGHT,
+    CENTER_X,
+    CENTER_Y,
+    FOCAL_X,
+    FOCAL_Y,
+    DEGREES_X,
+    DEGREES_Y,
+    RADIANS_X,
+    RADIANS_Y,
+    RENDER_WIDTH,
+    RENDER_HEIGHT,
+    SECONDS,
+    INTRINSIC_COUNT,
+} intrinsic_key;
+
+typedef struct intrinsics {
+    const json_t *values[INTRINSIC_COUNT];
+} intrinsics;
+
+/* Replaces those that the object has. Null is for what is unknown, but no other type may pass for that. */
+static bool read_intrinsics(const json_t *object, intrinsics *known, plait_error *error)
 {
-    static const char *const keys[] = {"w",
-                                       "h",
-                                       "cx",
-                                       "cy",
-                                       "fl_x",
-                                       "fl_y",
-                                       "x_fov",
-                                       "y_fov",
-                                       "camera_angle_x",
-                                       "camera_angle_y",
-                                       "render_width",
-                                       "render_height",
-                                       "seconds"};
-    for (int index = 0; index < COUNT_OF(keys); index++) {
-        const json_t *value = json_object_get(object, keys[index]);
+    static const char *const keys[INTRINSIC_COUNT] = {[WIDTH] = "w",
+                                                      [HEIGHT] = "h",
+                                                      [CENTER_X] = "cx",
+                                                      [CENTER_Y] = "cy",
+                                                      [FOCAL_X] = "fl_x",
+                                                      [FOCAL_Y] = "fl_y",
+                                                      [DEGREES_X] = "x_fov",
+                                                      [DEGREES_Y] = "y_fov",
+                                                      [RADIANS_X] = "camera_angle_x",
+                                                      [RADIANS_Y] = "camera_angle_y",
+                                                      [RENDER_WIDTH] = "render_width",
+                                                      [RENDER_HEIGHT] = "render_height",
+                                                      [SECONDS] = "seconds"};
+    for (int key = 0; key < INTRINSIC_COUNT; key++) {
+        const json_t *value = json_object_get(object, keys[key]);
         if (value && !json_is_number(value) && !json_is_null(value))
-            return fail(error, "\"%s\" must be a number, without quotes or brackets", keys[index]);
+            return fail(error, "\"%s\" must be a number, without quotes or brackets", keys[key]);
+        known->values[key] = value ? value : known->values[key];
     }
     return true;
 }
 
-/* A frame's own value goes before the file's. */
-static double intrinsic(const json_t *root, const json_t *frame, const char *key, double otherwise)
+static double intrinsic(const intrinsics *known, intrinsic_key key, double otherwise)
 {
-    const json_t *value = json_object_get(json_object_get(frame, key) ? frame : root, key);
-    return json_is_number(value) ? json_number_value(value) : otherwise;
+    return json_is_number(known->values[key]) ? json_number_value(known->values[key]) : otherwise;
 }
 
-static double focal_length(const json_t *root, const json_t *frame, char axis, double pixels)
+static double focal_length(const intrinsics *known, int axis, double pixels)
 {
-    char keys[3][16] = {"x_fov", "fl_x", "camera_angle_x"};
-    keys[0][0] = keys[1][3] = keys[2][13] = axis;
-    double degrees = intrinsic(root, frame, keys[0], 0.0);
-    double radians = degrees > 0.0 ? degrees * GLM_PI / 180.0 : intrinsic(root, frame, keys[2], 0.0);
+    double degrees = intrinsic(known, DEGREES_X + axis, 0.0);
+    double radians = degrees > 0.0 ? degrees * GLM_PI / 180.0 : intrinsic(known, RADIANS_X + axis, 0.0);
     double from_angle = radians > 0.0 ? pixels / (2.0 * tan(radians / 2.0)) : 0.0;
-    return degrees > 0.0 ? from_angle : intrinsic(root, frame, keys[1], from_angle);
+    return degrees > 0.0 ? from_angle : intrinsic(known, FOCAL_X + axis, from_angle);
 }
 
 static void set_size(plait_view *view, double width, double height)
@@ -123,27 +142,27 @@ static void set_size(plait_view *view, double width, double height)
     view->height = (int)fmin(fmax(height, 0.0), 1e9);
 }
 
-static bool read_training_frame(const plait_scene *scene, const json_t *root, const json_t *frame, plait_view *view,
-                                plait_error *error)
+static bool read_training_frame(const plait_scene *scene, const intrinsics *known, const json_t *frame,
+                                plait_view *view, plait_error *error)
 {
-    double width = intrinsic(root, frame, "w", DEFAULT_SIDE);
-    double height = intrinsic(root, frame, "h", DEFAULT_SIDE);
-    double focal_x = focal_length(root, frame, 'x', width);
-    double focal_y = focal_length(root, frame, 'y', height);
+    double width = intrinsic(known, WIDTH, DEFAULT_SIDE);
+    double height = intrinsic(known, HEIGHT, DEFAULT_SIDE);
+    double focal_x = focal_length(known, 0, width);
+    double focal_y = focal_length(known, 1, height);
     focal_x = focal_x > 0.0 ? focal_x : focal_y;
     focal_y = focal_y > 0.0 ? focal_y : focal_x;
     if (!(focal_x > 0.0))
         return fail(error, "it gives no focal length: \"fl_x\" or \"camera_angle_x\"");
-    double center_x = intrinsic(root, frame, "cx", width / 2.0);
-    double center_y = intrinsic(root, frame, "cy", height / 2.0);
+    double center_x = intrinsic(known, CENTER_X, width / 2.0);
+    double center_y = intrinsic(known, CENTER_Y, height / 2.0);
     *view = (plait_view){.tangents = {(float)(-center_x / focal_x), (float)((width - center_x) / focal_x),
                                       (float)((center_y - height) / focal_y), (float)(center_y / focal_y)}};
     set_size(view, width, height);
     return read_matrix(scene, frame, "transform_matrix", view, error);
 }
 
-static bool read_nerfstudio_frame(const plait_scene *scene, const json_t *root, const json_t *frame, plait_view *view,
-                                  plait_error *error)
+static bool read_nerfstudio_frame(const plait_scene *scene, const json_t *root, const intrinsics *known,
+                                  const json_t *frame, plait_view *view, plait_error *error)
 {
     float degrees = 50.0f;
     const char *kind = "perspective";
@@ -151,7 +170,7 @@ static bool read_nerfstudio_frame(const plait_scene *scene, const json_t *root, 
         return false;
     if (strcasecmp(kind, "perspective") != 0)
         return fail(error, "its camera is \"%s\", and plait has only perspective ones", kind);
-    set_size(view, intrinsic(root, frame, "render_width", 1920.0), intrinsic(root, frame, "render_height", 1080.0));
+    set_size(view, intrinsic(known, RENDER_WIDTH, 1920.0), intrinsic(known, RENDER_HEIGHT, 1080.0));
     float up = tanf(glm_rad(degrees / 2.0f));
     float right = up * (float)view->width / (float)max_int(view->height, 1);
     memcpy(view->tangents, (float[]){-right, right, -up, up}, sizeof view->tangents);
@@ -168,20 +187,22 @@ static bool read_path(plait_path *path, const plait_scene *scene, const json_t *
     if (count == 0)
         return fail(error, "it has no cameras: a list of \"poses\" (plait), \"frames\" (transforms.json) or "
                            "\"camera_path\" (nerfstudio)");
-    if (!check_intrinsics(root, error))
+    intrinsics shared = {0};
+    if (!read_intrinsics(root, &shared, error))
         return false;
     path->is_list = key[0] == 'f';
-    double seconds = intrinsic(root, NULL, "seconds", (double)count / NERFSTUDIO_FPS);
+    double seconds = intrinsic(&shared, SECONDS, (double)count / NERFSTUDIO_FPS);
     for (size_t index = 0; index < count; index++) {
         const json_t *item = json_array_get(list, index);
         plait_view view = {0};
-        bool done =
-            !json_is_object(item) ? fail(error, "it must be an object: {...}")
-            : key[0] == 'p'
-                ? read_pose(path, item, error)
-                : check_intrinsics(item, error) &&
-                      (path->is_list ? read_training_frame : read_nerfstudio_frame)(scene, root, item, &view, error) &&
-                      plait_path_add(path, &view, 1, seconds * (double)index / (double)count, error);
+        intrinsics own = shared;
+        bool done = !json_is_object(item) ? fail(error, "it must be an object: {...}")
+                    : key[0] == 'p'
+                        ? read_pose(path, item, error)
+                        : read_intrinsics(item, &own, error) &&
+                              (path->is_list ? read_training_frame(scene, &own, item, &view, error)
+                                             : read_nerfstudio_frame(scene, root, &own, item, &view, error)) &&
+                              plait_path_add(path, &view, 1, seconds * (double)index / (double)count, error);
         if (!done)
             return fail_in(error, "%s[%zu]", key, index);
     }
