@@ -28,43 +28,39 @@ static bool read_renderer(const plait_renderer *renderer, plait_renderer *callba
     return true;
 }
 
-/* A removed renderer's place brings its layers and its elements' indices with it, so that those do not pile up. */
-static scene_renderer *find_place(plait_scene *scene, unsigned flags, bool may_be_used, plait_error *error)
+/* All but its index. The caller frees its adapter. */
+static bool prepare(const plait_renderer *renderer, scene_renderer *made, plait_error *error)
 {
-    for (size_t index = 0; may_be_used && index < scene->renderers.count; index++) {
-        scene_renderer *old = scene->renderers.items[index];
-        if (old->retired && !old->plugin && !((old->callbacks.flags ^ flags) & PLAIT_MERGES))
-            return old;
-    }
+    plait_renderer given;
+    if (!read_renderer(renderer, &given, error))
+        return false;
+    *made = (scene_renderer){given};
+    if (!renderer_is_limited(&given))
+        return true;
+    if (!adapt_limited_renderer(&given, &made->callbacks, error))
+        return false;
+    made->adapter = made->callbacks.user;
+    return true;
+}
+
+/* Takes the adapter, even on failure. */
+static scene_renderer *append(plait_scene *scene, scene_renderer made, plait_error *error)
+{
     scene_renderer *added =
         array_reserve(&scene->renderers, scene->renderers.count + 1, error) ? allocate(1, sizeof *added, error) : NULL;
-    if (!added)
+    if (!added) {
+        free(made.adapter);
         return NULL;
+    }
+    *added = made;
     added->index = (int)scene->renderers.count;
     return scene->renderers.items[scene->renderers.count++] = added;
 }
 
-static scene_renderer *keep(plait_scene *scene, const plait_renderer *renderer, bool is_named, plait_error *error)
-{
-    plait_renderer given;
-    if (!read_renderer(renderer, &given, error))
-        return NULL;
-    plait_renderer callbacks = given;
-    bool is_limited = renderer_is_limited(&given);
-    if (is_limited && !adapt_limited_renderer(&given, &callbacks, error))
-        return NULL;
-    void *adapter = is_limited ? callbacks.user : NULL;
-    scene_renderer *kept = find_place(scene, callbacks.flags, is_named, error);
-    if (kept)
-        *kept = (scene_renderer){callbacks, kept->index, adapter};
-    else
-        free(adapter);
-    return kept;
-}
-
 scene_renderer *registry_keep(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
 {
-    return keep(scene, renderer, false, error);
+    scene_renderer made;
+    return prepare(renderer, &made, error) ? append(scene, made, error) : NULL;
 }
 
 void registry_free(scene_renderer *renderer)
@@ -91,10 +87,24 @@ const scene_renderer *registry_named(const plait_scene *scene, const char *name)
 
 static scene_renderer *keep_named(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
 {
-    if (renderer->version != PLAIT_RENDERER_VERSION || !registry_named(scene, renderer->name))
-        return keep(scene, renderer, true, error);
-    error_set(error, true, "the scene already has a renderer named \"%s\"", renderer->name);
-    return NULL;
+    scene_renderer made;
+    if (!prepare(renderer, &made, error))
+        return NULL;
+    if (registry_named(scene, renderer->name)) {
+        free(made.adapter);
+        error_set(error, true, "the scene already has a renderer named \"%s\"", renderer->name);
+        return NULL;
+    }
+    /* A removed renderer's place brings its layers and its elements' indices with it, so that those do not pile up. */
+    for (size_t index = 0; index < scene->renderers.count; index++) {
+        scene_renderer *old = scene->renderers.items[index];
+        if (old->retired && !old->plugin && !((old->callbacks.flags ^ made.callbacks.flags) & PLAIT_MERGES)) {
+            made.index = old->index;
+            *old = made;
+            return old;
+        }
+    }
+    return append(scene, made, error);
 }
 
 bool plait_scene_add_renderer(plait_scene *scene, const plait_renderer *renderer, plait_error *error)
