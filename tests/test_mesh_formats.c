@@ -157,7 +157,7 @@ static void damage_gives_an_error_or_a_model(void **state)
     for (int name = 0; name < COUNT_OF(names); name++) {
         size_t size;
         uint8_t *bytes = file_read_all(data_path(names[name]).text, SIZE_MAX / 2, &size, NULL);
-        assert_model_refused(scratch_file("cut.glb", bytes, size - 9), name < 2 ? "cut off" : "not valid glTF JSON");
+        assert_model_refused(scratch_file("cut.glb", bytes, size - 9), "cut off");
         for (int round = 0; round < 150; round++) {
             /* Digits keep the JSON valid, so the damage reaches what reads it. */
             size_t place = random_bits(&seed) % size;

@@ -94,15 +94,20 @@ bool read_floats(const json_t *object, const char *key, int count, float *values
            fail(error, "\"%s\" must be a list of %d numbers", key, count);
 }
 
-json_t *parse_json(const char *text, size_t length, plait_error *error)
+json_t *parse_json_with(const char *text, size_t length, size_t flags, plait_error *error)
 {
     size_t mark = byte_order_mark_bytes(text, length);
     json_error_t syntax;
-    json_t *root = json_loadb(text + mark, length - mark, JSON_REJECT_DUPLICATES, &syntax);
+    json_t *root = json_loadb(text + mark, length - mark, flags, &syntax);
     if (!root)
-        error_set(error, false, "line %d, column %d: not valid JSON in UTF-8: %s", syntax.line, syntax.column,
-                  syntax.text);
+        error_set(error, false, "line %d, column %d: not valid JSON in UTF-8: %s%s", syntax.line, syntax.column,
+                  syntax.text, json_error_code(&syntax) == json_error_premature_end_of_input ? "; is it cut off?" : "");
     return root;
+}
+
+json_t *parse_json(const char *text, size_t length, plait_error *error)
+{
+    return parse_json_with(text, length, JSON_REJECT_DUPLICATES, error);
 }
 
 json_t *pack_floats(const float *values, int count)

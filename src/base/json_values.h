@@ -23,7 +23,10 @@ json_t *pack_floats(const float *values, int count);
 /* [[min], [max]], or null unless it is finite. */
 json_t *pack_box(const plait_box *box);
 
+/* For what people write, where a repeated key is a slip. */
 json_t *parse_json(const char *text, size_t length, plait_error *error);
+/* For what other programs write. The flags are jansson's. */
+json_t *parse_json_with(const char *text, size_t length, size_t flags, plait_error *error);
 /* Takes the value. The error names the file. */
 bool write_json_file(json_t *value, int digits, const char *path, plait_error *error);
 

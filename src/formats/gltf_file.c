@@ -1,6 +1,6 @@
 #include "formats/gltf.h"
 
-#include "base/text.h"
+#include "base/json_values.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -36,8 +36,8 @@ static bool find_text(byte_source source, size_t *offset, size_t *size, plait_er
     if (!byte_source_read(&source, 0, header, source.size < sizeof header ? source.size : sizeof header, error))
         return false;
     if (memcmp(header, "glTF", 4) != 0) {
-        *offset = byte_order_mark_bytes(header, sizeof header);
-        *size = source.size - *offset;
+        *offset = 0;
+        *size = source.size;
         return true;
     }
     *offset = GLB_HEADER_BYTES;
@@ -57,7 +57,7 @@ bool gltf_holds_only_splats(const char *path)
     char *text = find_text(bytes_of_file(&input), &offset, &size, NULL) ? allocate_bulk(size + 1, 1, NULL) : NULL;
     bool mentioned =
         text && file_read(&input, offset, text, size, NULL) && memmem(text, size, GLTF_SPLATS, strlen(GLTF_SPLATS));
-    json_t *root = mentioned ? json_loadb(text, size, JSON_FLAGS, NULL) : NULL;
+    json_t *root = mentioned ? parse_json_with(text, size, JSON_FLAGS, NULL) : NULL;
     const json_t *meshes = json_object_get(root, "meshes");
     bool only = json_array_size(meshes) > 0;
     for (size_t mesh = 0; mesh < json_array_size(meshes); mesh++) {
@@ -102,11 +102,8 @@ bool gltf_open_bytes(const uint8_t *bytes, size_t size, const char *folder, gltf
         if (file->binary_chunk.size > size - next - 8)
             return fail(error, "the file is cut off at byte %zu" COPY_AGAIN, size);
     }
-    json_error_t syntax;
-    file->root = json_loadb((const char *)bytes + offset, length, JSON_FLAGS, &syntax);
-    if (!file->root)
-        return fail(error, "line %d, column %d: not valid glTF JSON: %s", syntax.line, syntax.column, syntax.text);
-    return check_requirements(file->root, error) &&
+    file->root = parse_json_with((const char *)bytes + offset, length, JSON_FLAGS, error);
+    return file->root && check_requirements(file->root, error) &&
            array_extend(&file->buffers, json_array_size(json_object_get(file->root, "buffers")), error) &&
            array_extend(&file->views, json_array_size(json_object_get(file->root, "bufferViews")), error);
 }

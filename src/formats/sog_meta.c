@@ -1,7 +1,7 @@
 /* A SOG's meta.json. */
 #include "base/file.h"
+#include "base/json_values.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "formats/sog.h"
 
 #include <stdlib.h>
@@ -15,14 +15,10 @@ json_t *sog_load_json(const file_bundle *bundle, const char *name, size_t limit_
     char *text = bundle_read(bundle, name, limit_bytes, &size, error);
     if (!text)
         return NULL;
-    json_error_t cause;
-    size_t mark = byte_order_mark_bytes(text, size);
-    json_t *root = json_loadb(text + mark, size - mark, JSON_DECODE_INT_AS_REAL, &cause);
+    json_t *root = parse_json_with(text, size, JSON_DECODE_INT_AS_REAL, error);
     free(text);
     if (!root)
-        error_set(error, false, "%s: line %d: it is %s: %s", name, cause.line,
-                  json_error_code(&cause) == json_error_premature_end_of_input ? "cut off" : "not valid JSON",
-                  cause.text);
+        error_prefix(error, "%s", name);
     return root;
 }
 
