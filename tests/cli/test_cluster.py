@@ -181,7 +181,11 @@ def test_a_crash_in_a_ranks_child_fails_the_file_by_the_elements_name():
 
 
 def whole_film(meddle, *more, rank_timeout=100, **launching):
-    """Calls `meddle` with the job while the film is held at its gate. Returns what the job said."""
+    """Calls `meddle` with the job while the film is held at its gate. Returns what the job said.
+
+    A slow machine may have a sound rank taken for lost. Once the film has begun, that only moves its work. Before
+    then it ends the job, which is started again with a longer timeout.
+    """
     blobs = ({"file": write_ply(f"{n}.ply", random_blobs(200, n)), "layer": str(n)} for n in range(4))
     scene = write_scene("scene.json", *blobs, GATE)
     arguments = ("render", scene, "--plugins", "--size", "300x280", "--devices", "cpu", "--split", "even")
@@ -189,9 +193,14 @@ def whole_film(meddle, *more, rank_timeout=100, **launching):
     launched = launch((("-n", 4), arguments), **launching)
     try:
         eventually(lambda: Path("2.npy").exists() or launched.poll() is not None)
-        meddle(launched)
+        if launched.poll() is None:
+            meddle(launched)
     finally:
         Path("go").touch()
+    if not Path("2.npy").exists():
+        assert "has fallen silent" in finish(launched, status=1).stderr
+        Path("go").unlink()
+        return whole_film(meddle, *more, rank_timeout=4 * rank_timeout, **launching)
     errors = finish(launched).stderr
     assert all(same(np.load(f"{n}.npy"), np.load("0.npy")) for n in range(20))
     return errors
@@ -209,12 +218,12 @@ def signal_rank(rank, number):
 
 @pytest.mark.parametrize("where", ["display", "parallel"])
 def test_a_silent_rank_is_dropped_and_its_work_moves(where):
-    errors = whole_film(signal_rank(2, signal.SIGSTOP), "--composite", where, rank_timeout=3)
+    errors = whole_film(signal_rank(2, signal.SIGSTOP), "--composite", where, rank_timeout=1)
     assert "rank2/cpu has failed, and its work moves to the other devices: rank 2 has fallen silent" in errors
 
 
 def test_a_rank_that_is_told_to_stop_leaves_its_work_to_the_others():
-    assert "rank 1" in whole_film(signal_rank(1, signal.SIGTERM), rank_timeout=3)
+    assert "rank 1" in whole_film(signal_rank(1, signal.SIGTERM))
 
 
 @pytest.mark.parametrize("where", ["display", "parallel"])
@@ -223,7 +232,7 @@ def test_a_killed_rank_is_survived_with_a_fault_tolerant_mpi(where):
     if not prefix:
         pytest.skip("PLAIT_TEST_TOLERANT_MPI does not name an Open MPI 5")
     options = ("--with-ft", "ulfm", "--mca", "btl", "self,sm", "-x", f"LD_LIBRARY_PATH={prefix}/lib")
-    launching = {"launcher": f"{prefix}/bin/mpirun", "options": options, "rank_timeout": 3}
+    launching = {"launcher": f"{prefix}/bin/mpirun", "options": options, "rank_timeout": 1}
     assert "rank2/cpu has failed" in whole_film(signal_rank(2, signal.SIGKILL), "--composite", where, **launching)
 
 
