@@ -28,14 +28,14 @@ static void count_note(void *user, const char *text)
     ((stage *)user)->note_count += strstr(text, "its process") != NULL;
 }
 
-static void stage_open(stage *self, const char *devices, bool isolated, float timeout)
+static void stage_open(stage *self, const char *devices, bool isolated)
 {
     plait_error error;
     *self = (stage){.scene = plait_scene_create(&(plait_scene_desc){.plugins = true}, &error)};
     /* Clear of the ball: where depths are equal, a late frame may order the layers otherwise. */
     add_ball(self->scene, "room", &self->room, 0, 0, -3, 2);
     char *plugin = path_beside_library(devices[1] == 'u' ? "plugins/ball_cuda.so" : "plugins/ball.so", &error);
-    plait_element_desc ball = {.renderer = plugin, .process = isolated, .timeout = timeout};
+    plait_element_desc ball = {.renderer = plugin, .process = isolated, .timeout = isolated ? PATIENT_SECONDS : 0.0f};
     assert_ok(plait_scene_add(self->scene, &ball, &error) >= 0, error);
     free(plugin);
     /* On a busy machine the governor would lower the resolution. */
@@ -78,7 +78,7 @@ static test_picture picture_without_isolation(const char *devices)
 {
     stage plain;
     plait_error error;
-    stage_open(&plain, devices, false, 0.0f);
+    stage_open(&plain, devices, false);
     assert_ok(plait_render(plain.engine, &(plait_frame_desc){&plain.view, 1}, &plain.frame, &error), error);
     test_picture wanted = frame_picture(&plain.frame);
     stage_close(&plain);
@@ -91,15 +91,18 @@ static void a_child_that_crashes_hangs_or_is_killed_costs_no_frame_and_leaks_not
     test_picture wanted = picture_without_isolation(devices);
     int descriptors_before = count_descriptors();
     stage self;
-    /* A sound child that overruns this is only one more fault to recover from. */
-    stage_open(&self, devices, true, devices[1] == 'u' ? 1.0f : 0.15f);
+    stage_open(&self, devices, true);
+    scene_layer *ball = self.scene->layers.items[1];
     step_until_healthy(&self);
     self.wanted = wanted;
     int fault_count = devices[1] == 'u' ? GPU_FAULTS : CPU_FAULTS;
     for (int fault = 0; fault < fault_count; fault++) {
         int note_count = self.note_count;
+        /* Only a child that has been stopped is given little time, so a sound one can't overrun it. */
+        ball->timeout = harmful_signal(fault) == SIGSTOP ? 0.1f : PATIENT_SECONDS;
         assert_in_range(signal_children(harmful_signal(fault)), 0, 1);
         step_until(step(&self, HASTY_MS), self.note_count > note_count);
+        ball->timeout = PATIENT_SECONDS;
         step_until_healthy(&self);
         assert_in_range(count_shared_blocks(), 0, SLOT_COUNT);
     }
@@ -113,7 +116,7 @@ static void restarts_back_off_while_a_child_keeps_dying(void **state)
 {
     (void)state;
     stage self;
-    stage_open(&self, "cpu", true, PATIENT_SECONDS);
+    stage_open(&self, "cpu", true);
     step_until_healthy(&self);
     setenv("BALL_FAULT", "one that it does not know", 1);
     signal_children(SIGKILL);
@@ -132,7 +135,7 @@ static void each_device_gets_a_child_and_a_hung_one_is_not_waited_for_at_the_end
 {
     (void)state;
     stage self;
-    stage_open(&self, "cpu/3", true, PATIENT_SECONDS);
+    stage_open(&self, "cpu/3", true);
     step_until(step(&self, PATIENT_MS),
                signal_children(0) == 3 && is_healthy(&self) && self.engine->errands.count == 0);
     assert_int_equal(self.frame.device_count, 6);
@@ -151,7 +154,7 @@ static void a_damaged_answer_is_refused_or_stays_inside_the_shared_memory(void *
     (void)state;
     stage self;
     plait_error error;
-    stage_open(&self, "cpu", true, PATIENT_SECONDS);
+    stage_open(&self, "cpu", true);
     assert_ok(plait_render(self.engine, &(plait_frame_desc){&self.view, 1}, &self.frame, &error), error);
     worker *runner = self.engine->main_workers[1];
     assignment *work = runner->work;

@@ -102,6 +102,7 @@ bool assignment_add(assignment *self, const plait_scene *scene, const frame_layo
                     plait_error *error)
 {
     next.source = scene->layers.items[next.layer];
+    next.timeout = next.source->timeout;
     next.into_frame &= !(next.source->renderer->callbacks.flags & CONVERTED_FLAGS);
     for (int view = 0; view < PLAIT_MAX_VIEWS; view++) {
         next.views[view].first_work = NO_LIST;

@@ -34,6 +34,7 @@ typedef struct layer_job {
     int end_column;
     bool has_stages; /* which the assignment's relay holds */
     const scene_layer *source;
+    float timeout; /* its layer's, for a child */
     size_t first_element;
     int element_count;
     task_view views[PLAIT_MAX_VIEWS];

@@ -20,8 +20,8 @@ typedef struct remote_child {
     remote public;
     child_device device;
     int ordinal;
-    bool is_linked; /* its host's layers cross a link, so its own do too */
-    double timeout_ms;
+    bool is_linked;    /* its host's layers cross a link, so its own do too */
+    double timeout_ms; /* of the assignment in hand; 0 for the default */
     message both;
     shared_block blocks[SLOT_COUNT];
     bool is_stale[SLOT_COUNT]; /* the block is an earlier child's file */
@@ -161,6 +161,7 @@ static bool draw(remote_child *self, worker *runner, plait_error *error)
     const scene_layer *layer = work->tasks.items[0].source;
     int slot = (int)(work - runner->slots);
     bool is_running = self->process && self->process->process && self->renderer == layer->renderer;
+    self->timeout_ms = 1e3 * work->tasks.items[0].timeout;
     runner->loading = !is_running || !self->has_drawn;
     if ((!is_running && !start(self, layer->renderer, error)) || !provide_assets(self, work, error) ||
         !reserve_block(self, runner, slot, error) || !offer_frame(self, runner, error))
@@ -231,8 +232,7 @@ static void destroy(remote *public)
     free(self);
 }
 
-remote *remote_child_create(const device *host, const device *display, bool is_linked, float timeout,
-                            plait_error *error)
+remote *remote_child_create(const device *host, const device *display, bool is_linked, plait_error *error)
 {
     remote_child *self = allocate(1, sizeof *self, error);
     if (!self)
@@ -243,7 +243,6 @@ remote *remote_child_create(const device *host, const device *display, bool is_l
         .device = {host->public.kind, device_units(host), host->is_partition, is_gpu && host == display},
         .ordinal = is_gpu ? host->public.cuda_ordinal : 0,
         .is_linked = is_linked,
-        .timeout_ms = 1e3 * timeout,
         .live_timeout_ms = LEAST_LIVE_TIMEOUT_MS};
     return &self->public;
 }

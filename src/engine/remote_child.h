@@ -22,6 +22,5 @@ typedef struct child_frame {
     size_t offsets[PLAIT_MAX_VIEWS];
 } child_frame;
 
-/* `host` is the hardware that it is to use. `timeout` is in seconds, or 0 for the default. */
-remote *remote_child_create(const device *host, const device *display, bool is_linked, float timeout,
-                            plait_error *error);
+/* `host` is the hardware that it is to use. */
+remote *remote_child_create(const device *host, const device *display, bool is_linked, plait_error *error);

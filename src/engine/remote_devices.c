@@ -12,19 +12,18 @@
 
 static bool add_device(plait_engine *engine, const char *name, device_place place, plait_error *error)
 {
-    const scene_layer *layer = place.isolated_layer < 0 ? NULL : engine->scene->layers.items[place.isolated_layer];
-    float timeout = layer ? layer->timeout : 0.0f;
+    bool is_child = place.isolated_layer >= 0;
     if (!device_list_add_threads(&engine->devices, name, 1, error))
         return false;
     remote *far;
     if (place.rank > 0) {
         place.port = cluster_take_ports(engine->cluster);
-        rank_device wanted = {engine->scene_number, place.port, place.index_on_rank,
-                              layer != NULL,        timeout,    .may_share = !layer && engine->bus.bytes_per_ms == 0.0};
+        rank_device wanted = {engine->scene_number, place.port, place.index_on_rank, is_child,
+                              .may_share = !is_child && engine->bus.bytes_per_ms == 0.0};
         far = remote_rank_create(engine->cluster, place.rank, wanted, error);
     } else {
         far = remote_child_create(engine->devices.items[place.host], engine->devices.items[0],
-                                  worker_sends(engine->main_workers[place.host]), timeout, error);
+                                  worker_sends(engine->main_workers[place.host]), error);
     }
     if (far && engine_adopt_device(engine, far, place, error))
         return true;

@@ -8,7 +8,6 @@ typedef struct rank_device {
     int port;
     int index; /* among the rank's devices */
     bool is_child;
-    float timeout;
     bool may_share; /* its mailboxes, if it is on rank 0's machine */
     mailbox_files files;
 } rank_device;

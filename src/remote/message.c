@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* Raise it with any change to a message, or to a struct that one carries. */
-#define PROTOCOL "2"
+#define PROTOCOL "3"
 
 #ifdef __x86_64__
 #define PROCESSOR "x86-64"

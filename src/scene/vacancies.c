@@ -8,7 +8,7 @@
 static const scene_renderer no_renderer = {.callbacks.name = "", .index = -1};
 static const scene_asset no_asset = {&no_renderer, -1, .options = "{}", .loaded.kind = ""};
 
-/* A layer's children keep the timeout that they were made with. */
+/* A layer keeps the longest timeout that its elements have had. */
 static char *vacancy_key(const scene_layer *layer, plait_error *error)
 {
     bool is_shared = layer->renderer->callbacks.flags & PLAIT_MERGES;

@@ -63,8 +63,7 @@ rank_server *rank_server_start(const plait_cluster *cluster, replica *assets, co
                         .on_own_lane = true,
                         .display = host,
                         .always_sends = true,
-                        .remote =
-                            wanted.is_child ? remote_child_create(hardware, host, true, wanted.timeout, error) : NULL,
+                        .remote = wanted.is_child ? remote_child_create(hardware, host, true, error) : NULL,
                         .outlet = {send_pixels, self},
                         .cluster = cluster};
     self->drawing.runner = desc.remote || !wanted.is_child ? worker_create(&desc, error) : NULL;
