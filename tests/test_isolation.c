@@ -148,6 +148,34 @@ static void each_device_gets_a_child_and_a_hung_one_is_not_waited_for_at_the_end
     assert_int_equal(signal_children(0), 0);
 }
 
+/* Its child draws floats first, and has no room for those of a layer that goes straight into a GPU's frame. */
+static void a_childs_converted_layer_is_not_drawn_into_the_frame(void **state)
+{
+    const char *devices = device_under_test(state);
+    stage self;
+    plait_error error;
+    setenv("BALL_FLAGS", "128", 1);
+    _Static_assert(PLAIT_STRAIGHT_ALPHA == 128, "that is the flag");
+    test_picture wanted = picture_without_isolation(devices);
+    stage_open(&self, devices, true);
+    /* Without the room, the ball is the largest layer. */
+    assert_ok(plait_scene_show(self.scene, 0, false, &error), error);
+    step(&self, 0.0);
+    assignment offered = {0};
+    layer_job job = self.engine->main_workers[1]->work->tasks.items[0];
+    job.into_frame = true;
+    assignment_begin(&offered, &self.engine->flights.items[0]->views);
+    assert_ok(assignment_add(&offered, self.scene, &self.engine->layouts[SET_FULL], job, &error), error);
+    assert_false(offered.tasks.items[0].into_frame);
+    assignment_free(&offered);
+
+    assert_ok(plait_scene_show(self.scene, 0, true, &error), error);
+    self.wanted = wanted;
+    step(&self, 0.0);
+    stage_close(&self);
+    unsetenv("BALL_FLAGS");
+}
+
 /* The child's answer is as little to be trusted as its renderer. Whatever is taken from it is then composited. */
 static void a_damaged_answer_is_refused_or_stays_inside_the_shared_memory(void **state)
 {
@@ -196,6 +224,7 @@ int main(void)
         DEVICE_TESTS(a_child_that_crashes_hangs_or_is_killed_costs_no_frame_and_leaks_nothing),
         cmocka_unit_test(restarts_back_off_while_a_child_keeps_dying),
         cmocka_unit_test(each_device_gets_a_child_and_a_hung_one_is_not_waited_for_at_the_end),
+        DEVICE_TESTS(a_childs_converted_layer_is_not_drawn_into_the_frame),
         cmocka_unit_test(a_damaged_answer_is_refused_or_stays_inside_the_shared_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/thread_pool.h"
+#include "layer/convert_math.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -107,7 +108,7 @@ guest *guest_create(const asset_request *request, plait_error *error)
     self->first_notes = facts.notes;
     /* The child deals with the rest. */
     const unsigned planned = PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA | PLAIT_WHOLE_VIEWS | PLAIT_ALL_VIEWS |
-                             PLAIT_MERGES | PLAIT_CUTS | PLAIT_KEEPS_HISTORY;
+                             PLAIT_MERGES | PLAIT_CUTS | PLAIT_KEEPS_HISTORY | CONVERTED_FLAGS;
     self->stand_in = (plait_renderer){PLAIT_RENDERER_HEADER,
                                       .name = element->python ? path_base_name(element->renderer) : facts.name,
                                       .flags = facts.flags & planned,
