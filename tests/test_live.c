@@ -296,6 +296,26 @@ static void test_a_slow_renderer_takes_turns_on_the_other_devices(void **state)
     stage_close(&self);
 }
 
+/* The devices for a slow layer are chosen by the last flight that landed, whose rows the planner may have forgotten. */
+static void test_the_views_shrink_while_one_layer_is_slow_and_the_flight_is_late(void **state)
+{
+    stage self = {0};
+    stage_open_on_three(&self, state);
+    self.scene->elements.items[0].locked_quality = 1.0f;
+    __atomic_store_n(&self.actor.fails, 1, __ATOMIC_RELAXED);
+    step_until(step(&self, PATIENT_MS), self.frame.layers[1].slow && !self.frame.late);
+    test_views(160, 96, 2, self.views);
+    set_hanging(&self.room, true);
+    step(&self, HASTY_MS);
+    step(&self, HASTY_MS);
+    const plan_part *room = &self.engine->flights.items[self.engine->landed]->parts.items[0];
+    int known_groups = cost_of_part(&self.engine->planner.model, room)->sides[0].group_count;
+    set_hanging(&self.room, false);
+    assert_true(room->end_group == 120 / PLAIT_ROW_GROUP && room->end_group <= known_groups);
+    step_until(step(&self, PATIENT_MS), !self.frame.layers[0].stale);
+    stage_close(&self);
+}
+
 /* A job is judged by the budget of the frame that takes it in. At any quality, these miss the hasty one. */
 static void test_a_slow_renderer_rejoins_only_if_a_lower_quality_is_quick(void **state)
 {
@@ -385,6 +405,7 @@ int main(void)
         DEVICE_TESTS(test_live_frames_are_thinned_and_a_layer_can_still_be_taken_out),
         DEVICE_TESTS(test_a_renderer_whose_fixed_cost_is_over_the_budget_leaves_the_flights),
         DEVICE_TESTS(test_a_slow_renderer_takes_turns_on_the_other_devices),
+        DEVICE_TESTS(test_the_views_shrink_while_one_layer_is_slow_and_the_flight_is_late),
         DEVICE_TESTS(test_a_slow_renderer_rejoins_only_if_a_lower_quality_is_quick),
         DEVICE_TESTS(test_foveation_keeps_the_gaze_and_locked_elements_sharp),
         DEVICE_TESTS(test_foveation_shows_no_seam_in_a_smooth_scene),

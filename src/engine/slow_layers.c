@@ -184,12 +184,12 @@ static int count_slow_layers(plait_engine *engine)
     return count;
 }
 
-static void reserve_devices(plait_engine *engine, double budget_ms)
+static bool reserve_devices(plait_engine *engine, double budget_ms, plait_error *error)
 {
     engine->first_reserved = 1;
     const flight *last = engine->landed < 0 ? NULL : engine->flights.items[engine->landed];
     if (!last)
-        return;
+        return true;
     /* By what they could do, and not by what the last flight was let use. */
     plan_device devices[PLAIT_MAX_DEVICES];
     plan_request request = last->request;
@@ -200,10 +200,14 @@ static void reserve_devices(plait_engine *engine, double budget_ms)
     request.devices = devices;
     for (int index = 0; index < request.part_count; index++)
         if (engine->layers.items[request.parts[index].owner / SET_COUNT].slow)
-            return;
+            return true;
+    /* A later flight may have had views of another size. */
+    if (!cost_model_prepare(&engine->planner.model, &request, error))
+        return false;
     while (engine->first_reserved < request.device_count &&
            planner_shared_ms(&engine->planner, &request, engine->first_reserved) > FLIGHT_SHARE * budget_ms)
         engine->first_reserved++;
+    return true;
 }
 
 static bool is_in_flight(const plait_engine *engine, const worker *runner)
@@ -327,7 +331,8 @@ bool slow_layers_start(plait_engine *engine, const view_sets *views, double budg
         return false;
     if (count_slow_layers(engine) == 0)
         return true;
-    reserve_devices(engine, budget_ms);
+    if (!reserve_devices(engine, budget_ms, error))
+        return false;
     /* The first to be offered a worker changes with each frame, so that none starves. */
     size_t count = engine->layers.count;
     for (size_t step = 0; step < count; step++) {

@@ -33,6 +33,7 @@ bool planner_learn(planner *self, const plan_request *request, const job_timing 
                    plait_error *error);
 void planner_free(planner *self);
 
+/* For these two, the request must be the last that the model was prepared for. */
 /* The least that a frame of this part can take, however many devices share it. 0 if that is not known yet. */
 float planner_floor_ms(const planner *self, const plan_request *request, const plan_part *part);
 /* The request's parts on its first `device_count` devices, perfectly shared. */
