@@ -83,7 +83,6 @@ static bool take_probe(plait_engine *helper, const scene_element *element, doubl
     vector_store(vector_move(element->public.to_world, vector_load(probe->center)), view.position);
     probe_sums sums = {0};
     for (int face = 0; face < FACES; face++) {
-
         plait_frame frame;
         memcpy(view.rotation, turns[face], sizeof view.rotation);
         if (!plait_render(helper, &(plait_frame_desc){&view, 1, time}, &frame, error) ||
@@ -100,20 +99,27 @@ static bool take_probe(plait_engine *helper, const scene_element *element, doubl
     return true;
 }
 
+/* On the engine's first GPU, if it has one, with the CPU for any renderer that needs that. */
+static plait_engine *create_helper(const plait_engine *engine, plait_error *error)
+{
+    char devices[32] = "cpu";
+    for (int index = engine->device_count - 1; index >= 0; index--)
+        if (!device_is_cpu(engine->devices.items[index]) && !engine->device_reports[index].dropped)
+            snprintf(devices, sizeof devices, "cuda:%d", engine->devices.items[index]->public.cuda_ordinal);
+    plait_engine *helper = plait_engine_create(
+        &(plait_engine_desc){engine->scene, devices, .format = PLAIT_FORMAT_HALF, .tuning = PLAIT_NEVER_POST}, error);
+    if (helper)
+        helper->devices.automatic = true;
+    return helper;
+}
+
 /* No element with a probe shows in any, so the order does not matter. Nor does the background, which is no light. */
 static bool take_due_probes(plait_engine *engine, const plait_frame_desc *desc, plait_error *error)
 {
     plait_scene *scene = engine->scene;
     bool *hidden = allocate(scene->elements.count, sizeof *hidden, error);
     float *pixels = allocate(FACE_SIZE * FACE_SIZE * CHANNELS, sizeof *pixels, error);
-    char devices[32] = "cpu";
-    if (!device_is_cpu(engine->display))
-        snprintf(devices, sizeof devices, "cuda:%d", engine->display->public.cuda_ordinal);
-    plait_engine *helper =
-        hidden && pixels
-            ? plait_engine_create(
-                  &(plait_engine_desc){scene, devices, .format = PLAIT_FORMAT_HALF, .tuning = PLAIT_NEVER_POST}, error)
-            : NULL;
+    plait_engine *helper = hidden && pixels ? create_helper(engine, error) : NULL;
     bool done = helper != NULL;
     float background[4];
     memcpy(background, scene->background, sizeof background);

@@ -116,6 +116,41 @@ static void test_foreign_code_keeps_the_rules(void **state)
     plait_scene_destroy(scene);
 }
 
+typedef struct probed_ball {
+    synthetic ball;
+    plait_probe probe;
+} probed_ball;
+
+static plait_probe *find_probe(const plait_element *element)
+{
+    return &((probed_ball *)element->asset)->probe;
+}
+
+static void test_a_probe_sees_renderers_that_the_display_cannot_run(void **state)
+{
+    (void)state;
+    for (int index = 0; index < 2; index++) {
+        plait_error error;
+        synthetic other = {.flags = index ? PLAIT_RUNS_ON_CUDA : PLAIT_RUNS_ON_CPU};
+        probed_ball lit = {0};
+        plait_renderer probed = synthetic_renderer("lit", &lit.ball);
+        probed.probe = find_probe;
+        plait_scene *scene = empty_scene();
+        assert_ok(plait_scene_add_renderer(scene, &probed, &error), error);
+        add_ball(scene, "lit", &lit.ball, 0.0f, 0.0f, 0.0f, 0.5f);
+        add_ball(scene, "other", &other, 0.0f, 0.0f, -2.0f, 1.0f);
+        begin(mixed);
+        plait_engine *engine =
+            start_engine((plait_engine_desc){scene, index ? "cpu,cuda:1" : "cuda:1,cpu", .tuning = PLAIT_NEVER_PACK});
+        draw(engine, (plait_frame_desc){0}, 0);
+        assert_true(lit.probe.taken);
+        plait_engine_destroy(engine);
+        plait_scene_destroy(scene);
+        assert_clean_end();
+        assert_false(mock_cuda_has_started(0));
+    }
+}
+
 /* Returns how the second device's layers travelled. */
 static const char *check_painting(const char *devices)
 {
@@ -408,6 +443,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(test_every_renderer_keeps_the_rules_under_every_split),
         cmocka_unit_test(test_gpus_that_are_not_listed_are_left_alone),
         cmocka_unit_test(test_foreign_code_keeps_the_rules),
+        cmocka_unit_test(test_a_probe_sees_renderers_that_the_display_cannot_run),
         cmocka_unit_test(test_pixels_cross_each_kind_of_link),
         cmocka_unit_test(test_links_are_tested_and_fall_back),
         cmocka_unit_test(test_auto_passes_over_gpus_that_the_build_cannot_use),
