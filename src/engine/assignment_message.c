@@ -18,6 +18,15 @@ static void pass_plain_parts(message *both, assignment *work)
     PASS_ARRAY(both, &work->areas);
     PASS_ARRAY(both, &work->layer_counts);
     PASS_ARRAY(both, &work->owners);
+    for (frame_setup *setup = work->views.setups; setup < work->views.setups + SET_COUNT; setup++) {
+        message_expect_flag(both, &setup->live);
+        message_expect_flag(both, &setup->headset);
+    }
+    for (layer_job *next = work->tasks.items; next < work->tasks.items + work->tasks.count; next++) {
+        bool *flags[] = {&next->job.is_probe, &next->into_frame, &next->has_stages, &next->cold, &next->two_streams};
+        for (int index = 0; index < COUNT_OF(flags); index++)
+            message_expect_flag(both, flags[index]);
+    }
 }
 
 typedef struct element_extras {
@@ -66,6 +75,7 @@ void assignment_write(message *request, assignment *work, const plait_environmen
                                                     (size_t)element->code_length * sizeof(float)});
         }
     }
+    message_seal(request);
 }
 
 static bool read_environment(assignment_reader *self, message *request, view_sets *views, plait_error *error)
@@ -131,7 +141,8 @@ static bool read_task(assignment_reader *self, message *request, assignment *wor
     message_pass_text(request, &label);
     size_t first = first_task_of_layer(work, index);
     next->first_element = work->tasks.items[first].first_element;
-    request->broken |= next->element_count < 1 || next->element_count != work->tasks.items[first].element_count ||
+    request->broken |= !label || next->element_count < 1 ||
+                       next->element_count != work->tasks.items[first].element_count ||
                        next->first_element > work->elements.count ||
                        (size_t)next->element_count > work->elements.count - next->first_element;
     if (!message_check(request, error))
@@ -139,7 +150,7 @@ static bool read_task(assignment_reader *self, message *request, assignment *wor
     for (int member = 0; first == index && member < next->element_count; member++)
         if (!read_element(self, request, work, next->first_element + (size_t)member, error)) {
             work->failed_layer = next->layer;
-            return fail_in(error, "%s", label ? label : "a layer");
+            return fail_in(error, "%s", label);
         }
     self->layers.items[index] =
         (scene_layer){.renderer = work->sources.items[next->first_element].asset->renderer, .label = (char *)label};

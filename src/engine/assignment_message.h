@@ -19,8 +19,9 @@ typedef struct assignment_reader {
     ARRAY(own_state) states;                 /* by element */
 } assignment_reader;
 
-/* `environment` is the last that the other end was sent. */
+/* Ends the message, and seals it: only a renderer knows what its elements' state may hold. `environment` is the last
+ * that the other end was sent. */
 void assignment_write(message *request, assignment *work, const plait_environment **environment);
-/* The assignment points into the message. */
+/* The assignment points into the message, and is still to be checked. */
 bool assignment_read(assignment_reader *self, message *request, assignment *work, plait_error *error);
 void assignment_reader_free(assignment_reader *self);

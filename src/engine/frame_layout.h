@@ -1,6 +1,7 @@
 /* What a frame holds, before any of it is given to a device: where each layer can show, and where it is cut. */
 #pragma once
 
+#include "base/geometry.h"
 #include "layer/cell_grid.h"
 #include "scene/scene.h"
 
@@ -67,6 +68,13 @@ static inline const plait_rect *layer_areas(const frame_layout *layout, const la
 static inline plait_rect view_extent(const plait_camera *camera)
 {
     return (plait_rect){0, 0, camera->view.width, camera->view.height};
+}
+
+/* `inner` may hold any numbers, as from another process. An empty one is not inside. */
+static inline bool rect_is_inside(plait_rect inner, plait_rect outer)
+{
+    return !rect_is_empty(inner) && inner.x >= outer.x && inner.y >= outer.y &&
+           inner.width <= outer.x + outer.width - inner.x && inner.height <= outer.y + outer.height - inner.y;
 }
 
 static inline size_t view_tile_count(const plait_camera *camera)

@@ -11,25 +11,18 @@ static void pass_time(message *both, double *time_ms, const result_frame *frame)
         *time_ms = frame->start_ms + fmin(fmax(since_ms, 0.0), 1e12);
 }
 
-static void pass_flag(message *both, bool *flag)
-{
-    int number = *flag;
-    PASS(both, number);
-    *flag = number != 0;
-}
-
 static void pass_failure(message *both, assignment *work)
 {
-    pass_flag(both, &work->device_failed);
-    pass_flag(both, &work->cancelled);
+    PASS_FLAG(both, work->device_failed);
+    PASS_FLAG(both, work->cancelled);
     PASS(both, work->failed_layer);
 }
 
 static void pass_times(message *both, assignment *work, const result_frame *frame)
 {
-    pass_flag(both, &work->cold);
+    PASS_FLAG(both, work->cold);
     for (layer_job *done = work->tasks.items; done < work->tasks.items + work->tasks.count; done++) {
-        pass_flag(both, &done->cold);
+        PASS_FLAG(both, done->cold);
         pass_time(both, &done->start_ms, frame);
         pass_time(both, &done->end_ms, frame);
     }
@@ -62,13 +55,6 @@ void result_write(message *answer, assignment *work, result_frame frame)
     }
 }
 
-static bool is_inside(plait_rect inner, plait_rect outer)
-{
-    const int most = PLAIT_MAX_VIEW_SIZE;
-    return inner.x >= 0 && inner.y >= 0 && inner.x <= most && inner.y <= most && inner.width > 0 && inner.height > 0 &&
-           inner.width <= most && inner.height <= most && rect_equals(rect_intersect(inner, outer), inner);
-}
-
 static bool has_layer(const assignment *work, int layer)
 {
     for (size_t index = 0; index < work->tasks.count; index++)
@@ -83,7 +69,7 @@ bool piece_is_sound(const view_sets *views, const layer_piece *piece, bool is_pa
         return false;
     const frame_setup *setup = &views->setups[piece->view_set];
     return (unsigned)piece->place.view < (unsigned)setup->view_count && piece->image.format == setup->format &&
-           is_inside(piece->place.rect, view_extent(&setup->cameras[piece->place.view])) &&
+           rect_is_inside(piece->place.rect, view_extent(&setup->cameras[piece->place.view])) &&
            (!is_packed || piece->first_entry <= piece->parcel_words / (sizeof(tile_entry) / 4));
 }
 
@@ -105,7 +91,7 @@ static bool place_piece(const assignment *work, layer_piece *piece, size_t offse
         pieces_point_to_parcel(piece, 1, frame->memory + offset, piece->parcel_words);
         return frame->memory && piece->parcel_words <= (frame->bytes - offset) / 4;
     }
-    if (!is_inside(piece->image.rect, extent) || !is_inside(piece->place.rect, piece->image.rect))
+    if (!rect_is_inside(piece->image.rect, extent) || !rect_is_inside(piece->place.rect, piece->image.rect))
         return false;
     piece->image = image_at(frame->memory + offset, piece->image.rect, setup->format);
     return image_bytes(piece->image.rect, setup->format) <= frame->bytes - offset;

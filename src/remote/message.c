@@ -2,6 +2,7 @@
 
 #include <plait/renderer.h>
 
+#include <libdeflate.h>
 #include <stdlib.h>
 
 /* Raise it with any change to a message, or to a struct that one carries. */
@@ -26,7 +27,7 @@ void message_begin(message *self, message_kind kind)
 
 message_kind message_open(message *self)
 {
-    message_kind kind;
+    message_kind kind = MESSAGE_OUTCOME;
     self->cursor = 0;
     self->reading = true;
     self->broken = false;
@@ -68,12 +69,13 @@ void message_pass(message *self, void *value, size_t bytes)
 void message_pass_block(message *self, const void **block, size_t *bytes)
 {
     PASS(self, *bytes);
-    if (!self->reading) {
-        message_pass(self, (void *)*block, *bytes);
-        return;
+    void *place = message_span(self, *bytes);
+    if (self->reading) {
+        *block = place;
+        *bytes = place ? *bytes : 0;
+    } else if (place && *block) {
+        memcpy(place, *block, *bytes);
     }
-    *block = message_span(self, *bytes);
-    *bytes = *block ? *bytes : 0;
 }
 
 void message_pass_text(message *self, const char **text)
@@ -106,6 +108,23 @@ void message_expect_flag(message *self, bool *flag)
         return;
     self->broken = true;
     *flag = false;
+}
+
+void message_seal(message *self)
+{
+    uint32_t sum = libdeflate_crc32(0, self->bytes.items, self->bytes.count);
+    PASS(self, sum);
+}
+
+void message_expect_seal(message *self)
+{
+    self->broken |= self->bytes.count < self->cursor + ALIGNMENT;
+    if (self->broken)
+        return;
+    uint32_t sum;
+    size_t sealed_bytes = self->bytes.count - ALIGNMENT;
+    memcpy(&sum, self->bytes.items + sealed_bytes, sizeof sum);
+    self->broken = sum != libdeflate_crc32(0, self->bytes.items, sealed_bytes);
 }
 
 bool message_check(const message *self, plait_error *error)

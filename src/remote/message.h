@@ -47,6 +47,11 @@ void message_pass_items(message *self, void *items_pointer, size_t *count, size_
  */
 void message_expect_flag(message *self, bool *flag);
 
+/* Ends a message with a checksum of all of it. */
+void message_seal(message *self);
+/* Straight after message_open: breaks a message that has changed since it was sealed. */
+void message_expect_seal(message *self);
+
 #define PASS(self, value) message_pass(self, &(value), sizeof(value))
 #define PASS_FLAG(self, flag) (PASS(self, flag), message_expect_flag(self, &(flag)))
 #define PASS_ARRAY(self, array)                                                                                        \

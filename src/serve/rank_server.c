@@ -36,6 +36,7 @@ static void *serve(void *context)
     plait_error error;
     while (line->receive(line, &self->request, INFINITY, NULL) == RECEIVED &&
            message_open(&self->request) == MESSAGE_DRAW) {
+        message_expect_seal(&self->request);
         if (rank_mailboxes_follow(&self->shared, self->hardware, work, &self->request, &error))
             server_draw(&self->drawing, &self->request, work, &self->answer);
         else

@@ -85,7 +85,8 @@ static bool open_device(child_state *self, plait_error *error)
     PASS(&self->request, wanted);
     message_expect_flag(&self->request, &wanted.is_partition);
     message_expect_flag(&self->request, &wanted.shares_gpu);
-    self->request.broken |= wanted.units < 1 || self->devices.count > 0;
+    self->request.broken |=
+        wanted.units < 1 || (wanted.shares_gpu && wanted.kind != PLAIT_DEVICE_CUDA) || self->devices.count > 0;
     if (!message_check(&self->request, error))
         return false;
     char text[32] = "cuda:0";
@@ -109,7 +110,9 @@ static bool follow_frame(child_state *self, assignment *work, plait_error *error
     child_frame frame;
     PASS(&self->request, frame);
     message_expect_flag(&self->request, &frame.offer.on_gpu);
-    self->request.broken |= (unsigned)frame.view_count > PLAIT_MAX_VIEWS;
+    self->request.broken |= (unsigned)frame.view_count > PLAIT_MAX_VIEWS ||
+                            (frame.view_count > 0 && (worker_sends(self->drawing.runner) || !frame.offer.on_gpu ||
+                                                      (unsigned)frame.format > PLAIT_FORMAT_FLOAT));
     if (!message_check(&self->request, error))
         return false;
     self->frame.user = self->drawing.runner->device;
@@ -127,10 +130,11 @@ static void answer_draw(child_state *self)
     int slot;
     shared_offer offer;
     plait_error error;
+    message_expect_seal(&self->request);
     PASS(&self->request, slot);
     PASS(&self->request, offer);
     message_expect_flag(&self->request, &offer.on_gpu);
-    self->request.broken |= (unsigned)slot >= SLOT_COUNT;
+    self->request.broken |= (unsigned)slot >= SLOT_COUNT || offer.on_gpu == worker_sends(runner);
     slot = self->request.broken ? 0 : slot;
     assignment *work = &runner->slots[slot];
     shared_block *block = &self->blocks[slot];

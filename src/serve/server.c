@@ -1,12 +1,14 @@
 #include "serve/server.h"
 
 #include "base/clock.h"
+#include "engine/assignment_check.h"
 #include "engine/result_message.h"
 
 void server_draw(server *self, message *request, assignment *work, message *answer)
 {
     result_frame frame = {clock_ms()};
-    work->failed = !assignment_read(&self->reader, request, work, &work->error);
+    work->failed = !assignment_read(&self->reader, request, work, &work->error) ||
+                   !assignment_check(work, self->runner, &work->error);
     if (!work->failed) {
         worker_start(self->runner, work);
         worker_wait(self->runner, INFINITY);

@@ -15,7 +15,7 @@ plait_add_fuzzer(files SOURCES unfold.c plain_webp.c small_grids.c mutate_number
 plait_add_fuzzer(packets REPLACES udp_receive)
 plait_add_fuzzer(commands SOURCES mutate_numbers.c ${PROJECT_SOURCE_DIR}/src/output/web/command.c REPLACES viewer_open_fronts)
 plait_add_fuzzer(requests SOURCES ${PROJECT_SOURCE_DIR}/src/output/web/access.c REPLACES getaddrinfo)
-set(damaged assignment_read grow_items allocate_bulk dlopen child_start)
+set(damaged message_expect_seal assignment_check grow_items allocate_bulk dlopen child_start)
 plait_add_fuzzer(ranks SOURCES damage.c REPLACES ${damaged} fopen mkdir unlink posix_spawn cluster_echo)
 plait_add_fuzzer(child SOURCES damage.c
   REPLACES ${damaged} socket_conduit_on child_follow_parent shared_block_follow check_here chdir thread_pool_create)

@@ -1,6 +1,6 @@
 #include "damage.h"
 
-#include "engine/assignment_message.h"
+#include "engine/assignment_check.h"
 #include "remote/child.h"
 
 #include <sanitizer/asan_interface.h>
@@ -48,14 +48,17 @@ bool damage_message(message *target, int number, int message_count, const uint8_
     return any;
 }
 
-bool read_assignment(assignment_reader *self, message *request, assignment *work, plait_error *error)
-    ORIGINAL(assignment_read);
-bool read_but_stop(assignment_reader *self, message *request, assignment *work, plait_error *error)
-    REPLACES(assignment_read);
+void ignore_seal(void) REPLACES(message_expect_seal);
+bool check_assignment(const assignment *work, const worker *runner, plait_error *error) ORIGINAL(assignment_check);
+bool check_but_stop(const assignment *work, const worker *runner, plait_error *error) REPLACES(assignment_check);
 
-bool read_but_stop(assignment_reader *self, message *request, assignment *work, plait_error *error)
+void ignore_seal(void)
 {
-    if (!read_assignment(self, request, work, error))
+}
+
+bool check_but_stop(const assignment *work, const worker *runner, plait_error *error)
+{
+    if (!check_assignment(work, runner, error))
         return false;
     for (const layer_job *next = work->tasks.items; next < work->tasks.items + work->tasks.count; next++)
         for (int member = 0; member < next->element_count; member++) {
@@ -64,7 +67,7 @@ bool read_but_stop(assignment_reader *self, message *request, assignment *work, 
             REQUIRE(!__asan_region_is_poisoned(element->state, work->sources.items[index].asset->loaded.state_bytes));
             REQUIRE(!__asan_region_is_poisoned((void *)element->code, (size_t)element->code_length * sizeof(float)));
         }
-    return !damage_stops_drawing || fail(error, "it was only read");
+    return !damage_stops_drawing || fail(error, "it was only checked");
 }
 
 bool reserve_any(void *items, size_t *capacity, size_t count, size_t bytes, plait_error *error) ORIGINAL(grow_items);

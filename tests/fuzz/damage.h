@@ -8,5 +8,6 @@
 /* Applies the wounds for that message, out of `message_count`. Returns whether there were any. */
 bool damage_message(message *target, int number, int message_count, const uint8_t *wounds, size_t size);
 
-/* An assignment is checked only as far as reading it needs, so a thread that sets this reads it and draws nothing. */
+/* Seals are ignored, or no wound would reach the checks behind them. Only the seal covers an element's state, so a
+ * thread that sets this checks an assignment and draws nothing. */
 extern _Thread_local bool damage_stops_drawing;

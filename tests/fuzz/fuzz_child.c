@@ -19,13 +19,14 @@ static void write_draw(message *request)
     static char state[1024];
     plait_scene *scene = plait_scene_create(NULL, NULL);
     REQUIRE(plait_scene_add(scene, &(plait_element_desc){.renderer = "particles"}, NULL) == 0);
-    assignment_begin(&work, &(view_sets){0});
+    const frame_setup setup = {1, {{.view = {.width = 8, .height = 8}}}};
+    assignment_begin(&work, &(view_sets){{setup, setup, setup}});
     REQUIRE(assignment_add(&work, scene, NULL, (layer_job){0}, NULL) &&
             work.sources.items[0].state_bytes <= sizeof state);
     work.elements.items[0].state = state;
     PASS(request, (int){1});
     PASS(request, (shared_offer){0});
-    PASS(request, (child_frame){.view_count = 1});
+    PASS(request, (child_frame){0});
     assignment_write(request, &work, &(const plait_environment *){NULL});
     plait_scene_destroy(scene);
 }
