@@ -85,5 +85,10 @@ static inline float job_packed_bytes(const cost_model *model, const plan_request
            view_share(part, job.views);
 }
 
+static inline float job_sent_bytes(const cost_model *model, const plan_request *request, plan_job job, bool packs)
+{
+    return packs ? job_packed_bytes(model, request, job) : job_raw_bytes(request, job);
+}
+
 /* Whether the fixed cost of a job on that kind of device is still to be measured. */
 bool wants_probe(const part_cost *cost, plait_device_kind kind);

@@ -12,8 +12,8 @@
 
 typedef struct governor {
     float level;
-    float
-        slopes[GOVERNOR_STAGES]; /* how much each whole stage takes off the logarithm of the time; 0 until it is set */
+    /* How much each whole stage takes off the logarithm of the time; 0 until it is set. */
+    float slopes[GOVERNOR_STAGES];
 
     float last_ms;    /* of the frame before, or 0 if that was at another level */
     float left_level; /* the level before the last move, and the time there; 0 once the move has been measured */

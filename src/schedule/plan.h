@@ -97,10 +97,28 @@ static inline bool part_runs_on(const plan_part *part, const plan_device *where)
            part->flags & (where->kind == PLAIT_DEVICE_CPU ? PLAIT_RUNS_ON_CPU : PLAIT_RUNS_ON_CUDA);
 }
 
+static inline float part_pixels(const plan_part *part)
+{
+    return part->group_pixels * (float)(part->end_group - part->first_group);
+}
+
 /* How much of the part's pixels in a group those views have. */
 static inline float view_share(const plan_part *part, unsigned views)
 {
     return (float)__builtin_popcount(views & part->views) / (float)__builtin_popcount(part->views);
+}
+
+static inline plan_job whole_part(const plan_request *request, int index, int device_index)
+{
+    const plan_part *part = &request->parts[index];
+    return (plan_job){index, device_index, part->views, part->first_group, part->end_group};
+}
+
+static inline void plan_swap_jobs(plan *a, plan *b)
+{
+    __typeof__(a->jobs) jobs = a->jobs;
+    a->jobs = b->jobs;
+    b->jobs = jobs;
 }
 
 static inline bool plan_add(plan *made, plan_job job, plait_error *error)

@@ -50,9 +50,7 @@ static float bus_ms(const pouring *state, plan_job job)
     if (speed == 0.0f)
         return 0.0f;
     speed /= is_banded(state, job) ? state->last_band_share : 1.0f;
-    return (state->packs[job.device] ? job_packed_bytes(state->model, state->request, job)
-                                     : job_raw_bytes(state->request, job)) /
-           speed;
+    return job_sent_bytes(state->model, state->request, job, state->packs[job.device]) / speed;
 }
 
 static float busy_ms(const pouring *state, plan_job job)
@@ -255,13 +253,6 @@ static bool make_plan(balancer *self, pouring *state, bool keep_whole, plan *mad
     return true;
 }
 
-static void swap_jobs(plan *a, plan *b)
-{
-    __typeof__(a->jobs) jobs = a->jobs;
-    a->jobs = b->jobs;
-    b->jobs = jobs;
-}
-
 /* INFINITY if the display can't take everything. */
 static float plan_alone(pouring *state, plan *made)
 {
@@ -269,9 +260,8 @@ static float plan_alone(pouring *state, plan *made)
     state->now.devices[0] = (device_load){0};
     made->jobs.count = 0;
     for (int index = 0; index < request->part_count; index++) {
-        const plan_part *part = &request->parts[index];
-        plan_job job = {index, 0, part->views, part->first_group, part->end_group};
-        if (!can_take(state, part, 0))
+        plan_job job = whole_part(request, index, 0);
+        if (!can_take(state, &request->parts[index], 0))
             return INFINITY;
         take(state, job);
         made->jobs.items[made->jobs.count++] = job;
@@ -293,7 +283,7 @@ bool plan_balanced(balancer *self, cost_model *model, const plan_request *reques
     if (!array_reserve(&self->other.jobs, (size_t)request->part_count, error))
         return false;
     if (!keep_whole && plan_alone(&state, &self->other) <= ALONE_BONUS * frame_ms)
-        swap_jobs(made, &self->other);
+        plan_swap_jobs(made, &self->other);
     for (const plan_job *job = made->jobs.items; job < made->jobs.items + made->jobs.count; job++)
         cost_of_part(model, &request->parts[job->part])->homes[!(job->views & SIDE_VIEWS(0))] = job->device + 1;
     return true;

@@ -70,7 +70,7 @@ bool plan_on_device(const plan_request *request, int device, plan *made, plait_e
 {
     for (int index = 0; index < request->part_count; index++) {
         const plan_part *part = &request->parts[index];
-        plan_job job = {index, device, part->views, part->first_group, part->end_group};
+        plan_job job = whole_part(request, index, device);
         for (int step = 0; step < request->device_count && !part_runs_on(part, &request->devices[job.device]); step++)
             job.device = step;
         if (!plan_add(made, job, error))

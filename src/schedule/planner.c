@@ -9,12 +9,6 @@
 
 const char *const split_names[] = {"auto", "even", "feedback", "elements", "views", "frames", "pipeline", NULL};
 
-static plan_job whole_part(const plan_request *request, int index, int device)
-{
-    const plan_part *part = &request->parts[index];
-    return (plan_job){index, device, part->views, part->first_group, part->end_group};
-}
-
 /* Which devices are to pack what they send. */
 static bool choose_packing(planner *self, const plan_request *request, bool *packs, plait_error *error)
 {
@@ -61,7 +55,7 @@ static float choose_last_band(const planner *self, const plan_request *request, 
         const part_cost *cost = cost_of_part(&self->model, &request->parts[index]);
         if (cost->probe_count[request->devices[sender].kind] == 0)
             return 1.0f;
-        bus_ms += (made->packs[sender] ? job_packed_bytes(&self->model, request, job) : job_raw_bytes(request, job)) /
+        bus_ms += job_sent_bytes(&self->model, request, job, made->packs[sender]) /
                   (float)request->devices[sender].link_bytes_per_ms;
         fixed_ms += cost->fixed_ms[request->devices[sender].kind];
     }
@@ -76,12 +70,11 @@ static float choose_last_band(const planner *self, const plan_request *request, 
 
 static bool refine(planner *self, const plan_request *request, plan *made, plait_error *error)
 {
-    __typeof__(made->jobs) coarse = made->jobs;
-    made->jobs = self->balancer.other.jobs;
-    self->balancer.other.jobs = coarse;
+    plan *coarse = &self->balancer.other;
+    plan_swap_jobs(made, coarse);
     made->jobs.count = 0;
     int last_probed = -1;
-    for (const plan_job *job = coarse.items; job < coarse.items + coarse.count; job++) {
+    for (const plan_job *job = coarse->jobs.items; job < coarse->jobs.items + coarse->jobs.count; job++) {
         const plan_part *part = &request->parts[job->part];
         bool divisible = !(part->flags & PLAIT_WHOLE_VIEWS);
         plan_job rest = *job;
