@@ -208,6 +208,23 @@ static inline bool is_onloaded(const plait_engine *engine, int layer)
            (size_t)layer + 1 == engine->layers.count;
 }
 
+/* A part's owner is one layer in one set of views. */
+static inline int part_layer(const plan_part *part)
+{
+    return part->owner / SET_COUNT;
+}
+
+static inline assignment *crew_work(const flight *some, size_t member)
+{
+    return &some->crew.items[member]->slots[some->slot];
+}
+
+/* The last live flight that landed, or NULL. */
+static inline flight *landed_flight(const plait_engine *engine)
+{
+    return engine->landed < 0 ? NULL : engine->flights.items[engine->landed];
+}
+
 /* engine.c */
 /* Gives the last of the devices its worker. `far` is NULL for one in this process. */
 bool engine_adopt_device(plait_engine *engine, remote *far, device_place place, plait_error *error);
@@ -228,7 +245,6 @@ bool engine_add_children(plait_engine *engine, plait_error *error);
 bool engine_child_is_warm(const plait_engine *engine, int device_index);
 /* How long it is since the device's rank was heard; 0 for rank 0. */
 double engine_quiet_ms(const plait_engine *engine, int device_index);
-void flight_learn_latency(plait_engine *engine, const flight *ended);
 
 /* rank_scenes.c */
 /* Has every rank load what is new in the scene, and unload what has left it. */
@@ -243,14 +259,20 @@ bool flight_choose_exchange(plait_engine *engine, flight *next, plait_error *err
 bool flight_assign_rows(plait_engine *engine, flight *next, plait_error *error);
 void flight_learn_exchange(plait_engine *engine, const flight *ended);
 
-/* flight_start.c */
+/* layer_updates.c */
 /* Updates the elements, once for each frame. */
 bool engine_update_layers(plait_engine *engine, plait_error *error);
 bool engine_lay_out(plait_engine *engine, const view_sets *views, plait_error *error);
+
+/* flight_request.c */
 /* What there is to draw of a layer in one of `strip_count` strips; `views` is 0 if nothing. */
 plan_part engine_part(const plait_engine *engine, const view_sets *views, int layer, view_set set, int strip,
                       int strip_count);
 plan_device engine_plan_device(const plait_engine *engine, int device);
+/* Lists the flight's devices and parts. A layer that no device can take now becomes slow. */
+bool flight_make_request(plait_engine *engine, flight *next, plait_error *error);
+
+/* flight_start.c */
 layer_job engine_layer_job(const plait_engine *engine, const flight *next, const plan_part *part, plan_job job);
 /* The flight's views must be set and laid out. With `into_frame`, it will be shown as it is, and only once. */
 bool flight_start(plait_engine *engine, flight *next, bool into_frame, plait_error *error);
@@ -274,6 +296,8 @@ bool flight_separate_layers(const plait_engine *engine, flight *landed, plait_er
 bool flight_wait(const flight *running, double deadline_ms);
 /* Drops the devices that failed. Returns the first assignment that failed, if any did. */
 const assignment *flight_failure(plait_engine *engine, const flight *ended, plait_error *error);
+/* Whether that was a device other than the display, so that the next flight can do without it. */
+bool flight_lost_device(const plait_engine *engine, const flight *ended, const assignment *failed);
 /* Gathers the pieces of a flight that has ended well, and learns from its times. */
 bool flight_land(plait_engine *engine, flight *ended, plait_error *error);
 bool engine_record(plait_engine *engine, const worker *runner, const assignment *work, plait_error *error);

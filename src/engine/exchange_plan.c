@@ -29,8 +29,7 @@ static cluster_load estimate_load(const plait_engine *engine, const flight *next
     }
     float raw_bytes = 0.0f;
     for (int index = 0; index < request->part_count; index++) {
-        const plan_part *part = &request->parts[index];
-        plan_job whole = {index, 0, part->views, part->first_group, part->end_group};
+        plan_job whole = whole_part(request, index, 0);
         raw_bytes += job_raw_bytes(request, whole);
         load.layer_bytes += job_packed_bytes(&engine->planner.model, request, whole);
     }
@@ -77,7 +76,7 @@ bool flight_assign_rows(plait_engine *engine, flight *next, plait_error *error)
 {
     if (!next->exchanges)
         return true;
-    assignment *first = &next->crew.items[0]->slots[next->slot];
+    assignment *first = crew_work(next, 0);
     int row_count = engine->setup.view_count * divide_up(engine->setup.cameras[0].view.height, CELL_PIXELS);
     engine->exchange_count++;
     for (size_t index = 0; index < next->crew.count; index++) {
@@ -85,14 +84,14 @@ bool flight_assign_rows(plait_engine *engine, flight *next, plait_error *error)
         bool owns = place->rank > 0 && (int)first->owners.count < row_count;
         for (size_t owner = 0; owner < first->owners.count; owner++)
             owns &= first->owners.items[owner].rank != place->rank;
-        next->crew.items[index]->slots[next->slot].exchange =
+        crew_work(next, index)->exchange =
             (exchange_role){engine->exchange_count, (int)next->crew.count, owns ? (int)first->owners.count : -1};
         if (owns && !array_push(&first->owners, ((row_owner){place->rank, place->port + 1}), error))
             return false;
     }
     next->exchanges = next->is_merged = first->owners.count > 0;
     for (size_t index = 0; next->exchanges && index < next->crew.count; index++) {
-        assignment *work = &next->crew.items[index]->slots[next->slot];
+        assignment *work = crew_work(next, index);
         work->packs = true;
         if (work != first && !array_append(&work->owners, first->owners.items, first->owners.count, error))
             return false;
@@ -104,7 +103,7 @@ void flight_learn_exchange(plait_engine *engine, const flight *ended)
 {
     float bytes[2] = {0};
     for (size_t index = 0; ended->exchanges && index < ended->crew.count; index++) {
-        const assignment *work = &ended->crew.items[index]->slots[ended->slot];
+        const assignment *work = crew_work(ended, index);
         for (const shipment *sent = work->shipments.items; sent < work->shipments.items + work->shipments.count; sent++)
             bytes[sent->first_task == sent->end_task] += (float)sent->bytes;
     }

@@ -1,11 +1,14 @@
 /* What comes back from the workers: pieces, failures, and times for the reports and the planner. */
 #include "engine/engine.h"
 
+#define LATENCY_GAIN 0.25f
+/* While no rank is used it fades, so that they are tried again. */
+#define LATENCY_FADE 0.998f
+
 bool flight_wait(const flight *running, double deadline_ms)
 {
     for (size_t index = 0; index < running->crew.count; index++)
-        if (!worker_wait_for(running->crew.items[index], &running->crew.items[index]->slots[running->slot],
-                             deadline_ms))
+        if (!worker_wait_for(running->crew.items[index], crew_work(running, index), deadline_ms))
             return false;
     return true;
 }
@@ -43,6 +46,11 @@ const assignment *flight_failure(plait_engine *engine, const flight *ended, plai
         }
     }
     return first;
+}
+
+bool flight_lost_device(const plait_engine *engine, const flight *ended, const assignment *failed)
+{
+    return failed->device_failed && failed != &engine->main_workers[0]->slots[ended->slot];
 }
 
 bool engine_record(plait_engine *engine, const worker *runner, const assignment *work, plait_error *error)
@@ -109,6 +117,26 @@ static bool add_timings(plait_engine *engine, const flight *ended, const assignm
     return true;
 }
 
+/* From the rank that took least, since the others may have queued behind it, which the planner counts already. */
+static void learn_latency(plait_engine *engine, const flight *ended)
+{
+    double least_ms = INFINITY;
+    for (size_t index = 0; !ended->cold && !ended->exchanges && index < ended->crew.count; index++) {
+        const worker *runner = ended->crew.items[index];
+        const assignment *work = &runner->slots[ended->slot];
+        const plan_device *where = &ended->devices.items[runner->device_index];
+        if (!where->is_remote || where->link_bytes_per_ms == 0.0 || work->shipments.count == 0)
+            continue;
+        double due_ms = 0.0;
+        for (const shipment *sent = work->shipments.items; sent < work->shipments.items + work->shipments.count; sent++)
+            due_ms = fmax(due_ms, sent->pack_end_ms) + (double)sent->bytes / where->link_bytes_per_ms;
+        least_ms = fmin(least_ms, fmax(work->end_ms - due_ms, 0.0));
+    }
+    float *known_ms = &engine->rank_latency_ms;
+    *known_ms =
+        isfinite(least_ms) ? *known_ms + LATENCY_GAIN * ((float)least_ms - *known_ms) : LATENCY_FADE * *known_ms;
+}
+
 bool flight_land(plait_engine *engine, flight *ended, plait_error *error)
 {
     engine->timings.count = ended->pieces.count = 0;
@@ -124,12 +152,12 @@ bool flight_land(plait_engine *engine, flight *ended, plait_error *error)
             return false;
     }
     for (size_t index = 0; index < ended->parts.count; index++) {
-        int layer = ended->parts.items[index].owner / SET_COUNT;
-        if (index == 0 || ended->parts.items[index - 1].owner / SET_COUNT != layer)
+        int layer = part_layer(&ended->parts.items[index]);
+        if (index == 0 || part_layer(&ended->parts.items[index - 1]) != layer)
             engine->layer_reports.items[layer].update_count++;
     }
     flight_learn_exchange(engine, ended);
-    flight_learn_latency(engine, ended);
+    learn_latency(engine, ended);
     return pipeline_land(engine, ended, error) &&
            planner_learn(&engine->planner, &ended->request, engine->timings.items, engine->timings.count, error);
 }

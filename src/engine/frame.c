@@ -82,7 +82,7 @@ static bool render_waiting(plait_engine *engine, const plait_frame_desc *desc, p
             return done;
         }
         /* A device that failed has been dropped, and the frame is drawn again without it. */
-        if (!failed->device_failed || failed == &engine->main_workers[0]->slots[0])
+        if (!flight_lost_device(engine, only, failed))
             return false;
     }
     return false;

@@ -21,7 +21,7 @@ static flight *running_flight(const plait_engine *engine)
 static bool has_other_layers(const flight *some, int layer)
 {
     for (size_t index = 0; index < some->parts.count; index++)
-        if (some->parts.items[index].owner / SET_COUNT != layer)
+        if (part_layer(&some->parts.items[index]) != layer)
             return true;
     return false;
 }
@@ -31,7 +31,7 @@ static bool has_other_layers(const flight *some, int layer)
 static bool find_slow_layers(plait_engine *engine, const flight *ended, double budget_ms, bool *any, plait_error *error)
 {
     for (const plan_part *part = ended->parts.items; part < ended->parts.items + ended->parts.count; part++) {
-        int layer = part->owner / SET_COUNT;
+        int layer = part_layer(part);
         if (planner_floor_ms(&engine->planner, &ended->request, part) < SLOW_SHARE * budget_ms ||
             (layer_held_quality(engine, layer) == 0.0f && ended->views.setting.quality > 1.01f * LEAST_QUALITY) ||
             (engine->device_count == 1 && !has_other_layers(ended, layer)))
@@ -52,7 +52,7 @@ static bool end_flight(plait_engine *engine, flight *ended, double budget_ms, bo
     ended->active = false;
     const assignment *failed = flight_failure(engine, ended, &cause);
     *landed = !failed;
-    if (failed && failed->device_failed && failed != &engine->main_workers[0]->slots[ended->slot])
+    if (failed && flight_lost_device(engine, ended, failed))
         return true;
     if (failed && (failed->device_failed || failed->failed_layer < 0))
         return fail(error, "%s", cause.message);
@@ -122,7 +122,7 @@ static bool give_up_if_stuck(plait_engine *engine, flight *running, double budge
         if (layer >= 0)
             engine->layers.items[layer].running_count++;
     }
-    exchange_cancel(engine->cluster, &running->crew.items[0]->slots[running->slot]);
+    exchange_cancel(engine->cluster, crew_work(running, 0));
     if (spare)
         engine->main_workers[0] = spare;
     bool ignored;
@@ -166,7 +166,7 @@ static int first_order(const piece_list *pieces)
 static bool present_live(plait_engine *engine, bool on_time, plait_error *error)
 {
     double start_ms = clock_ms();
-    const flight *last = engine->landed < 0 ? NULL : engine->flights.items[engine->landed];
+    const flight *last = landed_flight(engine);
     const piece_list none = {0};
     view_sets full = {.setups = {engine->setup}, .governed = 1u << SET_FULL};
     painting what = {&full, &none, ALL_LAYERS, &engine->stale_pieces, engine->scene->background};

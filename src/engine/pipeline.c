@@ -15,7 +15,7 @@ enum {
 
 static const plait_renderer *renderer_of(const plait_engine *engine, const plan_part *part)
 {
-    return &engine->scene->layers.items[part->owner / SET_COUNT]->renderer->callbacks;
+    return &engine->scene->layers.items[part_layer(part)]->renderer->callbacks;
 }
 
 /* Of the layers that list stages and are one part, the one with the most to load, as a guess at the heaviest. */
@@ -24,9 +24,9 @@ static int find_part(const plait_engine *engine, const flight *next)
     const plan_part *parts = next->parts.items;
     int best = -1;
     for (int index = 0; index < (int)next->parts.count; index++) {
-        int layer = parts[index].owner / SET_COUNT;
-        bool is_alone = (index == 0 || parts[index - 1].owner / SET_COUNT != layer) &&
-                        (index + 1 == (int)next->parts.count || parts[index + 1].owner / SET_COUNT != layer);
+        int layer = part_layer(&parts[index]);
+        bool is_alone = (index == 0 || part_layer(&parts[index - 1]) != layer) &&
+                        (index + 1 == (int)next->parts.count || part_layer(&parts[index + 1]) != layer);
         if (is_alone && renderer_of(engine, &parts[index])->list_stages &&
             part_runs_on(&parts[index], &next->devices.items[0]) &&
             (best < 0 || parts[index].device_bytes > parts[best].device_bytes))
@@ -290,7 +290,7 @@ bool pipeline_land(plait_engine *engine, flight *ended, plait_error *error)
         return false;
     for (size_t index = 0; index < ended->crew.count; index++) {
         int device_index = ended->crew.items[index]->device_index;
-        const assignment *work = &ended->crew.items[index]->slots[ended->slot];
+        const assignment *work = crew_work(ended, index);
         for (size_t task = 0; work->relay && task < work->tasks.count; task++) {
             const layer_job *done = &work->tasks.items[task];
             *(done->has_stages ? &timing.finishing_ms : &timing.other_ms[device_index > 0]) +=

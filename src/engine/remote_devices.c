@@ -6,10 +6,6 @@
 
 #include <stdio.h>
 
-#define LATENCY_GAIN 0.25f
-/* While no rank is used it fades, so that they are tried again. */
-#define LATENCY_FADE 0.998f
-
 static bool add_device(plait_engine *engine, const char *name, device_place place, plait_error *error)
 {
     bool is_child = place.isolated_layer >= 0;
@@ -102,24 +98,4 @@ double engine_quiet_ms(const plait_engine *engine, int device_index)
 {
     int rank = engine->places[device_index].rank;
     return rank ? engine->cluster->post->quiet_ms(engine->cluster->post, rank) : 0.0;
-}
-
-/* From the rank that took least, since the others may have queued behind it, which the planner counts already. */
-void flight_learn_latency(plait_engine *engine, const flight *ended)
-{
-    double least_ms = INFINITY;
-    for (size_t index = 0; !ended->cold && !ended->exchanges && index < ended->crew.count; index++) {
-        const worker *runner = ended->crew.items[index];
-        const assignment *work = &runner->slots[ended->slot];
-        const plan_device *where = &ended->devices.items[runner->device_index];
-        if (!where->is_remote || where->link_bytes_per_ms == 0.0 || work->shipments.count == 0)
-            continue;
-        double due_ms = 0.0;
-        for (const shipment *sent = work->shipments.items; sent < work->shipments.items + work->shipments.count; sent++)
-            due_ms = fmax(due_ms, sent->pack_end_ms) + (double)sent->bytes / where->link_bytes_per_ms;
-        least_ms = fmin(least_ms, fmax(work->end_ms - due_ms, 0.0));
-    }
-    float *known_ms = &engine->rank_latency_ms;
-    *known_ms =
-        isfinite(least_ms) ? *known_ms + LATENCY_GAIN * ((float)least_ms - *known_ms) : LATENCY_FADE * *known_ms;
 }

@@ -80,7 +80,7 @@ bool slow_layer_begin(plait_engine *engine, int layer, plait_error *error)
     state->quick_count = 0;
     state->next_trial_ms = 0.0;
     state->trial_wait_ms = FIRST_TRIAL_WAIT_MS;
-    flight *last = engine->landed < 0 ? NULL : engine->flights.items[engine->landed];
+    flight *last = landed_flight(engine);
     if (!last || last->is_merged || state->rejoining)
         return true;
     engine->last_flight.valid = false;
@@ -187,7 +187,7 @@ static int count_slow_layers(plait_engine *engine)
 static bool reserve_devices(plait_engine *engine, double budget_ms, plait_error *error)
 {
     engine->first_reserved = 1;
-    const flight *last = engine->landed < 0 ? NULL : engine->flights.items[engine->landed];
+    const flight *last = landed_flight(engine);
     if (!last)
         return true;
     /* By what they could do, and not by what the last flight was let use. */
@@ -199,7 +199,7 @@ static bool reserve_devices(plait_engine *engine, double budget_ms, plait_error 
     }
     request.devices = devices;
     for (int index = 0; index < request.part_count; index++)
-        if (engine->layers.items[request.parts[index].owner / SET_COUNT].slow)
+        if (engine->layers.items[part_layer(&request.parts[index])].slow)
             return true;
     /* A later flight may have had views of another size. */
     if (!cost_model_prepare(&engine->planner.model, &request, error))
@@ -239,7 +239,7 @@ static bool find_runner(plait_engine *engine, const plan_part *part, worker **id
     if (*count > 0 || !display_can)
         return true;
     *count = 1;
-    return engine->layers.items[part->owner / SET_COUNT].running_count > 0 || engine_spare_worker(engine, idle, error);
+    return engine->layers.items[part_layer(part)].running_count > 0 || engine_spare_worker(engine, idle, error);
 }
 
 static bool send_on_errand(plait_engine *engine, const view_sets *views, const plan_part *part, errand started,

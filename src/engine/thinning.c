@@ -21,7 +21,7 @@ bool flight_prepare_thinning(plait_engine *engine, flight *next, plait_error *er
         return true;
     engine->layer_counts.count = 0;
     for (size_t index = 0; index < next->crew.count; index++) {
-        assignment *work = &next->crew.items[index]->slots[next->slot];
+        assignment *work = crew_work(next, index);
         bool has_two_layers = work->cut_depths.count > 0;
         for (size_t task = 1; task < work->tasks.count; task++)
             has_two_layers |= work->tasks.items[task].layer != work->tasks.items[0].layer;
@@ -84,7 +84,7 @@ bool flight_separate_layers(const plait_engine *engine, flight *landed, plait_er
     landed->pieces.count = 0;
     for (size_t index = 0; index < landed->crew.count; index++) {
         const worker *runner = landed->crew.items[index];
-        assignment *work = &landed->crew.items[index]->slots[landed->slot];
+        assignment *work = crew_work(landed, index);
         /* If the sender has died since, its thinned layers are the best there is. */
         if (work->unthinned_pieces.count > 0 && fetch_unthinned(engine, runner, work))
             for (size_t member = 0; member < work->pieces.count; member++) {
