@@ -8,6 +8,7 @@
 enum {
     GROUP_CHUNKS = 16, /* in one task */
     PREFETCH_DISTANCE = 48,
+    LINE_WORDS = 8,
     GROUP_SLOTS = GROUP_CHUNKS * SPLAT_CHUNK,
     MOST_TILES = PLAIT_MAX_VIEW_SIZE / PLAIT_TILE,
     /* So few bands would leave threads idle. They are sorted in slabs of depth, and marked in parts. */
@@ -256,6 +257,9 @@ static void mark_task(void *context, int task, int thread)
                 changes[eye * left_columns + splat_range_end(columns)] ^= 1ull << index % 64;
             }
         }
+        /* Columns lie too far apart for the hardware to fetch ahead. They take turns, so each gets every line once. */
+        for (size_t column = word % LINE_WORDS; column < (size_t)cpu->column_count; column += LINE_WORDS)
+            __builtin_prefetch(&bits[column * row->word_count + min_size(word + LINE_WORDS, end_word - 1)], 1);
         uint64_t running = 0;
         for (size_t column = 0; column < (size_t)cpu->column_count; column++) {
             running ^= changes[column];
