@@ -2,13 +2,18 @@
  *
  *     particles DEVICES [COUNT [FRAMES]]
  *
- * On `cpu` it times the renderer alone with each instruction set, and first the simulation alone, on one thread. */
+ * On `cpu` it times the renderer alone, and first the simulation alone, on one thread. The instruction sets take turns,
+ * and each keeps its quickest frame: by the clock, and by CPU time, which other work on the cores disturbs less. */
 #include "bench_support.h"
+#include "survey/stopwatch.h"
 
+#include "base/thread_pool.h"
 #include "renderers/particles/particle_cpu.h"
 
 #define GPU_TARGET_MS 2.0
 #define VECTOR_TARGET 4.0
+#define SIZE 2048
+#define WARM_UP_FRAMES 2
 
 static const struct {
     const char *name;
@@ -32,7 +37,7 @@ typedef struct subject {
 } subject;
 
 /* From indices to records, which stay in the cache. */
-static float simulation_ms(const subject *timed, plait_simd simd)
+static void simulate(const subject *timed, plait_simd simd, int frame)
 {
     static splat_record records[SPLAT_CHUNK];
     static uint64_t footprints[SPLAT_CHUNK];
@@ -47,40 +52,60 @@ static float simulation_ms(const subject *timed, plait_simd simd)
     plait_error error;
     require(particle_system_read("{}", &instance.system, &error), &error);
     instance.system.count = (uint32_t)timed->count;
-    double start_ms = clock_ms();
-    for (int frame = 0; frame < timed->frames; frame++) {
-        instance.clock = particle_clock_at(&instance.system, frame / HEADSET_FPS);
-        for (uint32_t chunk = 0; chunk * SPLAT_CHUNK < instance.system.count; chunk++)
-            SIMD_PICK(particle_project_chunk, simd)(&pass, &instance, chunk, &slots);
+    instance.clock = particle_clock_at(&instance.system, frame / HEADSET_FPS);
+    for (uint32_t chunk = 0; chunk * SPLAT_CHUNK < instance.system.count; chunk++)
+        SIMD_PICK(particle_project_chunk, simd)(&pass, &instance, chunk, &slots);
+}
+
+static plait_engine_desc engine_for(const subject *timed)
+{
+    return (plait_engine_desc){timed->scene, timed->devices, .format = PLAIT_FORMAT_HALF};
+}
+
+static void compare_instruction_sets(const subject *timed)
+{
+    const plait_simd widest = simd_detect();
+    viewing runs[PLAIT_SIMD_AVX512 + 1] = {0};
+    duration least[PLAIT_SIMD_AVX512 + 1];
+    double engine_ms[PLAIT_SIMD_AVX512 + 1];
+    for (plait_simd simd = PLAIT_SIMD_NONE; simd <= widest; simd++) {
+        setenv("PLAIT_SIMD", simd_name(simd), 1);
+        if (timed->scene)
+            runs[simd] = start_viewing(engine_for(timed), SIZE);
+        least[simd] = (duration){INFINITY, INFINITY};
+        engine_ms[simd] = timed->scene ? INFINITY : 0.0;
     }
-    return (float)((clock_ms() - start_ms) / timed->frames);
-}
-
-static measurement measure_frames(const subject *timed)
-{
-    return measure((plait_engine_desc){timed->scene, timed->devices, .format = PLAIT_FORMAT_HALF}, 2048, 2,
-                   timed->frames);
-}
-
-static float renderer_ms(const subject *timed, plait_simd simd)
-{
-    setenv("PLAIT_SIMD", simd_name(simd), 1);
-    measurement result = measure_frames(timed);
     unsetenv("PLAIT_SIMD");
-    return result.frame_ms.mean - result.engine_ms.mean;
+    for (int frame = 0; frame < WARM_UP_FRAMES + timed->frames; frame++)
+        for (plait_simd simd = PLAIT_SIMD_NONE; simd <= widest; simd++) {
+            duration start = now();
+            const plait_frame *drawn = timed->scene ? next_frame(&runs[simd], 0.0) : NULL;
+            if (drawn)
+                engine_ms[simd] = fmin(engine_ms[simd], drawn->frame_ms - drawn->devices[0].busy_ms);
+            else
+                simulate(timed, simd, frame);
+            duration taken = {0};
+            add_time_since(start, &taken);
+            if (frame >= WARM_UP_FRAMES)
+                least[simd] =
+                    (duration){fmin(least[simd].wall_ms, taken.wall_ms), fmin(least[simd].cpu_ms, taken.cpu_ms)};
+        }
+    for (plait_simd simd = PLAIT_SIMD_NONE; simd <= widest; simd++) {
+        least[simd].wall_ms -= engine_ms[simd];
+        least[simd].cpu_ms -= engine_ms[simd] * core_count();
+        printf("  %s %6.1f ms (%.1f times; %.1f by CPU time)", simd_name(simd), least[simd].wall_ms,
+               least->wall_ms / least[simd].wall_ms, least->cpu_ms / least[simd].cpu_ms);
+        plait_engine_destroy(runs[simd].engine);
+    }
 }
 
-static void report(const char *name, const subject *timed, bool on_cpu)
+static void time_case(const char *name, const subject *timed, bool on_cpu)
 {
     printf("%-22s", name);
-    if (!on_cpu)
-        printf("%8.3f ms", measure_frames(timed).frame_ms.median);
-    float scalar_ms = 0.0f;
-    for (plait_simd simd = PLAIT_SIMD_NONE; on_cpu && simd <= simd_detect(); simd++) {
-        float taken_ms = timed->scene ? renderer_ms(timed, simd) : simulation_ms(timed, simd);
-        scalar_ms = simd == PLAIT_SIMD_NONE ? taken_ms : scalar_ms;
-        printf("  %s %6.1f ms (%.1f times)", simd_name(simd), taken_ms, scalar_ms / taken_ms);
-    }
+    if (on_cpu)
+        compare_instruction_sets(timed);
+    else
+        printf("%8.3f ms", measure(engine_for(timed), SIZE, WARM_UP_FRAMES, timed->frames).frame_ms.median);
     printf("\n");
     fflush(stdout);
 }
@@ -100,7 +125,7 @@ int main(int argument_count, char **arguments)
     else
         printf("%ld particles; the target for a million is %g ms\n", count, GPU_TARGET_MS);
     if (on_cpu)
-        report("simulation", &(subject){NULL, devices, count, frames}, true);
+        time_case("simulation", &(subject){NULL, devices, count, frames}, true);
 
     for (int index = 0; index < COUNT_OF(cases); index++) {
         plait_error error;
@@ -112,7 +137,7 @@ int main(int argument_count, char **arguments)
             plait_scene_set_camera(scene, &camera, &error) &&
                 plait_scene_add(scene, &(plait_element_desc){.renderer = "particles", .options = options}, &error) >= 0,
             &error);
-        report(cases[index].name, &(subject){scene, devices, count, frames}, on_cpu);
+        time_case(cases[index].name, &(subject){scene, devices, count, frames}, on_cpu);
         plait_scene_destroy(scene);
     }
     return 0;

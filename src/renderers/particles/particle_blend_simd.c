@@ -96,6 +96,33 @@ PLAIT_INLINE void unpack_batch(const record_lanes *restrict records, const splat
     }
 }
 
+PLAIT_INLINE void add_speck(float (*restrict weights)[BATCH], size_t lane, const float *restrict given,
+                            float (*restrict corner)[CHANNELS])
+{
+#ifdef PARTICLE_AVX2
+    /* Loads and stores bound this, so two of a row's pixels share a vector. */
+    const __m256 color = _mm256_broadcast_ps((const __m128 *)given);
+    UNROLL
+    for (size_t row = 0; row < SPECK; row++) {
+        float(*own)[BATCH] = &weights[row * SPECK];
+        float(*pixels)[CHANNELS] = &corner[row * SPECK_PITCH];
+        __m256 two = _mm256_blend_ps(_mm256_set1_ps(own[0][lane]), _mm256_set1_ps(own[1][lane]), 0xf0);
+        _mm256_storeu_ps(pixels[0], _mm256_fmadd_ps(two, color, _mm256_loadu_ps(pixels[0])));
+        _mm_store_ps(pixels[2],
+                     _mm_fmadd_ps(_mm_set1_ps(own[2][lane]), _mm256_castps256_ps128(color), _mm_load_ps(pixels[2])));
+    }
+#else
+    float color[CHANNELS];
+    memcpy(color, given, sizeof color);
+    UNROLL
+    for (int pixel = 0; pixel < SPECK * SPECK; pixel++) {
+        SIMD_LOOP
+        for (int channel = 0; channel < CHANNELS; channel++)
+            corner[pixel / SPECK * SPECK_PITCH + pixel % SPECK][channel] += weights[pixel][lane] * color[channel];
+    }
+#endif
+}
+
 PLAIT_INLINE void add_specks(const quad_lanes *restrict lanes, uint32_t specks, bool square,
                              float (*restrict sums)[CHANNELS])
 {
@@ -120,14 +147,7 @@ PLAIT_INLINE void add_specks(const quad_lanes *restrict lanes, uint32_t specks, 
         float(*corner)[CHANNELS] = &sums[corners[lane]];
         /* Or gcc works each address out afresh, from the tile's. */
         __asm__("" : "+r"(corner));
-        float color[CHANNELS];
-        memcpy(color, colors[lane], sizeof color);
-        UNROLL
-        for (int pixel = 0; pixel < SPECK * SPECK; pixel++) {
-            SIMD_LOOP
-            for (int channel = 0; channel < CHANNELS; channel++)
-                corner[pixel / SPECK * SPECK_PITCH + pixel % SPECK][channel] += weights[pixel][lane] * color[channel];
-        }
+        add_speck(weights, lane, colors[lane], corner);
     }
 }
 

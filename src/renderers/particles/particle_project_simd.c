@@ -90,6 +90,13 @@ static void draw_lots(const particle_instance *restrict instance, uint32_t first
     }
 }
 
+PLAIT_INLINE particle_state dress(const particle_system *system, uint32_t first, const life_lanes *lives,
+                                  const state_lanes *states, int lane)
+{
+    particle_lot lot = {kept_dice(lives->birth, lane), kept_dice(lives->manner, lane)};
+    return particle_dress(system, first + (uint32_t)lane, kept_life(lives, lane), lot, kept_flight(states, lane));
+}
+
 static void simulate(const particle_system *restrict system, uint32_t first, const life_lanes *restrict lives,
                      state_lanes *restrict states)
 {
@@ -101,18 +108,28 @@ static void simulate(const particle_system *restrict system, uint32_t first, con
         keep_flight(
             states, lane,
             particle_fly(system, kept_flight(states, lane), kept_life(lives, lane), kept_dice(lives->manner, lane)));
+    /* Each of these keeps a part of the state, and the compiler leaves out the work for the rest. */
+    VECTOR_LOOP
+    for (int lane = 0; lane < SPLAT_CHUNK; lane++)
+        keep_vector(states->color, lane, dress(system, first, lives, states, lane).color);
     VECTOR_LOOP
     for (int lane = 0; lane < SPLAT_CHUNK; lane++) {
-        particle_lot lot = {kept_dice(lives->birth, lane), kept_dice(lives->manner, lane)};
-        particle_state state =
-            particle_dress(system, first + (uint32_t)lane, kept_life(lives, lane), lot, kept_flight(states, lane));
-        keep_vector(states->axis, lane, state.axis);
-        keep_vector(states->color, lane, state.color);
+        particle_state state = dress(system, first, lives, states, lane);
         states->opacity[lane] = state.opacity;
         states->size[lane] = state.size;
         states->facing[lane] = state.facing;
         states->streak[lane] = state.streak;
     }
+    /* One that streaks keeps its velocity as its axis, as all sparks do. */
+    int spinning = 0;
+    VECTOR_LOOP
+    for (int lane = 0; lane < SPLAT_CHUNK; lane++)
+        spinning |= states->streak[lane] == 0.0f;
+    if (!spinning)
+        return;
+    VECTOR_LOOP
+    for (int lane = 0; lane < SPLAT_CHUNK; lane++)
+        keep_vector(states->axis, lane, dress(system, first, lives, states, lane).axis);
 }
 
 static void project(const splat_pass *restrict pass, const particle_instance *restrict instance, uint32_t first,
