@@ -30,7 +30,8 @@ static stage stage_open(bool isolated, double budget_ms)
     stage self = {plait_scene_create(&(plait_scene_desc){.plugins = true}, &error), .budget_ms = budget_ms};
     self.sheet =
         (plait_element_desc){.renderer = path_beside_library("plugins/ledger.so", &error), .process = isolated};
-    self.engine = start_engine((plait_engine_desc){self.scene, "cpu/2", "even", .cluster = cluster});
+    self.engine = start_engine(
+        (plait_engine_desc){self.scene, "cpu/2", "even", .cluster = cluster, .rank_timeout = PATIENT_MS / 1e3});
     return self;
 }
 

@@ -48,7 +48,10 @@ def launch(*groups, options=(), launcher="mpirun", program=BUILD / "plait"):
         pytest.skip("no MPI")
     command = [launcher, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", *options]
     for index, (placement, arguments) in enumerate(groups):
-        command += [*[":"] * (index > 0), *placement, program, *arguments]
+        # With the default, a busy machine could have a sound rank dropped.
+        is_timed = index == 0 and {"render", "bench", "demo"} & {*arguments[:1]} and "--rank-timeout" not in arguments
+        patience = ("--rank-timeout", 300) if is_timed else ()
+        command += [*[":"] * (index > 0), *placement, program, *arguments, *patience]
     # Open MPI leaks by itself. Its probe for one vendor's network takes a second of each start.
     environment = {**os.environ, "ASAN_OPTIONS": "exitcode=99:detect_leaks=0", "OMPI_MCA_pml": "ob1"}
     environment |= {"OMPI_MCA_btl": "^ofi,openib,uct", "OMPI_MCA_osc": "sm"}
