@@ -99,7 +99,7 @@ PLAIT_INLINE void unpack_batch(const record_lanes *restrict records, const splat
 PLAIT_INLINE void add_speck(float (*restrict weights)[BATCH], size_t lane, const float *restrict given,
                             float (*restrict corner)[CHANNELS])
 {
-#ifdef PARTICLE_AVX2
+#ifdef SIMD_USES_AVX2
     /* Loads and stores bound this, so two of a row's pixels share a vector. */
     const __m256 color = _mm256_broadcast_ps((const __m128 *)given);
     UNROLL

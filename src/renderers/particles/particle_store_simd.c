@@ -69,7 +69,7 @@ PLAIT_INLINE void finish_block(const float depths[2], const block_sums *restrict
     }
 }
 
-#ifdef PARTICLE_AVX2
+#ifdef SIMD_USES_AVX2
 /* As plait_write_pixel, for two rows of a block. */
 PLAIT_INLINE void pack_halves(const block_pixels *pixels, int first, uint64_t *color, uint16_t *depth)
 {
@@ -96,7 +96,7 @@ PLAIT_INLINE void pack_halves(const block_pixels *pixels, int first, uint64_t *c
 /* `format` must be a constant. */
 PLAIT_INLINE void pack_block(const block_pixels *pixels, size_t left, plait_format format, strip_pixels *strip)
 {
-#ifdef PARTICLE_AVX2
+#ifdef SIMD_USES_AVX2
     if (format == PLAIT_FORMAT_HALF) {
         UNROLL
         for (int row = 0; row < BLOCK; row += 2) {
@@ -132,7 +132,7 @@ static bool is_streamed(const splat_tile *tile)
            part.pitch % PLAIT_TILE == 0 && ((uintptr_t)part.color | (uintptr_t)part.depth) % 64 == 0;
 }
 
-#ifdef PARTICLE_AVX2
+#ifdef SIMD_USES_AVX2
 /* A tile's rows of one plane, from rows that have no gaps between them, or from nothing. */
 PLAIT_INLINE void stream_rows(void *to, size_t pitch, const __m256i *from, size_t bytes, int rows)
 {
@@ -148,7 +148,7 @@ PLAIT_INLINE void stream_rows(void *to, size_t pitch, const __m256i *from, size_
 /* As image_copy_rect. */
 PLAIT_INLINE void write_rect(const plait_image *to, const plait_image *from, plait_rect rect, bool streams)
 {
-#ifdef PARTICLE_AVX2
+#ifdef SIMD_USES_AVX2
     if (streams) {
         plait_image target = image_part(*to, rect);
         plait_image source = from ? image_part(*from, rect) : (plait_image){0};
