@@ -176,6 +176,25 @@ static void no_ray_leaks_from_a_closed_mesh(void **state)
     }
 }
 
+/* The CPU takes eight rays into a wide tree at once, and these must neither enter it nor disturb the others. */
+static void rays_that_are_not_finite_hit_nothing_in_a_stream(void **state)
+{
+    (void)state;
+    plait_scene *scene = traced_scene(soup_file("a.glb", PLAIN, closed_soup(2, 0.0f), NULL), BOTH_TREES);
+    ray_stage stage;
+    ray_stage_open(&stage, scene, "cpu", 0.0);
+    ray_query rays[75];
+    uint64_t seed = 3;
+    for (int index = 0; index < COUNT_OF(rays); index++)
+        rays[index] = (ray_query){{index % 3 ? 0.0f : index % 2 ? NAN : INFINITY}, RAY_FAR, random_point(&seed, 1.0f)};
+    ray_hit *hits = ray_stage_trace(&stage, (ray_list){rays, COUNT_OF(rays)}, (ray_way){0}, 1);
+    for (int index = 0; index < COUNT_OF(rays); index++)
+        assert_int_equal(hits[index].number == RAY_NO_HIT, index % 3 == 0);
+    free(hits);
+    ray_stage_close(&stage);
+    plait_scene_destroy(scene);
+}
+
 static void a_longer_stack_visits_fewer_nodes(void **state)
 {
     (void)state;
@@ -278,6 +297,7 @@ int main(void)
         DEVICE_TESTS(every_walk_finds_what_brute_force_does),
         DEVICE_TESTS(instances_and_deforming_parts_move),
         DEVICE_TESTS(no_ray_leaks_from_a_closed_mesh),
+        cmocka_unit_test(rays_that_are_not_finite_hit_nothing_in_a_stream),
         cmocka_unit_test(a_longer_stack_visits_fewer_nodes),
         cmocka_unit_test(hostile_triangles_take_bounded_memory_on_any_threads),
         cmocka_unit_test(copies_are_dropped_and_many_repeats_are_instanced),

@@ -1,4 +1,5 @@
-/* The CPU's rays a second beside Embree 3's, on the same threads and rays, and the hits of both on hard rays.
+/* The CPU's rays a second beside Embree 3's, on the same threads and rays, and the hits of both on hard rays. The
+ * ratios are of CPU time, which other work on the cores disturbs less.
  *
  *     embree_compare SIZE CHECKED_RAYS MODEL[@x,y,z,x,y,z]...
  */
@@ -103,9 +104,9 @@ static void trace_some(void *given, int task, int thread)
 
 static double time_embree(const ray_stage *stage, embree_work work)
 {
-    double start_ms = clock_ms();
+    double start_ms = process_cpu_ms();
     plait_parallel_for(stage->own->threads, divide_up((int)work.list.count, RAYS_PER_TASK), trace_some, &work);
-    return clock_ms() - start_ms;
+    return process_cpu_ms() - start_ms;
 }
 
 /* Everyone takes turns, and keeps their quickest round. Embree has both its medium and its high quality of tree. */
@@ -119,18 +120,19 @@ static void compare_rates(ray_stage *stage, const RTCScene scenes[2], const char
         plait_simd simd = stage->simd;
         stage->simd = PLAIT_SIMD_NONE;
         free(ray_stage_trace(stage, list, (ray_way){0}, 1));
-        own_ms[1] = fmin(own_ms[1], stage->least_ms);
+        own_ms[1] = fmin(own_ms[1], stage->least_cpu_ms);
         stage->simd = simd;
         ray_hit *hits =
             ray_stage_trace(stage, list, (ray_way){.grouping = coherent ? RAYS_IN_PACKETS : RAYS_SCATTERED}, 2);
-        own_ms[0] = fmin(own_ms[0], stage->least_ms);
+        own_ms[0] = fmin(own_ms[0], stage->least_cpu_ms);
         for (int turn = 0; turn < 2 * EMBREE_MODES; turn++) {
             const embree_work work = {scenes[turn / EMBREE_MODES], list, hits, turn % EMBREE_MODES, coherent};
             embree_ms[work.mode] = fmin(embree_ms[work.mode], time_embree(stage, work));
         }
         free(hits);
     }
-    printf("  %s: %.1f M/s; that over Embree's single rays %.2f, packets %.2f, streams %.2f; over single rays in the "
+    printf("  %s: %.1f M/s on each thread; that over Embree's single rays %.2f, packets %.2f, streams %.2f; over "
+           "single rays in the "
            "kd-tree %.2f\n",
            name, millions_a_second(list, own_ms[0]), embree_ms[0] / own_ms[0], embree_ms[1] / own_ms[0],
            embree_ms[2] / own_ms[0], own_ms[1] / own_ms[0]);

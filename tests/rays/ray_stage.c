@@ -161,14 +161,16 @@ ray_hit *ray_stage_trace(ray_stage *stage, ray_list list, ray_way way, int repea
     insist(hits, &error);
     memset(hits, 0x55, list.count * sizeof *hits);
     tracing work = {stage, {list.rays, hits, list.count, way.grouping, way.any_hit}, way};
-    stage->least_ms = INFINITY;
+    stage->least_ms = stage->least_cpu_ms = INFINITY;
     if (!device_is_cpu(stage->own))
         trace_on_gpu(&work, repeats);
     for (int repeat = 0; device_is_cpu(stage->own) && repeat < repeats; repeat++) {
         stage->totals = (ray_totals){0};
+        double start_cpu_ms = process_cpu_ms();
         double start_ms = clock_ms();
         plait_parallel_for(stage->own->threads, divide_up((int)list.count, RAYS_PER_TASK), trace_some, &work);
         stage->least_ms = fmin(stage->least_ms, clock_ms() - start_ms);
+        stage->least_cpu_ms = fmin(stage->least_cpu_ms, process_cpu_ms() - start_cpu_ms);
     }
     return hits;
 }

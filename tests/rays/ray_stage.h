@@ -5,6 +5,8 @@
 
 #include "renderers/raytrace/ray_batch.h"
 
+#include <time.h>
+
 typedef enum ray_way_kind {
     RAYS_AS_DRAWN, /* by the renderer's own code */
     RAYS_WALKED,   /* by ray_trace with a stack of 0, 1, 3 or KD_MOST_DEPTH, counting */
@@ -37,7 +39,14 @@ typedef struct ray_stage {
     uint32_t *triangle_counts; /* of each instance, on the device */
     ray_totals totals;         /* of the last trace that counted */
     double least_ms;           /* of the last trace's repeats */
+    double least_cpu_ms;       /* the same on a CPU, by process_cpu_ms */
 } ray_stage;
+
+/* Of all threads together. */
+static inline double process_cpu_ms(void)
+{
+    return 1e3 * (double)clock() / CLOCKS_PER_SEC;
+}
 
 typedef struct ray_list {
     ray_query *rays; /* to free */

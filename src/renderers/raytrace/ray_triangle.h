@@ -60,6 +60,11 @@ PLAIT_INLINE float vector_at(vector3 a, int axis)
 {
 #ifdef __CUDA_ARCH__
     return axis == 0 ? a.x : axis == 1 ? a.y : a.z;
+#elif defined(RAY_IN_LANES)
+    /* gcc vectorises neither of the others. */
+    return plait_bits_float((plait_float_bits(a.x) & (uint32_t)((axis - 1) >> 31)) |
+                            (plait_float_bits(a.y) & (uint32_t) - (axis & 1)) |
+                            (plait_float_bits(a.z) & (uint32_t) - (axis >> 1)));
 #else
     /* gcc would branch on a choice. */
     const float values[3] = {a.x, a.y, a.z};

@@ -4,14 +4,13 @@
 #include "renderers/raytrace/ray_batch.h"
 #include "renderers/raytrace/ray_lanes.h"
 #include "renderers/raytrace/ray_walk.h"
+#include "renderers/raytrace/wide_walker.h"
 
 #ifdef __AVX2__
 
 enum {
     STREAM = 32,
-    REFILLED = 8,
     NODE_STEPS = 2, /* for each step at leaves */
-    STACK_SIZE = (WIDE - 1) * BOX_TREE_MOST_DEPTH + WIDE,
 };
 
 /* For each mask of eight bits, the places of those that are set, in four bits each. */
@@ -22,29 +21,17 @@ enum {
 #define PLACES_64(m) PLACES_16(m), PLACES_16((m) + 16), PLACES_16((m) + 32), PLACES_16((m) + 48)
 static const uint32_t set_places[256] = {PLACES_64(0u), PLACES_64(64u), PLACES_64(128u), PLACES_64(192u)};
 
-typedef struct walker {
-    ray_slabs slabs;
-    uint8_t first_planes[3]; /* bytes into a node */
-    uint8_t octant;
-    const wide_node *nodes;
-    const wide_leaf *leaves;
-    ray_hit hit;
-    uint32_t held; /* the last entry is where it is, and the first is WIDE_NO_CHILD */
-    uint32_t traits;
-    ray_shear shear;
-    const ray_instance *instance;
-    uint32_t index; /* in the batch */
-    uint32_t box;   /* the first of the scene's that it has not tried */
-    uint32_t stack[STACK_SIZE];
-    float entered[STACK_SIZE + 8]; /* the spare keeps walkers from sharing sets of the cache */
-} walker;
-
 /* Walkers that take the same kind of step next, and the node or leaf that each is at. */
 typedef struct line {
-    uint32_t walkers[STREAM + LANES];
+    uint32_t walkers[STREAM + LANES]; /* bytes from the first */
     uint32_t targets[STREAM + LANES];
     int count;
 } line;
+
+PLAIT_INLINE wide_walker *walker_at(wide_walker *walkers, uint32_t bytes)
+{
+    return (wide_walker *)((char *)walkers + bytes);
+}
 
 PLAIT_INLINE lanes cross_planes(const wide_node *node, unsigned offset, float inverse, float start)
 {
@@ -108,21 +95,19 @@ PLAIT_INLINE void line_up(line *done, line *at_nodes, line *at_leaves, line *idl
 }
 
 /* Replaces the node on top of the stack by those of its children that the ray meets, with the nearest on top. */
-PLAIT_INLINE void visit_node(walker *self, const wide_node *node)
+PLAIT_INLINE void visit_node(wide_walker *self, const wide_node *node)
 {
-    const ray_slabs *slabs = &self->slabs;
-    const unsigned x = self->first_planes[0];
-    const unsigned y = self->first_planes[1];
-    const unsigned z = self->first_planes[2];
-    const unsigned other = sizeof(lanes);
-    __m256i enter = most((lanes)most(cross_planes(node, x, slabs->inverse.x, slabs->enter.x),
-                                     cross_planes(node, y, slabs->inverse.y, slabs->enter.y)),
-                         (lanes)most(cross_planes(node, z, slabs->inverse.z, slabs->enter.z), (lanes){0}));
+    const ray_slabs *slabs = &self->ray.slabs;
+    const uint32_t *first = self->ray.planes[0];
+    const uint32_t *last = self->ray.planes[1];
+    __m256i enter = most((lanes)most(cross_planes(node, first[0], slabs->inverse.x, slabs->enter.x),
+                                     cross_planes(node, first[1], slabs->inverse.y, slabs->enter.y)),
+                         (lanes)most(cross_planes(node, first[2], slabs->inverse.z, slabs->enter.z), (lanes){0}));
     __m256i leave = least(
-        (lanes)least(cross_planes(node, x ^ other, slabs->inverse.x, slabs->leave.x),
-                     cross_planes(node, y ^ other, slabs->inverse.y, slabs->leave.y)),
-        (lanes)least(cross_planes(node, z ^ other, slabs->inverse.z, slabs->leave.z), lanes_fill(self->hit.distance)));
-    __m256i order = spread_places(node->orders[self->octant]);
+        (lanes)least(cross_planes(node, last[0], slabs->inverse.x, slabs->leave.x),
+                     cross_planes(node, last[1], slabs->inverse.y, slabs->leave.y)),
+        (lanes)least(cross_planes(node, last[2], slabs->inverse.z, slabs->leave.z), lanes_fill(self->hit.distance)));
+    __m256i order = spread_places(node->orders[self->ray.octant]);
     uint32_t met = 255u ^ lanes_bits((lane_words)_mm256_permutevar8x32_epi32(_mm256_cmpgt_epi32(enter, leave), order));
     uint32_t held = self->held;
     order = _mm256_permutevar8x32_epi32(order, spread_places(set_places[met]));
@@ -131,21 +116,21 @@ PLAIT_INLINE void visit_node(walker *self, const wide_node *node)
     self->held = held + (uint32_t)__builtin_popcount(met) - 1;
 }
 
-PLAIT_INLINE void visit_nodes(walker *walkers, line *at_nodes)
+PLAIT_INLINE void visit_nodes(wide_walker *walkers, line *at_nodes)
 {
     const int count = at_nodes->count;
     for (int place = 0; place < count; place++) {
-        walker *self = &walkers[at_nodes->walkers[place]];
+        wide_walker *self = walker_at(walkers, at_nodes->walkers[place]);
         visit_node(self, &self->nodes[at_nodes->targets[place]]);
     }
     for (int place = 0; place < count; place++) {
-        const walker *self = &walkers[at_nodes->walkers[place]];
+        const wide_walker *self = walker_at(walkers, at_nodes->walkers[place]);
         at_nodes->targets[place] = self->stack[self->held];
     }
 }
 
 /* Drops what now lies behind the hit, so that a pop needs no test. */
-PLAIT_INLINE void prune(walker *self)
+PLAIT_INLINE void prune(wide_walker *self)
 {
     uint32_t kept = 1;
     for (uint32_t first = 1; first <= self->held; first += LANES) {
@@ -160,28 +145,28 @@ PLAIT_INLINE void prune(walker *self)
 }
 
 /* Returns the lanes that it hits. */
-PLAIT_INLINE uint32_t visit_leaf(const walker *self, const wide_leaf *leaf, lanes *distance)
+PLAIT_INLINE uint32_t visit_leaf(const wide_walker *self, const wide_leaf *leaf, lanes *distance)
 {
-    const ray_shear *own = &self->shear;
+    const ray_shear *own = &self->ray.shear;
     const lanes_shear shear = {{lanes_fill(own->origin.x), lanes_fill(own->origin.y), lanes_fill(own->origin.z)},
                                {lanes_fill(own->slopes.x), lanes_fill(own->slopes.y), lanes_fill(own->slopes.z)}};
     const lanes_crossing crossing =
         lanes_cross(&shear, (const lanes *)leaf->corners[own->axes[0]], (const lanes *)leaf->corners[own->axes[1]],
                     (const lanes *)leaf->corners[own->axes[2]]);
     lane_words met;
-    *distance = lanes_distance(&crossing, &shear, *(const lane_words *)leaf->tags & (int32_t)self->traits,
+    *distance = lanes_distance(&crossing, &shear, *(const lane_words *)leaf->tags & (int32_t)self->ray.traits,
                                lanes_fill(self->hit.distance), &met);
     return lanes_bits(met);
 }
 
-PLAIT_INLINE void visit_leaves(walker *walkers, line *at_leaves, const ray_scene *scene, const ray_batch *batch)
+PLAIT_INLINE void visit_leaves(wide_walker *walkers, line *at_leaves, const ray_scene *scene, const ray_batch *batch)
 {
     lanes distances[STREAM];
     uint32_t met[STREAM];
     const wide_leaf *leaves[STREAM];
     uint64_t hitting = 0;
     for (int place = 0; place < at_leaves->count; place++) {
-        walker *self = &walkers[at_leaves->walkers[place]];
+        wide_walker *self = walker_at(walkers, at_leaves->walkers[place]);
         leaves[place] = &self->leaves[at_leaves->targets[place] & ~WIDE_IS_LEAF];
         at_leaves->targets[place] = self->stack[--self->held];
         met[place] = visit_leaf(self, leaves[place], &distances[place]);
@@ -189,31 +174,13 @@ PLAIT_INLINE void visit_leaves(walker *walkers, line *at_leaves, const ray_scene
     }
     for (; hitting; hitting &= hitting - 1) {
         int place = __builtin_ctzll(hitting);
-        walker *self = &walkers[at_leaves->walkers[place]];
+        wide_walker *self = walker_at(walkers, at_leaves->walkers[place]);
         for (uint32_t left = met[place]; left; left &= left - 1)
             ray_offer(scene, self->instance, &batch->rays[self->index], (ray_method){.any_hit = batch->any_hit},
                       distances[place][lowest_bit(left)], leaves[place]->tags[lowest_bit(left)], &self->hit);
         prune(self);
         at_leaves->targets[place] = self->stack[self->held];
     }
-}
-
-PLAIT_INLINE bool enter_tree(walker *self, const ray_scene *scene, const ray_instance *instance, const ray_query *world)
-{
-    const ray_visit visit = ray_visit_of(scene, instance, world);
-    self->slabs = ray_slabs_of(visit.origin, visit.inverses, visit.slack);
-    for (int axis = 0; axis < 3; axis++)
-        self->first_planes[axis] = (uint8_t)((size_t)(2 * axis + (visit.octant >> axis & 1)) * sizeof(lanes));
-    self->octant = (uint8_t)visit.octant;
-    self->nodes = instance->wide_nodes;
-    self->leaves = instance->wide_leaves;
-    self->traits = visit.traits;
-    self->shear = visit.shear;
-    self->instance = instance;
-    self->stack[0] = WIDE_NO_CHILD;
-    self->held = 1;
-    /* A ray that is not finite would seem to meet the children that are absent. */
-    return isfinite(vector_dot(self->slabs.enter, vector_fill(1.0f)));
 }
 
 static void walk_kd_tree(const ray_scene *scene, const ray_instance *instance, const ray_query *world, bool any_hit,
@@ -224,7 +191,7 @@ static void walk_kd_tree(const ray_scene *scene, const ray_instance *instance, c
 }
 
 /* Takes an idle walker on to the next wide tree, of its own ray or else of another. False if there are none. */
-PLAIT_INLINE bool find_work(walker *self, const ray_scene *scene, const ray_batch *batch, uint32_t *taken)
+PLAIT_INLINE bool find_work(wide_walker *self, const ray_scene *scene, const ray_batch *batch, uint32_t *taken)
 {
     for (;;) {
         if (self->box < scene->box_count)
@@ -241,32 +208,54 @@ PLAIT_INLINE bool find_work(walker *self, const ray_scene *scene, const ray_batc
         }
         const ray_query *world = &batch->rays[self->index];
         const ray_instance *instance = ray_instance_in(scene, self->box++);
-        if (!instance->wide_nodes)
-            walk_kd_tree(scene, instance, world, batch->any_hit, &self->hit);
-        else if (enter_tree(self, scene, instance, world))
+        if (instance->wide_nodes) {
+            self->instance = instance;
+            self->nodes = instance->wide_nodes;
+            self->leaves = instance->wide_leaves;
+            self->held = 1;
             return true;
+        }
+        walk_kd_tree(scene, instance, world, batch->any_hit, &self->hit);
     }
+}
+
+/* Up to a vector of idle walkers go to `started`. Those that find no work leave the stream. */
+PLAIT_INLINE void start_walkers(wide_walker *walkers, line *idle, line *started, const ray_scene *scene,
+                                const ray_batch *batch, uint32_t *taken)
+{
+    wide_walker *chosen[LANES];
+    int count = 0;
+    while (count < LANES && idle->count > 0) {
+        started->walkers[count] = idle->walkers[--idle->count];
+        chosen[count] = walker_at(walkers, started->walkers[count]);
+        count += find_work(chosen[count], scene, batch, taken);
+    }
+    started->count = count;
+    if (count == 0)
+        return;
+    for (int lane = count; lane < LANES; lane++)
+        chosen[lane] = chosen[0];
+    SIMD_NAME(wide_enter)(chosen, batch->rays, started->targets);
 }
 
 void SIMD_NAME(ray_trace_singles)(const ray_scene *scene, const ray_batch *batch)
 {
-    walker walkers[STREAM];
+    wide_walker walkers[STREAM];
     line at_nodes = {.count = 0};
     line at_leaves = {.count = 0};
     line idle = {.count = 0};
+    line started = {.count = 0};
     for (; idle.count < STREAM && (uint32_t)idle.count < batch->count; idle.count++) {
-        idle.walkers[idle.count] = (uint32_t)idle.count;
+        idle.walkers[idle.count] = (uint32_t)idle.count * sizeof *walkers;
+        walkers[idle.count].stack[0] = WIDE_NO_CHILD;
         walkers[idle.count].index = batch->count;
         walkers[idle.count].box = scene->box_count;
     }
     for (uint32_t taken = 0; idle.count + at_nodes.count + at_leaves.count > 0;) {
-        /* Several at a time, because the end of each loop costs a wrong guess. */
-        if (idle.count >= REFILLED || at_nodes.count + at_leaves.count == 0)
-            while (idle.count > 0) {
-                uint32_t next = at_nodes.walkers[at_nodes.count] = idle.walkers[--idle.count];
-                at_nodes.targets[at_nodes.count] = 0;
-                at_nodes.count += find_work(&walkers[next], scene, batch, &taken);
-            }
+        while (idle.count >= LANES || (idle.count > 0 && at_nodes.count + at_leaves.count == 0)) {
+            start_walkers(walkers, &idle, &started, scene, batch, &taken);
+            line_up(&started, &at_nodes, &at_leaves, &idle);
+        }
         for (int step = 0; step < NODE_STEPS; step++) {
             visit_nodes(walkers, &at_nodes);
             line_up(&at_nodes, &at_nodes, &at_leaves, &idle);
