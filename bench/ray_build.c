@@ -71,7 +71,7 @@ int main(int count, char **arguments)
         double start_ms = clock_ms();
         require(kd_tree_build(&kd, triangles, triangle_count, threads, &error), &error);
         double between_ms = clock_ms();
-        require(wide_tree_build(&wide, triangles, triangle_count, threads, &error), &error);
+        require(wide_tree_build(&wide, triangles, triangle_count, true, threads, &error), &error);
         double built_ms = clock_ms();
         wide_fit(wide.nodes, wide.leaves, wide.node_count);
         printf("%s: the kd-tree in %.0f ms and %.0f MB, the wide tree in %.0f ms and %.0f MB, its boxes again in %.0f "

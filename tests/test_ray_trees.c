@@ -225,6 +225,59 @@ static kd_tree build_tree(const ray_triangle *triangles, size_t count, int threa
     return tree;
 }
 
+/* Checks that it holds each triangle once, and returns the area of its boxes. Their tags must be their indices. */
+static double wide_tree_area(const ray_triangle *triangles, size_t count, bool improves)
+{
+    plait_error error;
+    wide_tree tree;
+    assert_ok(wide_tree_build(&tree, triangles, count, improves, &one_thread, &error), error);
+    uint8_t *seen = calloc(count, 1);
+    for (size_t index = 0; index < (size_t)WIDE * tree.leaf_count; index++)
+        if (tree.leaves[index / WIDE].tags[index % WIDE] != WIDE_NO_TAG)
+            seen[tree.leaves[index / WIDE].tags[index % WIDE]]++;
+    for (size_t index = 0; index < count; index++)
+        assert_int_equal(seen[index], 1);
+    double area = 0.0;
+    for (const wide_node *node = tree.nodes; node < tree.nodes + tree.node_count; node++)
+        for (int slot = 0; slot < WIDE && node->children[slot] != WIDE_NO_CHILD; slot++) {
+            plait_box box;
+            for (int axis = 0; axis < 3; axis++) {
+                box.min[axis] = node->planes[axis][0][slot];
+                box.max[axis] = node->planes[axis][1][slot];
+            }
+            area += box_half_area(&box);
+        }
+    free(seen);
+    wide_tree_free(&tree);
+    return area;
+}
+
+/* Boxes of every size and shape, as in a furnished room. */
+static void improving_a_wide_tree_lowers_its_area(void **state)
+{
+    (void)state;
+    test_soup cube = closed_soup(1, 0.0f);
+    const size_t count = 200 * cube.count / 3;
+    ray_triangle *triangles = calloc(count, sizeof *triangles);
+    uint64_t seed = 4;
+    for (size_t index = 0; index < count;) {
+        const vector3 place = random_point(&seed, 1.0f);
+        const vector3 powers = random_point(&seed, 4.0f);
+        const vector3 size = vector_scale(vector_make(exp2f(powers.x), exp2f(powers.y), exp2f(powers.z)), 0.05f);
+        for (size_t first = 0; first < cube.count; first += 3, index++) {
+            vector3 corners[3];
+            for (size_t corner = 0; corner < 3; corner++)
+                corners[corner] = vector_add(place, vector_multiply(cube.items[first + corner], size));
+            triangles[index] = ray_triangle_of(corners[0], corners[1], corners[2], (uint32_t)index);
+        }
+    }
+    assert_true(wide_tree_area(triangles, count, true) < 0.95 * wide_tree_area(triangles, count, false));
+    for (size_t few = 1; few < 30; few++)
+        wide_tree_area(triangles, few, true);
+    free(triangles);
+    free(cube.items);
+}
+
 /* Copies of one triangle, a fan of slivers, sheets across the whole box, sizes that halve again and again, and sizes
  * that overflow. */
 static void hostile_triangles_take_bounded_memory_on_any_threads(void **state)
@@ -243,9 +296,10 @@ static void hostile_triangles_take_bounded_memory_on_any_threads(void **state)
             vector3 b = kind == 0   ? vector_make(0, 1, 0)
                         : kind == 1 ? vector_add(a, vector_fill(1e-3f))
                                     : random_point(&seed, size);
-            triangles[index] =
-                ray_triangle_of(a, b, kind == 2 ? random_point(&seed, 1.0f) : vector_make(0, 0, kind == 0), 0);
+            triangles[index] = ray_triangle_of(
+                a, b, kind == 2 ? random_point(&seed, 1.0f) : vector_make(0, 0, kind == 0), (uint32_t)index);
         }
+        wide_tree_area(triangles, COUNT, true);
         kd_tree tree = build_tree(triangles, COUNT, 3);
         assert_in_range(tree.listed.count, COUNT, 160 * COUNT);
         assert_in_range(tree.nodes.count, 2, 320 * COUNT);
@@ -299,6 +353,7 @@ int main(void)
         DEVICE_TESTS(no_ray_leaks_from_a_closed_mesh),
         cmocka_unit_test(rays_that_are_not_finite_hit_nothing_in_a_stream),
         cmocka_unit_test(a_longer_stack_visits_fewer_nodes),
+        cmocka_unit_test(improving_a_wide_tree_lowers_its_area),
         cmocka_unit_test(hostile_triangles_take_bounded_memory_on_any_threads),
         cmocka_unit_test(copies_are_dropped_and_many_repeats_are_instanced),
     };

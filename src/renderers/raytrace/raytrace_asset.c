@@ -161,6 +161,8 @@ static bool build_tree(const raytrace_asset *asset, size_t index, const plait_th
 {
     raytrace_tree *tree = &asset->trees.items[index];
     bool deforms = index == RAYTRACE_DEFORMING_TREE;
+    /* It holds most of a scene, where there may be thousands of the others. */
+    bool improves = index == RAYTRACE_FIXED_TREE;
     if (!deforms && !drop_unhittable(tree, error))
         return false;
     const ray_triangle *triangles = tree->triangles.items;
@@ -168,7 +170,7 @@ static bool build_tree(const raytrace_asset *asset, size_t index, const plait_th
     tree->triangles.count = deforms ? 0 : count;
     return count == 0 || ((deforms || kd_tree_build(&tree->kd, triangles, count, threads, error)) &&
                           ((!deforms && asset->settings.mode == RAYTRACE_DIRECT) ||
-                           wide_tree_build(&tree->wide, triangles, count, threads, error)));
+                           wide_tree_build(&tree->wide, triangles, count, improves, threads, error)));
 }
 
 static bool build_if_small(void *context, int index, plait_error *error)

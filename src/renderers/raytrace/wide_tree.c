@@ -1,6 +1,8 @@
 /* Collapses a binary tree in the cheapest way, by the dynamic programme of Ylitie, Karras and Laine. */
 #include "renderers/raytrace/wide_tree.h"
 
+#include "renderers/raytrace/box_tree_improve.h"
+
 #include <stdlib.h>
 
 #define LEAF_COST 1.3f /* in visits of a node */
@@ -135,27 +137,59 @@ static bool fill(collapsing *work, wide_tree *tree, plait_error *error)
     return true;
 }
 
-bool wide_tree_build(wide_tree *tree, const ray_triangle *triangles, size_t count, const plait_threads *threads,
-                     plait_error *error)
+/* End it even on failure. */
+static bool begin_collapsing(collapsing *work, const ray_triangle *triangles, size_t count, plait_error *error)
+{
+    *work = (collapsing){triangles, allocate_bulk(count, sizeof *work->items, error),
+                         allocate_bulk(2 * count, sizeof *work->nodes, error),
+                         allocate_bulk(2 * count, sizeof *work->shares, error)};
+    return work->items && work->nodes && work->shares;
+}
+
+static void end_collapsing(collapsing *work)
+{
+    free(work->items);
+    free(work->nodes);
+    free(work->shares);
+    free(work->inner.items);
+    free(work->leaves.items);
+}
+
+static float price_all(const collapsing *work)
+{
+    float costs[WIDE];
+    price(work, 0, costs);
+    return costs[WIDE - 1];
+}
+
+/* A better binary tree does not always collapse into a better wide one, so `work` keeps the cheaper. */
+static bool try_improving(collapsing *work, float cost, plait_error *error)
+{
+    collapsing other;
+    bool done = begin_collapsing(&other, work->triangles, work->nodes->count, error) &&
+                box_tree_improve(work->nodes, work->items, MOST_IN_BINARY_LEAF, other.nodes, other.items, error);
+    bool is_better = done && price_all(&other) < cost;
+    end_collapsing(is_better ? work : &other);
+    if (is_better)
+        *work = other;
+    return done;
+}
+
+bool wide_tree_build(wide_tree *tree, const ray_triangle *triangles, size_t count, bool improves,
+                     const plait_threads *threads, plait_error *error)
 {
     *tree = (wide_tree){0};
-    collapsing work = {triangles, allocate_bulk(count, sizeof *work.items, error),
-                       allocate_bulk(2 * count, sizeof *work.nodes, error),
-                       allocate_bulk(2 * count, sizeof *work.shares, error)};
-    bool done = work.items && work.nodes && work.shares;
+    collapsing work;
+    bool done = begin_collapsing(&work, triangles, count, error);
     if (done) {
         for (size_t index = 0; index < count; index++)
             work.items[index] = (box_item){ray_triangle_box(&triangles[index]), (uint32_t)index};
         box_tree_build(work.nodes, work.items, count, MOST_IN_BINARY_LEAF, threads);
-        float costs[WIDE];
-        price(&work, 0, costs);
-        done = collapse_all(&work, tree, error) && fill(&work, tree, error);
+        float cost = price_all(&work);
+        done = (!improves || try_improving(&work, cost, error)) && collapse_all(&work, tree, error) &&
+               fill(&work, tree, error);
     }
-    free(work.items);
-    free(work.nodes);
-    free(work.shares);
-    free(work.inner.items);
-    free(work.leaves.items);
+    end_collapsing(&work);
     return done;
 }
 

@@ -30,9 +30,9 @@ typedef struct wide_tree {
     uint32_t level_ends[BOX_TREE_MOST_DEPTH];
 } wide_tree;
 
-/* There must be a triangle. Free it even on failure. */
-bool wide_tree_build(wide_tree *tree, const ray_triangle *triangles, size_t count, const plait_threads *threads,
-                     plait_error *error);
+/* There must be a triangle. Free it even on failure. `improves` makes it quicker to walk and slower to build. */
+bool wide_tree_build(wide_tree *tree, const ray_triangle *triangles, size_t count, bool improves,
+                     const plait_threads *threads, plait_error *error);
 void wide_tree_free(wide_tree *tree);
 
 PLAIT_INLINE vector3 wide_leaf_row(const wide_leaf *leaf, int axis, int lane)
