@@ -55,22 +55,19 @@ DEVICE_INLINE uint32_t block_exclusive_sum(uint32_t value, uint32_t *warp_sums, 
     return __reduce_add_sync(ALL_LANES, lane_index() < warp_index() ? sum : 0) + inclusive - value;
 }
 
-/* For one lane to call. atomicAdd would first try to combine the warp's lanes. */
-DEVICE_INLINE uint32_t shared_add(uint32_t *counter, uint32_t value)
-{
-    uint32_t before;
-    asm volatile("atom.shared.add.u32 %0, [%1], %2;"
-                 : "=r"(before)
-                 : "r"((uint32_t)__cvta_generic_to_shared(counter)), "r"(value)
-                 : "memory");
-    return before;
-}
-
-/* The first statement of a kernel that launch_chained starts. */
+/* A kernel that launch_chained starts calls this before it touches what the one before it writes. */
 DEVICE_INLINE void wait_for_earlier_kernel()
 {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/* Lets the next kernel run beside this one, up to its own wait. */
+DEVICE_INLINE void start_next_kernel()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }
 

@@ -18,10 +18,7 @@ constexpr int SMALL_QUAD_PIXELS = 128;
 /* What the largest term of a round is scaled to, so that the round's sum fits in 32 bits. */
 constexpr float LARGEST_TERM = 0.999f * 0x1p32f / ROUND;
 
-/* For the planner; only their ratios matter. */
-constexpr uint32_t TILE_WORK = 400;
-constexpr uint32_t TILE_ENTRY_WORK = 2;
-constexpr uint32_t BAND_ENTRY_WORK = 1;
+constexpr tile_costs COSTS = {.tile = 400, .tile_entry = 2, .band_entry = 1};
 
 DEVICE_INLINE const particle_instance *frame_instance(const splat_buffers &buffers)
 {
@@ -219,22 +216,18 @@ DEVICE_INLINE uint32_t draw_side(const splat_buffers &buffers, draw_shared *shar
     int x = tile.column * PLAIT_TILE + own_pixel().x;
     int y = tile.row * PLAIT_TILE + own_pixel().y;
     bool inside = rect_contains(tile.area, x, y);
-    plait_pixel pixel = {};
-    uint32_t read = 0;
-    if (tile.entry_count) {
-        pixel_sums sums = {.transmittance = inside ? 1.0f : 0.0f};
-        bool square = instance->system.square;
-        auto draw = [&](int count) {
-            return square ? draw_round<ADDS, true>(buffers, shared, tile, side, count, &sums)
-                          : draw_round<ADDS, false>(buffers, shared, tile, side, count, &sums);
-        };
-        uint32_t end = walk_tile<DRAW_THREADS, ROUND>(
-            buffers, tile, task.first_entry, shared->entries, shared->warp_sums, [] {}, draw);
-        read = end - task.first_entry;
-        if (task.part >= 0 && !join_parts(frame_plan(buffers), task.part, &sums))
-            return read;
-        pixel = particle_finish(instance->depths, sums.color, sums.transmittance, sums.depth, ADDS);
-    }
+    pixel_sums sums = {.transmittance = inside ? 1.0f : 0.0f};
+    bool square = instance->system.square;
+    auto draw = [&](int count) {
+        return square ? draw_round<ADDS, true>(buffers, shared, tile, side, count, &sums)
+                      : draw_round<ADDS, false>(buffers, shared, tile, side, count, &sums);
+    };
+    uint32_t end = walk_tile<DRAW_THREADS, ROUND>(
+        buffers, tile, task.first_entry, shared->entries, shared->warp_sums, [] {}, draw);
+    uint32_t read = end - task.first_entry;
+    if (task.part >= 0 && !join_parts(frame_plan(buffers), task.part, &sums))
+        return read;
+    plait_pixel pixel = particle_finish(instance->depths, sums.color, sums.transmittance, sums.depth, ADDS);
     if (inside)
         plait_store(side ? &target->far_image : &target->image, x, y, pixel);
     return read;
@@ -263,12 +256,11 @@ DEVICE_INLINE void take_task(const splat_buffers &buffers, bool *parts_left, dra
 template <bool ADDS>
 static __global__ void __launch_bounds__(DRAW_THREADS, 1) particle_draw(const __grid_constant__ splat_buffers buffers)
 {
-    constexpr int GROUPS = PLAIT_TILE / PLAIT_ROW_GROUP;
     extern __shared__ draw_shared shared[];
     for (int channel = 0; ADDS && channel < 4; channel++)
         shared->terms[channel][threadIdx.x] = 0;
     wait_for_earlier_kernel();
-    const splat_pass *pass = &buffers.frame->pass;
+    clear_empty_tiles<DRAW_THREADS>(buffers, COSTS);
     bool parts_left = true;
     for (int turn = 0;; turn ^= 1) {
         if (threadIdx.x == 0)
@@ -281,12 +273,10 @@ static __global__ void __launch_bounds__(DRAW_THREADS, 1) particle_draw(const __
         uint32_t read = 0;
         for (int side = task.first_side; side < tile.sides; side++)
             read += draw_side<ADDS>(buffers, shared, task, side);
-        if (threadIdx.x < GROUPS && tile.sides && pass->targets[tile.eye].row_work) {
-            uint32_t work = TILE_WORK + TILE_ENTRY_WORK * read + BAND_ENTRY_WORK * tile.band.y / pass_columns(pass);
-            atomicAdd(&buffers.row_work[tile.eye * MOST_ROW_GROUPS + tile.row * GROUPS + threadIdx.x], work / GROUPS);
-        }
+        if (threadIdx.x < TILE_ROW_GROUPS)
+            count_work(buffers, tile, threadIdx.x, COSTS, read, 0);
     }
-    report_work<DRAW_THREADS>(buffers, pass);
+    report_work<DRAW_THREADS>(buffers, &buffers.frame->pass);
 }
 
 template <bool ADDS>
@@ -297,6 +287,7 @@ static void launch_particles(const kernel_chain *chain, const splat_buffers &buf
     if (!ADDS)
         splat_launch_sort(chain, buffers);
     splat_launch_bin(chain, buffers);
+    splat_launch_order_tiles(chain, buffers);
     launch_chained(chain, particle_plan, 1, PLAN_THREADS, 0, buffers);
     static_assert(sizeof(draw_shared) <= PORTABLE_SHARED_BYTES, "it runs on every card");
     cudaFuncSetAttribute(particle_draw<ADDS>, cudaFuncAttributeMaxDynamicSharedMemorySize, sizeof(draw_shared));

@@ -41,14 +41,16 @@ DEVICE_INLINE part_plan *frame_plan(const splat_buffers &buffers)
     return (part_plan *)buffers.extra;
 }
 
-/* Calls `visit` with each side that is in parts, of the thread's share of the heavy tiles. */
+/* Calls `visit` with each side that is in parts, of the thread's share of the tiles. */
 template <typename Visit>
 DEVICE_INLINE void visit_long_lists(const splat_buffers &buffers, uint32_t part_entries, Visit visit)
 {
-    for (uint32_t heavy = threadIdx.x; heavy < buffers.frame->heavy_count; heavy += PLAN_THREADS) {
-        uint32_t index = buffers.heavy_tiles[heavy];
+    for (uint32_t place = threadIdx.x; place < buffers.frame->filled_count; place += PLAN_THREADS) {
+        uint32_t index = buffers.filled_tiles[place];
+        if (buffers.tile_counts[index] <= part_entries)
+            continue;
         tile_place tile = find_tile(buffers, index);
-        for (int side = 0; side < tile.sides && tile.entry_count > part_entries; side++)
+        for (int side = 0; side < tile.sides; side++)
             visit(tile_part{index, (uint32_t)side, 0, (tile.entry_count + part_entries - 1) / part_entries});
     }
 }

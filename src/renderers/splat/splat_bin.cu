@@ -45,13 +45,19 @@ static __global__ void __launch_bounds__(SPLIT_THREADS) splat_count_bands(const 
         split_publish(buffers, BAND_SPLIT, counts[threadIdx.x]);
 }
 
-/* Sets item `index`'s bit in the rows of a range of bins. Row 0 is the bin `window`. */
-DEVICE_INLINE void mark_bins(uint32_t (*matrix)[MATRIX_PITCH], int index, uint32_t range, int window, int rows)
+/* Calls `visit` with the rows of a range of bins. Row 0 is the bin `window`. */
+template <typename Visit>
+DEVICE_INLINE void visit_rows(uint32_t range, int window, int rows, Visit visit)
 {
     int end = min(splat_range_end(range) - window, rows);
 #pragma unroll 1
     for (int row = max(splat_range_first(range) - window, 0); row < end; row++)
-        atomicOr(&matrix[row][index / WARP], 1u << index % WARP);
+        visit(row);
+}
+
+DEVICE_INLINE void mark_bins(uint32_t (*matrix)[MATRIX_PITCH], int index, uint32_t range, int window, int rows)
+{
+    visit_rows(range, window, rows, [&](int row) { atomicOr(&matrix[row][index / WARP], 1u << index % WARP); });
 }
 
 template <int THREADS>
@@ -86,7 +92,7 @@ static __global__ void __launch_bounds__(SPLIT_THREADS, SPLIT_BLOCKS_PER_MULTIPR
 {
     constexpr int ITEMS = PAGE_ENTRIES / SPLIT_THREADS;
     __shared__ uint32_t matrix[BAND_WINDOW][MATRIX_PITCH];
-    __shared__ uint32_t slots[PAGE_ENTRIES];
+    __shared__ uint2 runs[BAND_WINDOW][MATRIX_PITCH]; /* each word of the matrix, and the entry for its first bit */
     __shared__ uint32_t next_entries[SPLIT_BINS];
     clear_matrix<SPLIT_THREADS>(matrix, BAND_WINDOW);
     wait_for_earlier_kernel();
@@ -106,18 +112,16 @@ static __global__ void __launch_bounds__(SPLIT_THREADS, SPLIT_BLOCKS_PER_MULTIPR
         return;
 
     for (uint32_t first = range.first; first < range.end; first += PAGE_ENTRIES) {
-        uint32_t bands[ITEMS];
+        uint2 own[ITEMS];
 #pragma unroll
-        for (int item = 0; item < ITEMS; item++) {
-            bands[item] = coming[item].x;
-            slots[item * SPLIT_THREADS + threadIdx.x] = coming[item].y;
-        }
+        for (int item = 0; item < ITEMS; item++)
+            own[item] = coming[item];
         load(first + PAGE_ENTRIES);
         for (int window = 0; window < band_count; window += BAND_WINDOW) {
             int rows = min(BAND_WINDOW, band_count - window);
 #pragma unroll
             for (int item = 0; item < ITEMS; item++)
-                mark_bins(matrix, item * SPLIT_THREADS + threadIdx.x, bands[item], window, rows);
+                mark_bins(matrix, item * SPLIT_THREADS + threadIdx.x, own[item].x, window, rows);
             __syncthreads();
             for (int row = warp_index(); row < rows; row += SPLIT_THREADS / WARP) {
                 uint32_t bits = matrix[row][lane_index()];
@@ -128,10 +132,16 @@ static __global__ void __launch_bounds__(SPLIT_THREADS, SPLIT_BLOCKS_PER_MULTIPR
                 __syncwarp();
                 if (lane_index() == WARP - 1)
                     next_entries[window + row] = end;
-                for (uint32_t place = end - __popc(bits); bits; bits &= bits - 1)
-                    buffers.entries[place++] = slots[lane_index() * WARP + __ffs(bits) - 1];
+                runs[row][lane_index()] = make_uint2(bits, end - __popc(bits));
             }
             __syncthreads();
+            /* Not by rows: neighbours in depth crowd into a few bands, which would leave most warps idle. */
+#pragma unroll
+            for (int item = 0; item < ITEMS; item++)
+                visit_rows(own[item].x, window, rows, [&](int row) {
+                    uint2 run = runs[row][item * (SPLIT_THREADS / WARP) + warp_index()];
+                    buffers.entries[run.y + __popc(run.x & lanes_before())] = own[item].y;
+                });
         }
     }
 }
@@ -153,12 +163,8 @@ DEVICE_INLINE void store_columns(const splat_buffers &buffers, uint32_t (*matrix
         uint32_t sum = __reduce_add_sync(ALL_LANES, __popc(word));
         count = lane_index() == step ? sum : count;
     }
-    if (count == 0)
-        return;
-    int tile = first_tile + first_row + lane_index();
-    uint32_t before = atomicAdd(&buffers.tile_counts[tile], count);
-    if (before < HEAVY_TILE_ENTRIES && before + count >= HEAVY_TILE_ENTRIES)
-        buffers.heavy_tiles[atomicAdd(&buffers.frame->heavy_count, 1)] = tile;
+    if (count)
+        atomicAdd(&buffers.tile_counts[first_tile + first_row + lane_index()], count);
 }
 
 static __global__ void __launch_bounds__(COLUMN_THREADS, COLUMN_BLOCKS_PER_MULTIPROCESSOR)

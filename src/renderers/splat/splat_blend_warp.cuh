@@ -28,6 +28,13 @@ typedef struct splat_rows {
     uint4 back;
 } splat_rows;
 
+/* Where a splat's front row is, in bytes; the back row is its neighbour. Half of the splats have them the other way
+ * round, so that front rows lie on all the banks. */
+DEVICE_INLINE uint32_t front_offset(uint32_t splat)
+{
+    return splat * sizeof(splat_rows) + (splat >> 2 & 1) * sizeof(uint4);
+}
+
 DEVICE_INLINE uint32_t half_bits(__half2 value)
 {
     return *reinterpret_cast<uint32_t *>(&value);
@@ -152,16 +159,17 @@ DEVICE_INLINE void chain_runs(__half2 (&runs)[2], __half2 *transmittance, uint32
     runs[1] = bits_half(__byte_perm(half_bits(start), second_start, 0x7632));
 }
 
-/* Blends 8 x STEPS splats. The rows are at shared addresses; `offsets` are those of the splats at place_in_batch(). */
+/* Blends 8 x STEPS splats. `rows` is a shared address; `offsets` are those of the splats at place_in_batch(). */
 template <int STEPS>
-DEVICE_INLINE void blend_batch(block_lane *block, uint32_t front_rows, uint32_t back_rows, const uint32_t (&offsets)[2])
+DEVICE_INLINE void blend_batch(block_lane *block, uint32_t rows, const uint32_t (&offsets)[2])
 {
     bool names_back = lane_index() & 8;
     uint32_t coefficients[2][4]; /* front and back of steps 0 and 2, and of 1 and 3 */
     uint32_t colors[4];
-    load_matrices((names_back ? back_rows : front_rows) + offsets[0], coefficients[0]);
-    load_matrices((names_back ? back_rows : front_rows) + offsets[1], coefficients[1]);
-    load_matrices_transposed(back_rows + (names_back ? offsets[1] : offsets[0]), colors);
+    constexpr uint32_t TO_BACK = sizeof(uint4);
+    load_matrices(rows + (offsets[0] ^ names_back * TO_BACK), coefficients[0]);
+    load_matrices(rows + (offsets[1] ^ names_back * TO_BACK), coefficients[1]);
+    load_matrices_transposed(rows + ((names_back ? offsets[1] : offsets[0]) ^ TO_BACK), colors);
     /* The channel before red is a coefficient, whose sum is of no use. Ones there sum the weights. */
 #pragma unroll
     for (int step = 0; step < STEPS; step++)

@@ -73,7 +73,7 @@ static size_t lay_out(splat_cuda *cuda, char *memory)
     take(buffers->entries, capacities[PAGES] * PAGE_ENTRIES);
     take(buffers->column_bits, capacities[PAGES] * capacities[COLUMNS] * WARP);
     take(buffers->tile_counts, capacities[TILES]);
-    take(buffers->heavy_tiles, capacities[TILES]);
+    take(buffers->filled_tiles, capacities[TILES]);
     take(buffers->row_work, 2 * MOST_ROW_GROUPS);
     take(buffers->extra, cuda->extra_bytes);
     return bytes;
@@ -176,6 +176,7 @@ static void launch_splats(const kernel_chain *chain, const splat_buffers &buffer
     splat_launch_project(chain, buffers);
     splat_launch_sort(chain, buffers);
     splat_launch_bin(chain, buffers);
+    splat_launch_order_tiles(chain, buffers);
     splat_launch_blend(chain, buffers);
 }
 

@@ -3,6 +3,7 @@
  *     project   cull chunks; give each splat of the rest a slot, and write its records there
  *     sort      gather the splats that show, in file order, and sort them by depth, once for both eyes
  *     bin       list each band's splats; then a bit for each of them in each eye's columns
+ *     order     list the tiles that hold anything, the fullest first
  *     blend     a block for each tile
  *
  * Every count stays on the GPU and every grid is fixed, so a pass is one upload and one graph launch. */
@@ -15,7 +16,6 @@ constexpr int MOST_BANDS = PLAIT_MAX_VIEW_SIZE / PLAIT_TILE;
 constexpr int MOST_ROW_GROUPS = PLAIT_MAX_VIEW_SIZE / PLAIT_ROW_GROUP;
 constexpr int MARK_BLOCK_SPLATS = 8192;
 constexpr int PAGE_ENTRIES = WARP * WARP; /* a band's list is whole pages; a column has a word per lane for each */
-constexpr int HEAVY_TILE_ENTRIES = 1024;  /* such tiles start first, so that none is left running alone at the end */
 constexpr uint64_t OVERFLOW_SLOTS = 1ull << 63; /* otherwise the overflow counts pages */
 
 /* Uploaded for each pass, with the counters at zero and the instances after it. */
@@ -25,7 +25,7 @@ typedef struct __attribute__((aligned(16))) splat_frame {
     uint32_t chunks_kept;
     uint32_t splats_shown;
     uint32_t page_count;
-    uint32_t heavy_count;
+    uint32_t filled_count;
     uint32_t next_ticket;
     uint32_t blocks_done;
 } splat_frame;
@@ -66,7 +66,7 @@ typedef struct splat_buffers {
     uint32_t *column_bits; /* by page, column and lane */
     uint32_t page_capacity;
     uint32_t *tile_counts;
-    uint32_t *heavy_tiles;
+    uint32_t *filled_tiles;
     uint32_t *row_work; /* for each eye and row group */
     char *extra;        /* see splat_cuda_open_with */
 } splat_buffers;
@@ -74,6 +74,11 @@ typedef struct splat_buffers {
 DEVICE_INLINE int pass_columns(const splat_pass *pass)
 {
     return pass->eyes[0].column_count + pass->eyes[1].column_count;
+}
+
+DEVICE_INLINE uint32_t pass_tiles(const splat_pass *pass)
+{
+    return pass->band_count * pass_columns(pass);
 }
 
 DEVICE_INLINE void clear_words(uint32_t *words, uint32_t count)
@@ -87,7 +92,7 @@ DEVICE_INLINE void clear_counts(const splat_buffers &buffers, const splat_pass *
 {
     clear_words(buffers.group_counts, SPLIT_COUNT * buffers.group_words);
     clear_words(buffers.row_work, 2 * MOST_ROW_GROUPS);
-    clear_words(buffers.tile_counts, pass->band_count * pass_columns(pass));
+    clear_words(buffers.tile_counts, pass_tiles(pass));
 }
 
 typedef struct item_range {
@@ -148,4 +153,5 @@ void splat_launch_project(const kernel_chain *chain, const splat_buffers &buffer
 /* Leaves the result in pairs[SPLAT_KEY_BYTES % 2]. */
 void splat_launch_sort(const kernel_chain *chain, const splat_buffers &buffers);
 void splat_launch_bin(const kernel_chain *chain, const splat_buffers &buffers);
+void splat_launch_order_tiles(const kernel_chain *chain, const splat_buffers &buffers);
 void splat_launch_blend(const kernel_chain *chain, const splat_buffers &buffers);

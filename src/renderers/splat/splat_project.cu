@@ -5,7 +5,7 @@
 #include "renderers/splat/splat_kernels.cuh"
 
 constexpr int CULL_THREADS = 128;
-constexpr int PROJECT_BLOCKS_PER_MULTIPROCESSOR = 5;
+constexpr int PROJECT_BLOCKS_PER_MULTIPROCESSOR = 4;
 
 DEVICE_INLINE const splat_instance *frame_instances(const splat_frame *frame)
 {
@@ -33,6 +33,26 @@ static __global__ void __launch_bounds__(CULL_THREADS) splat_cull(const __grid_c
     }
 }
 
+/* For all of a warp's lanes. Two of them store each record, which makes it one request to the cache. */
+DEVICE_INLINE void store_record(splat_record *records, uint32_t slot, splat_record record, bool is_shown)
+{
+    bool is_odd = lane_index() % 2;
+    uint32_t words[2][4];
+    memcpy(words, &record, sizeof record);
+#pragma unroll
+    for (int word = 0; word < 4; word++) {
+        uint32_t taken = __shfl_xor_sync(ALL_LANES, is_odd ? words[0][word] : words[1][word], 1);
+        words[0][word] = is_odd ? taken : words[0][word];
+        words[1][word] = is_odd ? words[1][word] : taken;
+    }
+    uint32_t shown = __ballot_sync(ALL_LANES, is_shown) >> (lane_index() & ~1);
+#pragma unroll
+    for (int owner = 0; owner < 2; owner++)
+        if (shown >> owner & 1)
+            ((uint4 *)&records[(slot & ~1u) + owner])[is_odd] = {words[owner][0], words[owner][1], words[owner][2],
+                                                                 words[owner][3]};
+}
+
 DEVICE_INLINE void project_splat(const splat_buffers &buffers, const splat_pass *pass, const splat_instance *instance,
                                  const uint32_t *words, const uint32_t *chunk_details, uint32_t slot)
 {
@@ -44,10 +64,9 @@ DEVICE_INLINE void project_splat(const splat_buffers &buffers, const splat_pass 
     uint32_t bands = splat_bands(pass, instance, shape);
     splat_image images[2] = {splat_to_eye(&pass->eyes[0], instance, shape),
                              splat_to_eye(&pass->eyes[1], instance, shape)};
-    if (!bands || !(images[0].columns | images[1].columns))
-        return;
-
-    vector3 color = instance->degree == 0   ? splat_color(instance, words, 0)
+    bool is_shown = bands && (images[0].columns | images[1].columns);
+    vector3 color = !is_shown               ? vector3{}
+                    : instance->degree == 0 ? splat_color(instance, words, 0)
                     : instance->degree == 1 ? splat_color(instance, words, 1)
                     : instance->degree == 2 ? splat_color(instance, words, 2)
                                             : splat_color(instance, words, 3);
@@ -56,11 +75,13 @@ DEVICE_INLINE void project_splat(const splat_buffers &buffers, const splat_pass 
     for (int eye = 0; eye < 2; eye++) {
         splat_ellipse ellipse = images[eye].ellipse;
         uint32_t blue_peak = plait_to_half(color.z) | splat_pack_peak(ellipse.peak);
-        if (images[eye].columns)
-            buffers.records[eye][slot] = {
-                ellipse.x,      ellipse.y, ellipse.shear, ellipse.across, splat_pack_along(ellipse),
-                shape.center.z, red_green, blue_peak};
+        store_record(buffers.records[eye], slot,
+                     {ellipse.x, ellipse.y, ellipse.shear, ellipse.across, splat_pack_along(ellipse), shape.center.z,
+                      red_green, blue_peak},
+                     is_shown && images[eye].columns);
     }
+    if (!is_shown)
+        return;
     buffers.footprints[slot] = splat_footprint(bands, images[0].columns, images[1].columns);
     buffers.unsorted[order] = make_uint2(splat_key(pass, shape.center), slot);
     atomicOr(&buffers.marks[order / WARP], 1u << order % WARP);

@@ -1,7 +1,10 @@
 /* How a blending kernel takes tiles and reads their lists. Splats and particles both do so. */
 #pragma once
 
+#include "layer/image.h"
 #include "renderers/splat/splat_kernels.cuh"
+
+constexpr int TILE_ROW_GROUPS = PLAIT_TILE / PLAIT_ROW_GROUP;
 
 typedef struct tile_place {
     int eye;
@@ -25,8 +28,8 @@ DEVICE_INLINE uint32_t walk_tile(const splat_buffers &buffers, const tile_place 
 {
     constexpr int PAGE_THREADS = PAGE_ENTRIES / 64;
     int column_count = pass_columns(&buffers.frame->pass);
-    uint32_t end_page = tile.band.x + divide_up(tile.band.y, PAGE_ENTRIES);
     auto load_bits = [&](uint32_t page) {
+        uint32_t end_page = tile.band.x + divide_up(tile.band.y, PAGE_ENTRIES);
         const uint64_t *words = (const uint64_t *)buffers.column_bits;
         return page < end_page
                    ? words[((size_t)page * column_count + tile.place) * PAGE_THREADS + threadIdx.x % PAGE_THREADS]
@@ -88,22 +91,67 @@ DEVICE_INLINE tile_place find_tile(const splat_buffers &buffers, uint32_t index)
     return tile;
 }
 
-/* Tickets name the heavy tiles, then every tile. */
 DEVICE_INLINE void take_tile(const splat_buffers &buffers, tile_place *kept)
 {
-    const splat_pass *pass = &buffers.frame->pass;
     uint32_t ticket = atomicAdd(&buffers.frame->next_ticket, 1);
-    uint32_t heavy_count = buffers.frame->heavy_count;
-    uint32_t column_count = pass_columns(pass);
-    if (ticket >= heavy_count + pass->band_count * column_count) {
+    if (ticket < buffers.frame->filled_count)
+        *kept = find_tile(buffers, buffers.filled_tiles[ticket]);
+    else
         kept->sides = -1;
+}
+
+/* For the planner. Only the ratios matter. */
+typedef struct tile_costs {
+    uint32_t tile;
+    uint32_t tile_entry;
+    uint32_t band_entry;
+} tile_costs;
+
+/* Adds to one of the tile's row groups its share of the tile's work, and `own`. */
+DEVICE_INLINE void count_work(const splat_buffers &buffers, const tile_place &tile, int group, tile_costs costs,
+                              uint32_t entries_read, uint32_t own)
+{
+    const splat_pass *pass = &buffers.frame->pass;
+    if (!tile.sides || !pass->targets[tile.eye].row_work)
         return;
+    uint32_t work =
+        costs.tile + costs.tile_entry * entries_read + costs.band_entry * (tile.band.y / pass_columns(pass));
+    atomicAdd(&buffers.row_work[tile.eye * MOST_ROW_GROUPS + tile.row * TILE_ROW_GROUPS + group],
+              work / TILE_ROW_GROUPS + own);
+}
+
+template <plait_format FORMAT>
+DEVICE_INLINE void clear_column(plait_image image, int x, plait_rect area)
+{
+    size_t first = plait_pixel_index(&image, x, area.y);
+    for (int row = 0; row < area.height; row++)
+        plait_write_pixel(image.color, image.depth, FORMAT, first + row * image.pitch, plait_pixel{});
+}
+
+/* For all the threads of a grid: tiles that hold nothing take no ticket, and a warp clears each. */
+template <int THREADS>
+DEVICE_INLINE void clear_empty_tiles(const splat_buffers &buffers, tile_costs costs)
+{
+    const splat_pass *pass = &buffers.frame->pass;
+    uint32_t tile_count = pass_tiles(pass);
+    for (uint32_t index = warp_index() * gridDim.x + blockIdx.x; index < tile_count;
+         index += gridDim.x * (THREADS / WARP)) {
+        if (buffers.tile_counts[index])
+            continue;
+        tile_place tile = find_tile(buffers, index);
+        int x = tile.area.x + lane_index();
+        for (int side = 0; side < tile.sides && lane_index() < tile.area.width; side++) {
+            plait_image image = side ? pass->targets[tile.eye].far_image : pass->targets[tile.eye].image;
+            if (image.format == PLAIT_FORMAT_BYTE)
+                clear_column<PLAIT_FORMAT_BYTE>(image, x, tile.area);
+            else if (image.format == PLAIT_FORMAT_HALF)
+                clear_column<PLAIT_FORMAT_HALF>(image, x, tile.area);
+            else
+                clear_column<PLAIT_FORMAT_FLOAT>(image, x, tile.area);
+        }
+        if (lane_index() < TILE_ROW_GROUPS)
+            count_work(buffers, tile, lane_index(), costs, 0, 0);
     }
-    uint32_t index = ticket < heavy_count ? buffers.heavy_tiles[ticket] : ticket - heavy_count;
-    tile_place tile = find_tile(buffers, index);
-    if (ticket >= heavy_count && tile.entry_count >= HEAVY_TILE_ENTRIES)
-        tile.sides = 0;
-    *kept = tile;
 }
 
 /* Whether this is the last of `count` thread blocks to get here. It then sees what the others wrote. */
