@@ -9,6 +9,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifdef PLAIT_HAS_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
 #define HEADSET_FPS 72.0
 
 static inline void require(bool done, const plait_error *error)
@@ -137,4 +141,22 @@ static inline measurement measure(plait_engine_desc desc, int size, int warm_up_
     free(samples);
     plait_engine_destroy(run.engine);
     return result;
+}
+
+static inline bool starts_with_gpu(const char *devices)
+{
+    return strncmp(devices, "cuda", 4) == 0;
+}
+
+/* By all processes, on the first GPU. */
+static inline size_t gpu_bytes_in_use(const char *devices)
+{
+    size_t unused = 0;
+    size_t all = 0;
+#ifdef PLAIT_HAS_CUDA
+    if (starts_with_gpu(devices))
+        cudaMemGetInfo(&unused, &all);
+#endif
+    (void)devices;
+    return all - unused;
 }

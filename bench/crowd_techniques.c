@@ -9,10 +9,6 @@
 #include <malloc.h>
 #include <plait/crowd.h>
 
-#ifdef PLAIT_HAS_CUDA
-#include <cuda_runtime_api.h>
-#endif
-
 #define MOST_PLAIN_AVATARS 10000 /* for which the slow rows are measured */
 #define SLOW_FRAME_SHARE 10
 #define WARM_UP_FRAMES 10
@@ -84,14 +80,7 @@ static plait_scene *make_scene(const setup *given, int count, unsigned technique
 static double bytes_in_use(const setup *given)
 {
     struct mallinfo2 host = mallinfo2();
-    size_t unused = 0;
-    size_t all = 0;
-#ifdef PLAIT_HAS_CUDA
-    if (strncmp(given->devices, "cuda", 4) == 0)
-        cudaMemGetInfo(&unused, &all);
-#endif
-    (void)given;
-    return (double)(host.uordblks + host.hblkhd + all - unused);
+    return (double)(host.uordblks + host.hblkhd + gpu_bytes_in_use(given->devices));
 }
 
 static plait_crowd_totals totals_of(const plait_scene *scene)

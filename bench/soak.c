@@ -52,19 +52,20 @@ static void empty(plait_scene *scene, viewing *run, int *places)
         places[index] = -1;
     }
     for (int frame = 0; frame < EMPTY_FRAMES; frame++)
-        next_frame(run, BUDGET_MS);
+        next_frame(run, 1e3 / HEADSET_FPS);
 }
 
 int main(int count, char **arguments)
 {
     plait_error error = {"usage: soak DEVICES SIZE FRAMES [FILE...]"};
     plait_element_desc kinds[MOST_KINDS] = {{.renderer = "particles", .options = "{\"count\": 300}"},
-                                            {.renderer = "particles", .options = "{\"count\": 300}", .process = true},
-                                            {.renderer = "crowd", .options = "{\"count\": 3}"}};
-    int kind_count = 3;
-    require(count >= 4 && count - 4 + kind_count <= MOST_KINDS, &error);
+                                            {.renderer = "crowd", .options = "{\"count\": 3}"},
+                                            {.renderer = "particles", .options = "{\"count\": 300}", .process = true}};
+    require(count >= 4 && count <= MOST_KINDS, &error);
+    /* No children on a GPU: each takes a second to start there, and over a thousand come. */
+    int kind_count = starts_with_gpu(arguments[1]) ? 2 : 3;
     for (int index = 4; index < count; index++)
-        kinds[kind_count++].file = arguments[index];
+        kinds[kind_count++] = (plait_element_desc){.file = arguments[index]};
     plait_scene *scene = load_scene(NULL, true);
     require(plait_scene_set_camera(scene, &(plait_camera_desc){{0.0f, 1.5f, 6.0f}}, &error), &error);
     viewing run = start_viewing((plait_engine_desc){scene, arguments[1]}, (int)strtol(arguments[2], NULL, 10));
@@ -72,6 +73,8 @@ int main(int count, char **arguments)
     memset(places, -1, sizeof places);
     int report_frames = (int)strtol(arguments[3], NULL, 10) / REPORT_COUNT;
     double halfway_mb = 0.0;
+    double halfway_gpu_mb = 0.0;
+    double gpu_mb = 0.0;
     for (int report = 1; report <= REPORT_COUNT; report++) {
         double most_mb = 0.0;
         for (int frame = 0; frame < report_frames; frame++) {
@@ -81,14 +84,17 @@ int main(int count, char **arguments)
             most_mb = frame % CHANGE_FRAMES ? most_mb : fmax(most_mb, resident_mb());
         }
         empty(scene, &run, places);
-        printf("%7d frames: at most %.1f MB resident; emptied, %.1f MB resident, a heap of %.3f MB, %d indices, "
-               "%d devices, %d descriptors\n",
-               run.number, most_mb, resident_mb(), heap_mb(), plait_scene_element_count(scene), run.frame.device_count,
-               count_descriptors());
+        gpu_mb = (double)gpu_bytes_in_use(arguments[1]) / 1e6;
+        printf(
+            "%7d frames: at most %.1f MB resident; emptied, %.1f MB resident, a heap of %.3f MB, %.0f MB on the GPU, "
+            "%d indices, %d devices, %d descriptors\n",
+            run.number, most_mb, resident_mb(), heap_mb(), gpu_mb, plait_scene_element_count(scene),
+            run.frame.device_count, count_descriptors());
         fflush(stdout);
         halfway_mb = report == REPORT_COUNT / 2 ? heap_mb() : halfway_mb;
+        halfway_gpu_mb = report == REPORT_COUNT / 2 ? gpu_mb : halfway_gpu_mb;
     }
-    bool grew = heap_mb() > (1.0 + MOST_GROWTH) * halfway_mb;
+    bool grew = heap_mb() > (1.0 + MOST_GROWTH) * halfway_mb || gpu_mb > (1.0 + MOST_GROWTH) * halfway_gpu_mb;
     plait_engine_destroy(run.engine);
     plait_scene_destroy(scene);
     return grew;
