@@ -2,6 +2,11 @@
 
 #include "base/geometry.h"
 
+/* Trying so many against each volume is quicker than sorting them into cells. */
+enum {
+    FEW_BOXES = 64
+};
+
 static float box_middle(const view_box *box)
 {
     return 0.5f * (box->nearest + box->farthest);
@@ -29,29 +34,52 @@ static bool cut_tiles(frame_layout *layout, layer_view *volume, const plait_came
         float *depths =
             &layout->cut_depths.items[volume->first_cut + (size_t)(row * plait_tile_count(camera->view.width))];
         for (int column = tiles.x; column < tiles.x + tiles.width; column++)
-            depths[column] = depths[column] > 0.0f ? plait_min(depths[column], depth) : depth;
+            depths[column] = (depths[column] > 0.0f) & (depths[column] < depth) ? depths[column] : depth;
     }
     return true;
 }
 
-static bool cut_volume(frame_layout *layout, int layer, int view, const plait_camera *camera, plait_error *error)
+static bool cut_at_box(frame_layout *layout, int layer, const view_box *box, const frame_setup *setup,
+                       plait_error *error)
+{
+    layer_view *volume = &layout->layers.items[layer].views[box->place.view];
+    plait_rect rect = rect_intersect(volume->rect, box->place.rect);
+    return box->layer == layer || rect_is_empty(rect) || !lies_inside(box, volume) ||
+           cut_tiles(layout, volume, &setup->cameras[box->place.view], rect, box_middle(box), error);
+}
+
+static bool cut_at_all_boxes(frame_layout *layout, int layer, const frame_setup *setup, plait_error *error)
+{
+    for (size_t index = 0; index < layout->boxes.count; index++)
+        if (!cut_at_box(layout, layer, &layout->boxes.items[index], setup, error))
+            return false;
+    return true;
+}
+
+static bool cut_at_boxes_in_view(frame_layout *layout, int layer, int view, const frame_setup *setup,
+                                 plait_error *error)
 {
     const cell_grid *grid = &layout->box_grid;
-    layer_view *volume = &layout->layers.items[layer].views[view];
-    plait_rect cells = rect_in_tiles(volume->rect, CELL_PIXELS);
+    plait_rect cells = rect_in_tiles(layout->layers.items[layer].views[view].rect, CELL_PIXELS);
     for (int row = cells.y; row < cells.y + cells.height; row++)
         for (int column = cells.x; column < cells.x + cells.width; column++) {
             const uint32_t *starts = &grid->starts.items[grid->first_cells[view] + row * grid->columns[view] + column];
-            plait_rect area = rect_intersect(volume->rect, tile_rect(column, row, CELL_PIXELS));
             for (uint32_t item = starts[0]; item < starts[1]; item++) {
                 const view_box *box = &layout->boxes.items[grid->items.items[item]];
-                if (box->layer == layer || !lies_inside(box, volume))
-                    continue;
-                plait_rect rect = rect_intersect(area, box->place.rect);
-                if (!rect_is_empty(rect) && !cut_tiles(layout, volume, camera, rect, box_middle(box), error))
+                bool is_first_shared = max_int(box->place.rect.x / CELL_PIXELS, cells.x) == column &&
+                                       max_int(box->place.rect.y / CELL_PIXELS, cells.y) == row;
+                if (is_first_shared && !cut_at_box(layout, layer, box, setup, error))
                     return false;
             }
         }
+    return true;
+}
+
+static bool cut_at_near_boxes(frame_layout *layout, int layer, const frame_setup *setup, plait_error *error)
+{
+    for (int view = 0; view < setup->view_count; view++)
+        if (!cut_at_boxes_in_view(layout, layer, view, setup, error))
+            return false;
     return true;
 }
 
@@ -62,14 +90,13 @@ bool place_cuts(frame_layout *layout, const plait_scene *scene, const frame_setu
     plait_rect extents[PLAIT_MAX_VIEWS];
     for (int view = 0; view < setup->view_count; view++)
         extents[view] = view_extent(&setup->cameras[view]);
-    if (!cell_grid_build(&layout->box_grid, extents, setup->view_count, layout->boxes.items, layout->boxes.count,
-                         sizeof(view_box), error))
+    bool has_few = layout->boxes.count <= FEW_BOXES;
+    if (!has_few && !cell_grid_build(&layout->box_grid, extents, setup->view_count, layout->boxes.items,
+                                     layout->boxes.count, sizeof(view_box), error))
         return false;
-    for (size_t layer = 0; layer < scene->layers.count; layer++) {
-        bool can_be_cut = scene->layers.items[layer]->renderer->callbacks.flags & PLAIT_CUTS;
-        for (int view = 0; can_be_cut && view < setup->view_count; view++)
-            if (!cut_volume(layout, (int)layer, view, &setup->cameras[view], error))
-                return false;
-    }
+    for (int layer = 0; layer < (int)scene->layers.count; layer++)
+        if (scene->layers.items[layer]->renderer->callbacks.flags & PLAIT_CUTS &&
+            !(has_few ? cut_at_all_boxes : cut_at_near_boxes)(layout, layer, setup, error))
+            return false;
     return true;
 }
