@@ -62,6 +62,11 @@ def compare_frames(arguments: argparse.Namespace) -> None:
             (json.loads(subprocess.check_output(command))["frame_ms"]["median"], median_ms(frame, arguments.frames))
             for _ in range(ROUNDS)
         ]
+        # Two processes can differ by more than the package costs, so the same frames are also timed from both sides.
+        inner_times: list[float] = []
+        outer_ms = median_ms(lambda: inner_times.append(frame().frame_ms), arguments.frames)
+    inner_ms = statistics.median(inner_times[-arguments.frames :])
+    print(f"the same frames: {inner_ms:.4f} ms in C, {outer_ms:.4f} ms in Python ({outer_ms / inner_ms - 1:+.1%})")
     c_ms, python_ms = (min(times) for times in zip(*rounds, strict=True))
     print(f"a stereo frame: {c_ms:.4f} ms from C, {python_ms:.4f} ms from Python ({python_ms / c_ms - 1:+.1%})")
 
