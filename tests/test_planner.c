@@ -162,6 +162,13 @@ static void test_what_auto_weighs(void **state)
     assert_true(settle(&linked, 4, parts, 1, by_rows).packs);
     assert_int_equal(settle(&linked, 4, parts, 1, nearly_free).device_count, 1);
 
+    /* Where a small display takes longer to unpack than many senders wait for the bus, they send raw; a slower bus tips
+     * it. */
+    linked.link_bytes_per_ms = 3e7;
+    assert_false(settle(&linked, 8, parts, 1, by_rows).packs);
+    linked.link_bytes_per_ms = 2e7;
+    assert_true(settle(&linked, 2, parts, 1, by_rows).packs);
+
     linked = gpu;
     linked.memory_bytes = 0.5 * parts[0].device_bytes;
     assert_int_equal(settle(&linked, 4, parts, 2, by_rows).device_count, 1);

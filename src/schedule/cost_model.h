@@ -92,3 +92,12 @@ static inline float job_sent_bytes(const cost_model *model, const plan_request *
 
 /* Whether the fixed cost of a job on that kind of device is still to be measured. */
 bool wants_probe(const part_cost *cost, plait_device_kind kind);
+
+/* The display's time for each raw byte that it is sent. Unpacking is about as fast as packing, and a raw layer passes
+ * through several times faster, or goes straight into the frame if it is the only one. */
+static inline float receiving_ms_per_byte(const cost_model *model, const plan_request *request, bool is_packed)
+{
+    bool is_alone =
+        request->part_count == 0 || request->parts[0].owner == request->parts[request->part_count - 1].owner;
+    return (is_packed ? 1.0f : is_alone ? 0.0f : 0.25f) / model->devices[0].pack_bytes_per_ms;
+}

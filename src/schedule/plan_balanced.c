@@ -82,11 +82,6 @@ static bool can_take(const pouring *state, const plan_part *part, int device)
                                          used + part->device_bytes <= USABLE_MEMORY * where->memory_bytes);
 }
 
-static bool has_several_owners(const plan_request *request)
-{
-    return request->parts[0].owner != request->parts[request->part_count - 1].owner;
-}
-
 static void take(pouring *state, plan_job job)
 {
     const plan_part *part = &state->request->parts[job.part];
@@ -95,11 +90,9 @@ static void take(pouring *state, plan_job job)
     load->busy_ms += busy_ms(state, job);
     load->new_bytes += is_loaded(cost_of_part(state->model, part), job.device) ? 0.0 : part->device_bytes;
     state->now.bus_ms += sending_ms;
-    /* Unpacking is about as fast as packing, and a raw layer passes through several times faster, or goes
-     * straight into the frame if it is the only one. */
-    if (sending_ms > 0.0f && (state->packs[job.device] || has_several_owners(state->request)))
-        state->now.unpack_ms += (state->packs[job.device] ? 1.0f : 0.25f) * job_raw_bytes(state->request, job) /
-                                state->model->devices[0].pack_bytes_per_ms;
+    if (sending_ms > 0.0f)
+        state->now.unpack_ms += job_raw_bytes(state->request, job) *
+                                receiving_ms_per_byte(state->model, state->request, state->packs[job.device]);
 }
 
 static int compare_costs(const void *a, const void *b)

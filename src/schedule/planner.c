@@ -28,10 +28,13 @@ static bool choose_packing(planner *self, const plan_request *request, bool *pac
         packs[device] = link_rate > 0.0f && request->packing != PACK_NEVER;
         if (!packs[device] || request->packing == PACK_ALWAYS)
             continue;
-        /* For each raw byte. Senders pack side by side, but share the bus and the display's unpacking. */
-        float saved_ms = (1.0f - packed_bytes / raw_bytes) / link_rate;
+        /* For each raw byte. Senders pack side by side, but share the bus and the display's unpacking. They take turns
+         * on the bus while others still draw, so each waits for its own bytes and for half of the others'. */
+        float waited_share = 0.5f * (float)(sender_count + 1) / (float)sender_count;
+        float saved_ms = waited_share * (1.0f - packed_bytes / raw_bytes) / link_rate;
         float spent_ms = 1.0f / ((float)sender_count * self->model.devices[device].pack_bytes_per_ms) +
-                         0.75f / self->model.devices[0].pack_bytes_per_ms;
+                         receiving_ms_per_byte(&self->model, request, true) -
+                         receiving_ms_per_byte(&self->model, request, false);
         packs[device] = saved_ms > spent_ms;
     }
     return true;
