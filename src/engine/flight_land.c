@@ -8,7 +8,8 @@
 bool flight_wait(const flight *running, double deadline_ms)
 {
     for (size_t index = 0; index < running->crew.count; index++)
-        if (!worker_wait_for(running->crew.items[index], crew_work(running, index), deadline_ms))
+        if (!worker_wait_for(running->crew.items[index], crew_work(running, index), running->crew.count == 1,
+                             deadline_ms))
             return false;
     return true;
 }

@@ -11,9 +11,9 @@ enum {
     MOST_GROWTHS = 16
 };
 
-static double spin_ms(const worker *self)
+static double spin_ms(const worker *self, double gpu_ms)
 {
-    return (self->remote ? self->remote->is_gpu : !device_is_cpu(self->device)) ? GPU_SPIN_MS : CPU_SPIN_MS;
+    return (self->remote ? self->remote->is_gpu : !device_is_cpu(self->device)) ? gpu_ms : CPU_SPIN_MS;
 }
 
 static bool blame(worker *self, const layer_job *culprit, plait_error *error)
@@ -187,7 +187,7 @@ static void *worker_main(void *argument)
     bool entered = backend->enter(self->device, &entry_error);
     for (unsigned number = 1;; number++) {
         range_begin("idle");
-        counter_wait(&self->called, number, spin_ms(self), INFINITY);
+        counter_wait(&self->called, number, spin_ms(self, GPU_SPIN_MS), INFINITY);
         range_end();
         if (self->stopping)
             break;
@@ -278,10 +278,11 @@ void worker_tidy(worker *self)
 
 bool worker_wait(worker *self, double deadline_ms)
 {
-    return counter_wait(&self->finished, self->start_count, spin_ms(self), deadline_ms);
+    return counter_wait(&self->finished, self->start_count, spin_ms(self, GPU_SPIN_MS), deadline_ms);
 }
 
-bool worker_wait_for(worker *self, const assignment *work, double deadline_ms)
+bool worker_wait_for(worker *self, const assignment *work, bool is_alone, double deadline_ms)
 {
-    return counter_wait(&self->finished, work->turn, spin_ms(self), deadline_ms);
+    return counter_wait(&self->finished, work->turn, spin_ms(self, is_alone ? LONE_GPU_SPIN_MS : GPU_SPIN_MS),
+                        deadline_ms);
 }

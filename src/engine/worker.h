@@ -83,6 +83,8 @@ struct worker {
 /* A GPU's frame may take less time than waking a thread does. CPU devices need their cores. */
 #define GPU_SPIN_MS 2.0
 #define CPU_SPIN_MS 0.02
+/* Where one GPU draws alone there are cores to spare: until waking would add under 1% to its frame. */
+#define LONE_GPU_SPIN_MS 5.0
 
 typedef struct worker_desc {
     const device *device;
@@ -106,7 +108,7 @@ void worker_start(worker *self, assignment *work);
 void worker_tidy(worker *self);
 bool worker_wait(worker *self, double deadline_ms);
 /* Though a later one has been started. */
-bool worker_wait_for(worker *self, const assignment *work, double deadline_ms);
+bool worker_wait_for(worker *self, const assignment *work, bool is_alone, double deadline_ms);
 
 /* Steps of an assignment, on the worker's thread with its device entered. */
 size_t task_image_bytes(const layer_job *next, plait_format format);
