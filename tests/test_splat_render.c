@@ -1,6 +1,8 @@
 /* The splat renderer against brute force, on generated clouds. */
 #include "support/splat_reference.h"
 
+#include "renderers/splat/splat_math.h"
+
 enum {
     WIDTH = 117,
     HEIGHT = 83,
@@ -181,6 +183,26 @@ static void test_cuts_put_one_layer_inside_another(void **state)
     splat_cloud_free(&figure);
 }
 
+static void test_no_splat_past_a_cut_sorts_before_one_in_front_of_it(void **state)
+{
+    (void)state;
+    uint64_t seed = 5;
+    int past_count = 0;
+    for (int number = 0; number < 100000; number++) {
+        splat_pass pass = {.key_base = plait_float_bits(1.0f), .key_shift = number % 8};
+        /* Keys end at a depth of 4 without a shift. */
+        float cut = random_between(&seed, 0.5f, 5.0f);
+        float front = plait_bits_float(plait_float_bits(cut) - 1 - random_bits(&seed) % 100);
+        float behind = plait_bits_float(plait_float_bits(cut) + random_bits(&seed) % 200);
+        if (behind < splat_depth_past(&pass, cut))
+            continue;
+        past_count++;
+        assert_true(splat_key(&pass, vector_make(0, 0, behind)) > splat_key(&pass, vector_make(0, 0, front)));
+    }
+    assert_true(past_count > 50000);
+    assert_true(isinf(splat_depth_past(&(splat_pass){.by_distance = true, .key_shift = 7}, 2.0f)));
+}
+
 static void test_views_that_see_nothing(void **state)
 {
     const char *devices = device_under_test(state);
@@ -243,6 +265,7 @@ int main(void)
         DEVICE_TESTS(test_long_thin_splats),
         DEVICE_TESTS(test_bounds_hold_large_splats_at_any_angle),
         DEVICE_TESTS(test_cuts_put_one_layer_inside_another),
+        cmocka_unit_test(test_no_splat_past_a_cut_sorts_before_one_in_front_of_it),
         DEVICE_TESTS(test_views_that_see_nothing),
         DEVICE_TESTS(test_more_than_two_billion_pairs_of_splat_and_tile),
     };

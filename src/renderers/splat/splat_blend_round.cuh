@@ -25,6 +25,7 @@ typedef struct blend_shared {
     };
     uint32_t warp_sums[2][BLEND_WARPS];
     uint32_t next_block;
+    float last_depth; /* of the round */
     __align__(16) uint8_t is_open[BLOCKS];
     __align__(16) uint32_t block_splats[BLOCKS];
     tile_place tile; /* the last of its `sides` is being drawn */
@@ -76,6 +77,8 @@ DEVICE_INLINE void prepare_round(const splat_buffers &buffers, blend_shared *sha
 #pragma unroll 1
     for (int index = threadIdx.x; index < ROUND; index += BLEND_THREADS) {
         splat_record record = *(const splat_record *)&shared->rows[index];
+        if (index == count - 1)
+            shared->last_depth = record.depth;
         uint32_t mask = 0;
         if (index < count && record.depth >= depths.low && record.depth < depths.end) {
             splat_ellipse ellipse = splat_record_ellipse(record, left, top);
@@ -205,7 +208,7 @@ DEVICE_INLINE void blend_blocks(blend_shared *shared)
     }
 }
 
-/* Blends the `count` splats in shared->entries. Returns whether any block is still open. */
+/* Blends the `count` splats in shared->entries. Returns whether a later one could show. */
 DEVICE_INLINE bool blend_round(const splat_buffers &buffers, blend_shared *shared, int count)
 {
     __syncthreads();
@@ -216,5 +219,8 @@ DEVICE_INLINE bool blend_round(const splat_buffers &buffers, blend_shared *share
     blend_blocks(shared);
     __syncthreads();
     uint4 open = *(const uint4 *)shared->is_open;
+    if (shared->tile.sides == 1 && shared->tile.cut_depth > 0.0f &&
+        shared->last_depth >= splat_depth_past(&buffers.frame->pass, shared->tile.cut_depth))
+        return false;
     return open.x | open.y | open.z | open.w;
 }

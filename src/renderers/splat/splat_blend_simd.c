@@ -93,6 +93,8 @@ uint32_t SIMD_NAME(splat_blend_tile)(const splat_tile *tile)
         batch_lanes batch;
         prepare_batch(reader.records, first_x, first_y, tile->depths, &batch);
         work += blend_batch(&batch, count, open, blocks) + 2 * BATCH;
+        if (batch.depth[count - 1] >= tile->past_depth)
+            break;
         if (number % BATCHES_PER_CHECK == 0)
             open = still_open(blocks, open);
     }

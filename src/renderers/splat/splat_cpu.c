@@ -312,6 +312,7 @@ static void blend_task(void *context, int index, int thread)
                            .depths = splat_side_depths(cut_depth, side),
                            .image = side ? &target->far_image : &target->image,
                            .eye = &pass->eyes[eye]};
+        tile.past_depth = splat_depth_past(pass, tile.depths.end);
         cpu->tile_work.items[index] += TILE_WORK + cpu->source.blend(cpu->source.context, &tile);
     }
 }

@@ -21,6 +21,7 @@ typedef struct splat_tile {
     size_t word_count;
     plait_rect area;
     splat_depth_range depths;
+    float past_depth; /* see splat_depth_past */
     const plait_image *image;
     const splat_eye *eye;
 } splat_tile;

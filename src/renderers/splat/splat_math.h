@@ -259,6 +259,16 @@ PLAIT_INLINE uint32_t splat_key(const splat_pass *pass, vector3 center)
     return (uint32_t)min_int(key, (1 << 8 * SPLAT_KEY_BYTES) - 1);
 }
 
+/* Once a splat in the sorted list is this deep, none after it is nearer than `depth`. Equal keys are in any order. */
+PLAIT_INLINE float splat_depth_past(const splat_pass *pass, float depth)
+{
+    uint32_t bits = plait_float_bits(plait_max(depth, plait_bits_float(pass->key_base)));
+    uint32_t next_key = ((bits - pass->key_base) >> pass->key_shift) + 1;
+    if (pass->by_distance || next_key >> 8 * SPLAT_KEY_BYTES || depth > 1e38f)
+        return INFINITY;
+    return plait_bits_float(pass->key_base + (next_key << pass->key_shift));
+}
+
 /* ---- Blending ---- */
 
 PLAIT_INLINE uint32_t splat_peak_steps(float peak)
