@@ -54,6 +54,8 @@ class Engine:
     ):
         if precision not in _FORMATS:
             raise _native.ArgumentError(f'precision must be "auto" or "full", not {precision!r}')
+        if "/" in str(devices):
+            _native.ask_for_queues()
         self._scene = handle_of(scene)
         with self._scene as pointer:
             texts = _native.encode(devices), _native.encode(split)
@@ -65,6 +67,8 @@ class Engine:
         self._desc = _native.FrameDesc(self._views)
         self._frame = _native.Frame()
         self._frame_count = 0
+        self._arguments = library.plait_render, self._pointer, byref(self._desc), byref(self._frame)
+        self._size: tuple[int, int] = (0, 0)
 
     def render(
         self, size: tuple[int, int] = (1024, 1024), *, stereo: bool = False, time: float = 0.0, quality: float = 1.0
@@ -73,11 +77,14 @@ class Engine:
         with self._scene as scene:
             if not self._finalizer.alive:
                 raise _native.Error("the engine is closed")
-            desc = self._desc
-            desc.view_count, desc.time, desc.quality = 2 if stereo else 1, time, quality
+            # A frame can take 0.4 ms, so every call here shows.
+            if type(size) is not tuple or size != self._size:
+                self._size = _native.size(size)
+            desc, view_count = self._desc, 2 if stereo else 1
+            desc.view_count, desc.time, desc.quality = view_count, time, quality
             self._frame_count += 1
-            library.plait_scene_views(scene, *_native.size(size), desc.view_count, self._views)
-            self._scene.call_drawing(library.plait_render, self._pointer, byref(desc), byref(self._frame))
+            library.plait_scene_views(scene, self._size[0], self._size[1], view_count, self._views)
+            self._scene.call_drawing(*self._arguments)
             return Frame(self)
 
     def close(self) -> None:

@@ -20,6 +20,8 @@ class SceneHandle:
         self.sources = Sources(self.pointer, self.calls)
         self.removals: Counter[int] = Counter()
         """How many elements have left each index."""
+        self._error = _native.ErrorText()
+        self._error_argument = ctypes.byref(self._error)
         self._lock = threading.RLock()
         self._destroy = _native.library.plait_scene_destroy
 
@@ -35,19 +37,18 @@ class SceneHandle:
 
     def __exit__(self, *_: object) -> None:
         try:
-            self.sources.release_unused()
+            if self.sources.unused:
+                self.sources.release_unused()
         finally:
             self._lock.release()
 
     def call_drawing(self, function: Any, *arguments: Any) -> Any:
-        """Calls something that runs renderers, and raises again what one of them raised."""
+        """With the lock held, calls something that runs renderers, and raises again what one of them raised."""
         # Devices have streams of their own, which would not wait for weights that this thread is still computing.
-        stream = _tensors.torch_stream() if self.sources else None
+        stream = _tensors.torch_stream() if self.sources.entries else None
         if stream:
             stream.synchronize()
-        try:
-            return _native.call(function, *arguments)
-        except _native.Error:
-            if not self.calls.exceptions:
-                raise
-        raise self.calls.exceptions.pop()
+        result = function(*arguments, self._error_argument)
+        if result is False or result == -1:
+            raise self.calls.exceptions.pop() if self.calls.exceptions else _native.error_from(self._error)
+        return result

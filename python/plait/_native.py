@@ -276,9 +276,6 @@ CallReport = struct(
     delay_ms=c_double,
 )
 
-# With the default of 8 hardware queues, partitions of one GPU wait for each other. It counts only before CUDA starts.
-os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
-
 _bundled = PREFIX / "lib" / "libplait.so"
 library = ctypes.CDLL(os.environ.get("PLAIT_LIBRARY") or (str(_bundled) if _bundled.exists() else "libplait.so.0"))
 
@@ -304,13 +301,23 @@ class ArgumentError(Error, ValueError):
     """The call itself was wrong."""
 
 
+def error_from(error: Any) -> Error:
+    return (ArgumentError if error.bad_argument else Error)(os.fsdecode(error.message))
+
+
 def call(function: Any, *arguments: Any) -> Any:
     """Calls a function whose last parameter is a plait_error."""
     error = ErrorText()
     result = function(*arguments, ctypes.byref(error))
     if result is None or result is False or result == -1:
-        raise (ArgumentError if error.bad_argument else Error)(os.fsdecode(error.message))
+        raise error_from(error)
     return result
+
+
+def ask_for_queues() -> None:
+    """With CUDA's default of 8, partitions and slow layers wait for each other. It counts only before CUDA starts, and
+    adds 0.6 s to that."""
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
 
 
 def encode(text: FilePath | None) -> bytes | None:

@@ -31,13 +31,10 @@ class Sources:
     def __init__(self, scene: c_void_p, calls: Calls) -> None:
         self._scene = scene
         self._calls = calls
-        self._entries: dict[int, _Entry] = {}
+        self.entries: dict[int, _Entry] = {}
         """By id, because a model that can be called need not be hashable."""
         self._by_element: dict[int, _Entry] = {}
-        self._unused: set[_Entry] = set()
-
-    def __bool__(self) -> bool:
-        return bool(self._entries)
+        self.unused: set[_Entry] = set()
 
     def name_of(self, source: Drawable) -> bytes:
         return self._find(source).name
@@ -45,7 +42,7 @@ class Sources:
     def add_element(self, source: Drawable, desc: Any) -> int:
         entry = self._find(source)
         desc.renderer = entry.name
-        self._unused.discard(entry)
+        self.unused.discard(entry)
         try:
             index: int = call(library.plait_scene_add, self._scene, byref(desc))
             entry.elements.add(index)
@@ -61,22 +58,22 @@ class Sources:
 
     def _note_if_unused(self, entry: _Entry) -> None:
         if not entry.elements:
-            self._unused.add(entry)
+            self.unused.add(entry)
 
     def release_unused(self) -> None:
         """Those that an engine still holds stay for a later call."""
-        for entry in list(self._unused):
+        for entry in list(self.unused):
             if library.plait_scene_remove_renderer(self._scene, entry.name, None):
-                self._unused.remove(entry)
-                del self._entries[id(entry.source)]
+                self.unused.remove(entry)
+                del self.entries[id(entry.source)]
                 if entry.binding:
                     # They point back at it, and a model on a GPU should not wait for the cycle collector.
                     del entry.binding.callbacks
 
     def _find(self, source: Drawable) -> _Entry:
-        if id(source) in self._entries:
-            return self._entries[id(source)]
-        taken = {entry.number for entry in self._entries.values()}
+        if id(source) in self.entries:
+            return self.entries[id(source)]
+        taken = {entry.number for entry in self.entries.values()}
         number = next(each for each in itertools.count() if each not in taken)
         if isinstance(source, Splats):
             entry = _Entry(source, number, f"Splats#{number}".encode())
@@ -93,5 +90,5 @@ class Sources:
             call(library.plait_scene_add_tensor_renderer, self._scene, byref(drawing.callbacks))
         else:
             raise TypeError(f"expected a path, Renderer, function, Splats or Decoder, not {type(source).__name__}")
-        self._entries[id(source)] = entry
+        self.entries[id(source)] = entry
         return entry

@@ -37,6 +37,7 @@ class Viewer:
         frames: int | None = None,
     ) -> None:
         self._scene = handle_of(scene)
+        _native.ask_for_queues()
         texts = _native.encode(devices), _native.encode(split)
         engine = _native.EngineDesc(self._scene.pointer, *texts, _native.BYTE, _native.LOGGED_NOTES)
         desc = _native.ViewerDesc(pointer(engine), window=window, headset=xr, stereo=stereo)

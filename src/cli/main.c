@@ -15,6 +15,19 @@ static bool is_help(const char *argument)
     return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
 }
 
+/* With CUDA's default of 8 hardware queues, partitions of one GPU wait for each other, and so may a live view's slow
+ * layers. More of them add 0.6 s to its start, which is most of the time of one picture. */
+static void ask_for_queues(void)
+{
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+}
+
+static bool may_need_queues(const char *name, const char *devices)
+{
+    return strcmp(name, "view") == 0 || strcmp(name, "bench") == 0 || strcmp(name, "selftest") == 0 ||
+           (devices && strchr(devices, '/'));
+}
+
 static bool serves(const plait_cluster *cluster)
 {
     return cluster && plait_cluster_rank(cluster) > 0;
@@ -62,17 +75,20 @@ static bool run(int count, char **arguments, plait_cluster *cluster, plait_error
     if (!parse_options(chosen, count - words, arguments + words, &parsed, error))
         return false;
     parsed.engine.cluster = cluster;
+    if (may_need_queues(chosen->name, parsed.engine.devices))
+        ask_for_queues();
     return chosen->run(&parsed, error);
 }
 
 int main(int count, char **arguments)
 {
-    /* With the default of 8 hardware queues, partitions of one GPU wait for each other. */
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
     /* A limit on file size is then an error like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     plait_error error = {""};
     bool is_rank = plait_cluster_is_launched();
+    /* MPI starts threads, and may start CUDA. */
+    if (is_rank)
+        ask_for_queues();
     plait_cluster *cluster = is_rank ? plait_cluster_join(&error) : NULL;
     /* Rank 0 speaks for all, and its status is the job's. */
     bool is_quiet = serves(cluster) && freopen("/dev/null", "w", stdout);
