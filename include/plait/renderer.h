@@ -104,6 +104,7 @@ typedef struct plait_asset {
     size_t device_bytes; /* roughly what `attach` will allocate */
     size_t state_bytes;  /* of each element's `state` */
     int picture_size[2]; /* the only width and height that it can be drawn at, if there is one */
+    plait_box rest; /* of something that moves: what to frame, so that the camera keeps still; all zero if nothing */
 } plait_asset;
 
 /* ---- Rendering ---- */

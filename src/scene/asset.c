@@ -154,6 +154,8 @@ static bool call_load(loading *load, const char *folder, plait_asset *loaded, pl
         loaded->bounds = box_infinite();
     if (is_unset(&loaded->core))
         loaded->core = loaded->bounds;
+    if (is_unset(&loaded->rest))
+        loaded->rest = box_infinite();
     return true;
 }
 

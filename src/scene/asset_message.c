@@ -46,6 +46,7 @@ void asset_facts_pass(message *both, asset_facts *facts)
     PASS(both, loaded->up);
     PASS(both, loaded->bounds);
     PASS(both, loaded->core);
+    PASS(both, loaded->rest);
     PASS(both, loaded->device_bytes);
     PASS(both, loaded->picture_size);
     both->broken |= !facts->name || !loaded->kind || (unsigned)loaded->up > PLAIT_UP_PLUS_Z;

@@ -82,7 +82,7 @@ static plait_camera_desc frame_elements(const plait_scene *scene, float aspect)
     plait_box box = box_empty();
     for (size_t index = 0; index < scene->elements.count; index++) {
         plait_box part;
-        if (scene->elements.items[index].visible && scene_element_box(&scene->elements.items[index], true, &part))
+        if (scene->elements.items[index].visible && scene_element_framing(&scene->elements.items[index], &part))
             box_include_box(&box, &part);
     }
     return camera_framing(box, aspect);

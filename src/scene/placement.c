@@ -96,15 +96,26 @@ bool placement_check_crop(const plait_box *crop, plait_error *error)
     return true;
 }
 
+static bool place_box(const scene_element *element, plait_box local, plait_box *box)
+{
+    local = box_intersect(local, &element->public.crop);
+    if (box_is_empty(&local) || !box_is_finite(&local))
+        return false;
+    *box = affine_box(element->public.to_world, &local);
+    return true;
+}
+
 bool scene_element_box(const scene_element *element, bool core, plait_box *box)
 {
     const plait_asset *asset = &element->asset->loaded;
     plait_box local = core ? asset->core : asset->bounds;
     if (!box_is_empty(&local) && !box_is_finite(&local) && element->asset->renderer->callbacks.bounds)
         element->asset->renderer->callbacks.bounds(&element->public, &local);
-    local = box_intersect(local, &element->public.crop);
-    if (box_is_empty(&local) || !box_is_finite(&local))
-        return false;
-    *box = affine_box(element->public.to_world, &local);
-    return true;
+    return place_box(element, local, box);
+}
+
+bool scene_element_framing(const scene_element *element, plait_box *box)
+{
+    const plait_box *rest = &element->asset->loaded.rest;
+    return box_is_finite(rest) ? place_box(element, *rest, box) : scene_element_box(element, true, box);
 }

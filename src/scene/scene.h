@@ -120,6 +120,8 @@ void scene_element_rebind(scene_element *element, const scene_asset *asset, void
 
 /* A box in the world around the element, or around what is worth framing of it. False if it is unknown. */
 bool scene_element_box(const scene_element *element, bool core, plait_box *box);
+/* Its core, or where it stands at rest if it says so. */
+bool scene_element_framing(const scene_element *element, plait_box *box);
 
 /* From the file's axes to the upright file's. */
 plait_box scene_upright_box(const scene_element *element, const plait_box *box);

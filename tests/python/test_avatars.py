@@ -76,6 +76,13 @@ def test_a_lam_zip_and_every_kind_of_take(device):
             assert psnr(draw(scene, device, time=1 / 120 + loops / 30), wanted) > 55, take
 
 
+def test_the_default_camera_keeps_still():
+    scene = plait.Scene.load(RandomAvatar("body.safetensors").path)
+    first, second = (plait.render(scene, (64, 48), devices="cpu") for _ in range(2))
+    assert first[..., 3].mean() > 0.05
+    np.testing.assert_array_equal(first, second)
+
+
 def test_clips_go_by_the_bones_names():
     head = Head()
     nodding = draw(scene_of(head.path, options={"animation": "nod"}), time=1)

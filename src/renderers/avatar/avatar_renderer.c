@@ -90,6 +90,11 @@ static bool fill_asset(avatar_asset *self, const plait_load *load, plait_error *
            avatar_source_load(&self->source, load, &self->shared->takes, error);
 }
 
+static plait_box rest_box(const avatar_packed *packed)
+{
+    return box_grow(packed->rest_centers, packed->largest_scale);
+}
+
 static bool load_file(void *user, const plait_load *load, plait_asset *asset, plait_error *error)
 {
     avatar_asset *self = allocate(1, sizeof *self, error);
@@ -109,7 +114,8 @@ static bool load_file(void *user, const plait_load *load, plait_asset *asset, pl
                                            shared->model.gaussians.count * AVATAR_SPLAT_PLANES * sizeof(uint32_t),
                            .state_bytes = sizeof(avatar_state) +
                                           shared->model.rig.skeleton.joints.count * sizeof(mesh_matrix) +
-                                          (size_t)self->source.code_length * sizeof(float)};
+                                          (size_t)self->source.code_length * sizeof(float),
+                           .rest = rest_box(&shared->packed)};
     return true;
 }
 
@@ -143,7 +149,7 @@ static void bounds(const plait_element *element, plait_box *box)
     const avatar_packed *packed = &((const avatar_asset *)element->asset)->shared->packed;
     const avatar_state *state = element->state;
     *box = state->posed ? box_grow(box_intersect(state->centers, &element->crop), SPLAT_SCREEN_REACH * state->reach)
-                        : box_grow(packed->rest_centers, packed->largest_scale);
+                        : rest_box(packed);
 }
 
 static plait_probe *probe(const plait_element *element)
