@@ -73,7 +73,7 @@ int main(int count, char **arguments)
         double between_ms = clock_ms();
         require(wide_tree_build(&wide, triangles, triangle_count, true, threads, &error), &error);
         double built_ms = clock_ms();
-        wide_fit(wide.nodes, wide.leaves, wide.node_count);
+        wide_tree_fit(&wide, threads);
         printf("%s: the kd-tree in %.0f ms and %.0f MB, the wide tree in %.0f ms and %.0f MB, its boxes again in %.0f "
                "ms\n",
                names[kind], between_ms - start_ms,

@@ -3,6 +3,7 @@
 #include "support/ray_scenes.h"
 
 #include "base/thread_pool.h"
+#include "renderers/raytrace/ray_sift.h"
 #include "renderers/raytrace/raytrace_asset.h"
 
 #define PLAIN MESH_WITH("{}")
@@ -150,7 +151,7 @@ static void no_ray_leaks_from_a_closed_mesh(void **state)
     for (int round = 0; round < 2; round++) {
         plait_scene *scene = empty_scene();
         const plait_placement turned = {{0.1f, 0, 0}, {0.5f, 0.1f, -0.7f, 0.5f}};
-        add_traced(scene, soup_file("closed.glb", PLAIN, closed_soup(30, (float)round), NULL), BOTH_TREES,
+        add_traced(scene, soup_file("closed.glb", PLAIN, closed_soup(round ? 30 : 60, (float)round), NULL), BOTH_TREES,
                    round ? turned : (plait_placement){0});
         ray_stage stage;
         ray_stage_open(&stage, scene, "cpu", 0.0);
@@ -314,6 +315,59 @@ static void hostile_triangles_take_bounded_memory_on_any_threads(void **state)
     free(triangles);
 }
 
+/* Small triangles, enough for many tasks, among which every 100th repeats an earlier one and every 150th is collapsed.
+ */
+static ray_triangle *scattered_triangles(size_t count)
+{
+    ray_triangle *triangles = calloc(count, sizeof *triangles);
+    uint64_t seed = 7;
+    for (size_t index = 0; index < count; index++) {
+        const vector3 a = random_point(&seed, 1.0f);
+        const vector3 b = index % 150 == 7 ? a : vector_add(a, random_point(&seed, 0.02f));
+        triangles[index] = ray_triangle_of(a, b, vector_add(a, random_point(&seed, 0.02f)), 0);
+        if (index % 100 == 99)
+            triangles[index] = triangles[index - 1];
+        triangles[index].rows[0].tag = (uint32_t)index;
+    }
+    return triangles;
+}
+
+static void large_trees_are_the_same_on_any_threads(void **state)
+{
+    (void)state;
+    const size_t count = 5 * RAY_TRIANGLES_PER_TASK + 1;
+    plait_error error;
+    kd_tree kds[2];
+    wide_tree wides[2];
+    for (int turn = 0; turn < 2; turn++) {
+        plait_threads *threads = thread_pool_create(turn ? 5 : 1, &error);
+        ray_triangle *triangles = scattered_triangles(count);
+        size_t kept = count;
+        assert_ok(threads && ray_sift(triangles, &kept, threads, &error), error);
+        size_t next = 0;
+        for (size_t index = 0; index < count; index++)
+            if (index % 150 != 7 && index % 100 != 99)
+                assert_int_equal(triangles[next++].rows[0].tag, index);
+        assert_int_equal(kept, next);
+        assert_ok(kd_tree_build(&kds[turn], triangles, kept, threads, &error), error);
+        assert_ok(wide_tree_build(&wides[turn], triangles, kept, true, threads, &error), error);
+        thread_pool_destroy(threads);
+        free(triangles);
+    }
+    assert_int_equal(kds[0].nodes.count, kds[1].nodes.count);
+    assert_int_equal(kds[0].listed.count, kds[1].listed.count);
+    assert_memory_equal(kds[0].nodes.items, kds[1].nodes.items, kds[0].nodes.count * sizeof(kd_node));
+    assert_memory_equal(kds[0].listed.items, kds[1].listed.items, kds[0].listed.count * sizeof(uint32_t));
+    assert_int_equal(wides[0].node_count, wides[1].node_count);
+    assert_int_equal(wides[0].leaf_count, wides[1].leaf_count);
+    assert_memory_equal(wides[0].nodes, wides[1].nodes, wides[0].node_count * sizeof(wide_node));
+    assert_memory_equal(wides[0].leaves, wides[1].leaves, wides[0].leaf_count * sizeof(wide_leaf));
+    for (int turn = 0; turn < 2; turn++) {
+        kd_tree_free(&kds[turn]);
+        wide_tree_free(&wides[turn]);
+    }
+}
+
 static void copies_are_dropped_and_many_repeats_are_instanced(void **state)
 {
     (void)state;
@@ -355,6 +409,7 @@ int main(void)
         cmocka_unit_test(a_longer_stack_visits_fewer_nodes),
         cmocka_unit_test(improving_a_wide_tree_lowers_its_area),
         cmocka_unit_test(hostile_triangles_take_bounded_memory_on_any_threads),
+        cmocka_unit_test(large_trees_are_the_same_on_any_threads),
         cmocka_unit_test(copies_are_dropped_and_many_repeats_are_instanced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

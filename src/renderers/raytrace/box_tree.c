@@ -2,19 +2,21 @@
 
 #include "renderers/raytrace/ray_lanes.h"
 
+#define NO_NODE UINT32_MAX
+
 enum {
     BINS = 32,
     /* Below this depth, nodes are simply halved, which bounds the depth and the time on any input. */
     PRICED_DEPTH = BOX_TREE_MOST_DEPTH - 32,
-    SHARED_DEPTH = 6, /* threads take the subtrees from here on */
+    SHARED_DEPTH = 7, /* threads take a node at a time above here, and whole subtrees below */
 };
 
 typedef struct building {
     box_node *nodes;
     box_item *items;
     uint32_t most_in_leaf;
-    uint32_t subtrees[1 << SHARED_DEPTH];
-    int subtree_count;
+    uint32_t tops[2 << SHARED_DEPTH]; /* as a heap from 1, with NO_NODE below a leaf */
+    int depth;
 } building;
 
 /* A box in vectors, whose first three lanes are the axes. */
@@ -114,34 +116,51 @@ static box_node node_over(const box_item *items, uint32_t first, uint32_t count)
     return (box_node){box_of(all), first, count};
 }
 
-static void divide(building *work, uint32_t node, int depth, int last_depth)
+/* Returns false for a leaf. */
+static bool divide(const building *work, uint32_t node, int depth, uint32_t children[2])
 {
     const box_node parent = work->nodes[node];
     if (parent.count <= work->most_in_leaf)
-        return;
-    if (depth == last_depth) {
-        work->subtrees[work->subtree_count++] = node;
-        return;
-    }
+        return false;
     uint32_t lower = depth < PRICED_DEPTH ? partition(work->items + parent.first, parent.count) : parent.count / 2;
-    work->nodes[node + 1] = node_over(work->items, parent.first, lower);
-    work->nodes[node + 2 * lower] = node_over(work->items, parent.first + lower, parent.count - lower);
-    divide(work, node + 1, depth + 1, last_depth);
-    divide(work, node + 2 * lower, depth + 1, last_depth);
+    children[0] = node + 1;
+    children[1] = node + 2 * lower;
+    work->nodes[children[0]] = node_over(work->items, parent.first, lower);
+    work->nodes[children[1]] = node_over(work->items, parent.first + lower, parent.count - lower);
+    return true;
 }
 
-static void divide_subtree(void *context, int index, int thread)
+static void divide_subtree(const building *work, uint32_t node, int depth)
+{
+    uint32_t children[2];
+    if (!divide(work, node, depth, children))
+        return;
+    divide_subtree(work, children[0], depth + 1);
+    divide_subtree(work, children[1], depth + 1);
+}
+
+static void divide_top(void *context, int index, int thread)
 {
     (void)thread;
     building *work = context;
-    divide(work, work->subtrees[index], SHARED_DEPTH, BOX_TREE_MOST_DEPTH);
+    const int place = (1 << work->depth) + index;
+    const uint32_t node = work->tops[place];
+    if (work->depth == SHARED_DEPTH) {
+        if (node != NO_NODE)
+            divide_subtree(work, node, SHARED_DEPTH);
+        return;
+    }
+    uint32_t *children = &work->tops[2 * place];
+    if (node == NO_NODE || !divide(work, node, work->depth, children))
+        children[0] = children[1] = NO_NODE;
 }
 
 void box_tree_build(box_node *nodes, box_item *items, size_t count, uint32_t most_in_leaf, const plait_threads *threads)
 {
     building work = {nodes, items, most_in_leaf};
     nodes[0] = node_over(items, 0, (uint32_t)count);
-    divide(&work, 0, 0, threads ? SHARED_DEPTH : BOX_TREE_MOST_DEPTH);
-    if (threads)
-        plait_parallel_for(threads, work.subtree_count, divide_subtree, &work);
+    if (!threads)
+        divide_subtree(&work, 0, 0);
+    for (; threads && work.depth <= SHARED_DEPTH; work.depth++)
+        plait_parallel_for(threads, 1 << work.depth, divide_top, &work);
 }

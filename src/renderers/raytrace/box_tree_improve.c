@@ -3,6 +3,7 @@
 #include "base/geometry.h"
 #include "base/memory.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
@@ -21,7 +22,10 @@ typedef struct joint {
     int parent;
     int children[2];
     uint32_t node;
-    int height; /* in joints below it */
+    int height;      /* in joints below it */
+    box_node placed; /* in the new tree, at this place and depth */
+    uint32_t place;
+    int depth;
 } joint;
 
 typedef struct improving {
@@ -33,6 +37,7 @@ typedef struct improving {
     joint *joints;
     int count;
     int root;
+    atomic_bool too_deep;
 } improving;
 
 static void add_joint(improving *work, uint32_t node, int parent)
@@ -137,7 +142,7 @@ static void reinsert(improving *work, int index)
     fit_upwards(joints, parent);
 }
 
-/* These two write a subtree at `place`, with its items from `first` on. They return false if it is too deep. */
+/* Writes a subtree at `place`, with its items from `first` on. Returns false if it is too deep. */
 static bool copy_nodes(const improving *work, uint32_t node, uint32_t place, uint32_t first, int depth)
 {
     const box_node *own = &work->nodes[node];
@@ -151,22 +156,34 @@ static bool copy_nodes(const improving *work, uint32_t node, uint32_t place, uin
            copy_nodes(work, node + 2 * lower, place + 2 * lower, first + lower, depth + 1);
 }
 
-static bool write_joints(const improving *work, int index, uint32_t place, uint32_t first, int depth)
+/* Returns its count of items. */
+static uint32_t place_joint(improving *work, int index, uint32_t place, uint32_t first, int depth)
 {
+    joint *own = &work->joints[index];
+    uint32_t count = work->nodes[own->node].count;
+    if (own->children[0] != NO_JOINT) {
+        const uint32_t lower = place_joint(work, own->children[0], place + 1, first, depth + 1);
+        count = lower + place_joint(work, own->children[1], place + 2 * lower, first + lower, depth + 1);
+    }
+    own->placed = (box_node){own->box, first, count};
+    own->place = place;
+    own->depth = depth;
+    return count;
+}
+
+static void write_joint(void *context, int index, int thread)
+{
+    (void)thread;
+    improving *work = context;
     const joint *own = &work->joints[index];
-    if (own->children[0] == NO_JOINT)
-        return copy_nodes(work, own->node, place, first, depth);
-    if (depth == BOX_TREE_MOST_DEPTH || !write_joints(work, own->children[0], place + 1, first, depth + 1))
-        return false;
-    const uint32_t lower = work->new_nodes[place + 1].count;
-    if (!write_joints(work, own->children[1], place + 2 * lower, first + lower, depth + 1))
-        return false;
-    work->new_nodes[place] = (box_node){own->box, first, lower + work->new_nodes[place + 2 * lower].count};
-    return true;
+    work->new_nodes[own->place] = own->placed;
+    if (own->depth > BOX_TREE_MOST_DEPTH ||
+        (own->children[0] == NO_JOINT && !copy_nodes(work, own->node, own->place, own->placed.first, own->depth)))
+        work->too_deep = true;
 }
 
 bool box_tree_improve(const box_node *nodes, const box_item *items, uint32_t most_in_leaf, box_node *new_nodes,
-                      box_item *new_items, plait_error *error)
+                      box_item *new_items, const plait_threads *threads, plait_error *error)
 {
     const size_t room = min_size(nodes->count / ITEMS_PER_JOINT + 1, MOST_JOINTS);
     improving work = {nodes,     items,     most_in_leaf,
@@ -176,7 +193,9 @@ bool box_tree_improve(const box_node *nodes, const box_item *items, uint32_t mos
     take_top(&work, (int)room);
     for (int turn = 0; turn < PASSES * work.count; turn++)
         reinsert(&work, turn % work.count);
-    if (!write_joints(&work, work.root, 0, 0, 0))
+    place_joint(&work, work.root, 0, 0, 0);
+    plait_parallel_for(threads, work.count, write_joint, &work);
+    if (work.too_deep)
         copy_nodes(&work, 0, 0, 0, 0);
     free(work.joints);
     return true;

@@ -7,4 +7,4 @@
 
 /* From what box_tree_build made, to arrays of the same sizes. */
 bool box_tree_improve(const box_node *nodes, const box_item *items, uint32_t most_in_leaf, box_node *new_nodes,
-                      box_item *new_items, plait_error *error);
+                      box_item *new_items, const plait_threads *threads, plait_error *error);

@@ -16,7 +16,7 @@ typedef struct kd_plane {
     bool flat_goes_up; /* pieces that lie in the plane */
 } kd_plane;
 
-/* Unless the cell stays a leaf, the lower child's pieces take the place of its own, and the upper one's follow at
- * `count`, where there must be room for as many again. */
+/* Unless the cell stays a leaf, the lower child's pieces take the place of its own, and the upper one's go to `uppers`,
+ * which must have room for `count`. */
 SIMD_DECLARE(kd_plane, kd_split, const ray_triangle *triangles, const plait_box *cell, kd_piece *pieces, size_t count,
-             size_t counts[2]);
+             kd_piece *uppers, size_t counts[2]);

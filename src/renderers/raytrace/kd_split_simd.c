@@ -277,11 +277,11 @@ PLAIT_INLINE void cut_piece(const ray_triangle *triangle, const plait_box *box, 
 }
 
 kd_plane SIMD_NAME(kd_split)(const ray_triangle *triangles, const plait_box *cell, kd_piece *pieces, size_t count,
-                             size_t counts[2])
+                             kd_piece *uppers, size_t counts[2])
 {
     const kd_plane plane = choose_plane(pieces, count, cell);
     kd_piece *lower = pieces;
-    kd_piece *upper = pieces + count;
+    kd_piece *upper = uppers;
     for (const kd_piece *next = pieces; plane.axis != KD_LEAF && next < pieces + count; next++) {
         bool below = next->box.min[plane.axis] < plane.place;
         bool above = next->box.max[plane.axis] > plane.place;
@@ -302,6 +302,6 @@ kd_plane SIMD_NAME(kd_split)(const ray_triangle *triangles, const plait_box *cel
         upper += above;
     }
     counts[0] = (size_t)(lower - pieces);
-    counts[1] = (size_t)(upper - pieces) - count;
+    counts[1] = (size_t)(upper - uppers);
     return plane;
 }

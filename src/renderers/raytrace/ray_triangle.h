@@ -20,6 +20,9 @@
 /* What rounding may move a hit along the ray, as a share of the distance to the farthest corner of the tree. */
 #define RAY_SLACK 0x1p-21f
 
+/* While building, a thread takes about this many at a time. */
+#define RAY_TRIANGLES_PER_TASK 8192
+
 #ifdef __CUDACC__
 #define RAY_ALIGNED(bytes) __align__(bytes)
 #else

@@ -1,10 +1,10 @@
 #include "renderers/raytrace/raytrace_asset.h"
 
-#include "base/digest.h"
 #include "base/parallel_try.h"
 #include "base/thread_pool.h"
 #include "renderers/mesh/mesh_draws.h"
 #include "renderers/mesh/mesh_pose.h"
+#include "renderers/raytrace/ray_sift.h"
 #include "renderers/raytrace/raytrace_fit.h"
 #include "renderers/raytrace/raytrace_scatter.h"
 
@@ -13,7 +13,7 @@
 enum {
     FREE_COPIES = 1 << 18, /* triangles; beyond this many, repeats are copied only while that at most doubles them */
     MOST_ON_ONE_THREAD = 1 << 14,
-    PREFETCH_DISTANCE = 16,
+    CLUSTERS_PER_RUN = 256,
 };
 
 mesh_draw raytrace_host_draw(const mesh_asset *mesh, int primitive)
@@ -38,32 +38,81 @@ static void find_moving_nodes(const mesh_asset *mesh, bool *moves)
     }
 }
 
-static bool add_triangles(raytrace_tree *tree, const mesh_asset *mesh, int primitive, const mesh_matrix *placement,
-                          size_t first_cluster, plait_error *error)
+/* Some clusters of a primitive, and where their triangles go. */
+typedef struct cluster_run {
+    int tree;
+    int primitive;
+    const mesh_matrix *placement;
+    uint32_t tag; /* of the primitive's first triangle */
+    uint32_t first_cluster;
+    uint32_t end_cluster;
+    size_t first_triangle;
+} cluster_run;
+
+typedef struct sharing {
+    raytrace_asset *asset;
+    mesh_matrix identity;
+    ARRAY(cluster_run) runs;
+} sharing;
+
+static uint32_t material_flags(const mesh_material *material)
 {
-    const mesh_primitive *own = &mesh->model.primitives.items[primitive];
-    const mesh_material *material = &mesh->model.materials.items[own->material];
+    float metallic = material->metallic * (material->maps[MESH_MAP_METAL_ROUGH].image == MESH_NONE);
+    return (material->double_sided ? 0 : RAY_ONE_SIDED) |
+           (raytrace_glass_share(material, metallic) > 0.5f ? RAY_GLASS : 0) |
+           (material->alpha_mode == MESH_OPAQUE ? 0 : RAY_FILTERED);
+}
+
+/* Counts a primitive's triangles into a tree, and lists the runs that will write them. */
+static bool add_runs(sharing *work, int tree, int primitive, const mesh_matrix *placement, size_t clusters_before,
+                     plait_error *error)
+{
+    const mesh_asset *mesh = work->asset->mesh;
     size_t cluster_count = mesh->shapes.items[primitive].cluster_count;
-    if (first_cluster + cluster_count >= RAY_NUMBER_MASK >> MESH_TRIANGLE_BITS)
+    if (clusters_before + cluster_count >= RAY_NUMBER_MASK >> MESH_TRIANGLE_BITS)
         return fail(error, "it has more than %u clusters of triangles, counting repeats; split it",
                     RAY_NUMBER_MASK >> MESH_TRIANGLE_BITS);
-    if (!array_reserve(&tree->triangles, tree->triangles.count + own->triangle_count, error))
-        return false;
-    mesh_draw draw = raytrace_host_draw(mesh, primitive);
-    memcpy(draw.to_world, placement->rows, sizeof draw.to_world);
+    const mesh_material *material = &mesh->model.materials.items[mesh->model.primitives.items[primitive].material];
+    const mesh_cluster *clusters = raytrace_host_draw(mesh, primitive).clusters;
+    size_t *count = &work->asset->trees.items[tree].triangles.count;
+    cluster_run run = {tree, primitive, placement,
+                       material_flags(material) + ((uint32_t)clusters_before << MESH_TRIANGLE_BITS)};
+    while (run.end_cluster < cluster_count) {
+        run.first_cluster = run.end_cluster;
+        run.end_cluster = (uint32_t)min_size(run.first_cluster + CLUSTERS_PER_RUN, cluster_count);
+        run.first_triangle = *count;
+        for (uint32_t cluster = run.first_cluster; cluster < run.end_cluster; cluster++)
+            *count += (size_t)clusters[cluster].triangle_count;
+        if (!array_push(&work->runs, run, error))
+            return false;
+    }
+    return true;
+}
+
+static void write_run(void *context, int task, int thread)
+{
+    (void)thread;
+    const sharing *work = context;
+    const cluster_run *run = &work->runs.items[task];
+    mesh_draw draw = raytrace_host_draw(work->asset->mesh, run->primitive);
+    memcpy(draw.to_world, run->placement->rows, sizeof draw.to_world);
     mesh_draw_derive(&draw);
-    uint32_t tag = (material->double_sided ? 0 : RAY_ONE_SIDED) |
-                   (raytrace_glass_share(material, material->metallic *
-                                                       (material->maps[MESH_MAP_METAL_ROUGH].image == MESH_NONE)) > 0.5f
-                        ? RAY_GLASS
-                        : 0) |
-                   (material->alpha_mode == MESH_OPAQUE ? 0 : RAY_FILTERED);
-    tag += (uint32_t)first_cluster << MESH_TRIANGLE_BITS;
-    for (uint32_t cluster = 0; cluster < cluster_count; cluster++)
+    ray_triangle *next = work->asset->trees.items[run->tree].triangles.items + run->first_triangle;
+    for (uint32_t cluster = run->first_cluster; cluster < run->end_cluster; cluster++)
         for (int index = 0; index < draw.clusters[cluster].triangle_count; index++) {
             uint32_t number = (cluster << MESH_TRIANGLE_BITS) + (uint32_t)index;
-            tree->triangles.items[tree->triangles.count++] = raytrace_placed_triangle(&draw, number, tag + number);
+            *next++ = raytrace_placed_triangle(&draw, number, run->tag + number);
         }
+}
+
+static bool write_triangles(sharing *work, const plait_threads *threads, plait_error *error)
+{
+    for (size_t index = 0; index < work->asset->trees.count; index++) {
+        raytrace_tree *tree = &work->asset->trees.items[index];
+        if (!array_reserve(&tree->triangles, tree->triangles.count, error))
+            return false;
+    }
+    plait_parallel_for(threads, (int)work->runs.count, write_run, work);
     return true;
 }
 
@@ -72,12 +121,13 @@ typedef struct primitive_use {
     int own_tree; /* 0 while it has none */
 } primitive_use;
 
-static bool share_out_parts(raytrace_asset *asset, bool *moves, primitive_use *uses, plait_error *error)
+static bool share_out_parts(raytrace_asset *asset, bool *moves, primitive_use *uses, const plait_threads *threads,
+                            plait_error *error)
 {
     const mesh_asset *mesh = asset->mesh;
     const mesh_model *model = &mesh->model;
     const mesh_pose rest = mesh_pose_in(model, mesh->rest);
-    const mesh_matrix identity = mesh_matrix_identity();
+    sharing work = {asset, mesh_matrix_identity()};
     uint64_t unique = 0;
     find_moving_nodes(mesh, moves);
     for (size_t index = 0; index < model->parts.count; index++)
@@ -94,67 +144,20 @@ static bool share_out_parts(raytrace_asset *asset, bool *moves, primitive_use *u
         if (!shares && !use->own_tree) {
             use->own_tree = (int)asset->trees.count;
             done = array_extend(&asset->trees, asset->trees.count + 1, error) &&
-                   add_triangles(&asset->trees.items[use->own_tree], mesh, part->primitive, &identity, 0, error);
+                   add_runs(&work, use->own_tree, part->primitive, &work.identity, 0, error);
         }
         int tree = asset->part_trees[index] = !shares   ? use->own_tree
                                               : deforms ? RAYTRACE_DEFORMING_TREE
                                                         : RAYTRACE_FIXED_TREE;
         if (shares)
-            done = add_triangles(&asset->trees.items[tree], mesh, part->primitive,
-                                 part->first_joint == MESH_NONE ? &rest.nodes[part->node] : &identity, first_cluster,
-                                 error);
+            done = add_runs(&work, tree, part->primitive,
+                            part->first_joint == MESH_NONE ? &rest.nodes[part->node] : &work.identity, first_cluster,
+                            error);
         first_cluster += mesh->shapes.items[part->primitive].cluster_count;
     }
+    done = done && write_triangles(&work, threads, error);
+    free(work.runs.items);
     return done;
-}
-
-static bool same_corners(const ray_triangle *a, int corner_a, const ray_triangle *b, int corner_b)
-{
-    bool same = true;
-    for (int axis = 0; axis < 3; axis++)
-        same &= vector_at(a->rows[axis].corners, corner_a) == vector_at(b->rows[axis].corners, corner_b);
-    return same;
-}
-
-static size_t slot_of(const ray_triangle *triangle, size_t slot_count)
-{
-    uint64_t digest = 0;
-    for (int word = 0; word < 9; word++)
-        digest = digest_add(digest, plait_float_bits(vector_at(triangle->rows[word / 3].corners, word % 3)));
-    return (digest >> 32) * slot_count >> 32;
-}
-
-/* Drops those with two corners in one place, and copies of an earlier one, which would lose every tie. Those whose
- * corners are merely in line stay, because they may close a crack. */
-static bool drop_unhittable(raytrace_tree *tree, plait_error *error)
-{
-    ray_triangle *triangles = tree->triangles.items;
-    size_t slot_count = 2 * tree->triangles.count + 1;
-    uint32_t *slots = allocate_bulk(slot_count, sizeof *slots, error);
-    if (slots)
-        memset(slots, 0, slot_count * sizeof *slots);
-    uint32_t kept = 0;
-    for (size_t index = 0; slots && index < tree->triangles.count; index++) {
-        const ray_triangle next = triangles[index];
-        if (index + PREFETCH_DISTANCE < tree->triangles.count)
-            __builtin_prefetch(&slots[slot_of(&triangles[index + PREFETCH_DISTANCE], slot_count)]);
-        uint32_t *slot = &slots[slot_of(&next, slot_count)];
-        const ray_triangle *before = &triangles[*slot];
-        bool copy = *slot < kept && !(before->rows[0].tag & RAY_FILTERED) &&
-                    (before->rows[0].tag ^ next.rows[0].tag) <= RAY_NUMBER_MASK;
-        bool collapsed = false;
-        for (int corner = 0; corner < 3; corner++) {
-            copy = copy && same_corners(before, corner, &next, corner);
-            collapsed |= same_corners(&next, corner, &next, (corner + 1) % 3);
-        }
-        if (copy || collapsed)
-            continue;
-        *slot = kept;
-        triangles[kept++] = next;
-    }
-    tree->triangles.count = kept;
-    free(slots);
-    return slots != NULL;
 }
 
 static bool build_tree(const raytrace_asset *asset, size_t index, const plait_threads *threads, plait_error *error)
@@ -163,7 +166,7 @@ static bool build_tree(const raytrace_asset *asset, size_t index, const plait_th
     bool deforms = index == RAYTRACE_DEFORMING_TREE;
     /* It holds most of a scene, where there may be thousands of the others. */
     bool improves = index == RAYTRACE_FIXED_TREE;
-    if (!deforms && !drop_unhittable(tree, error))
+    if (!deforms && !ray_sift(tree->triangles.items, &tree->triangles.count, threads, error))
         return false;
     const ray_triangle *triangles = tree->triangles.items;
     size_t count = tree->triangles.count;
@@ -194,7 +197,7 @@ raytrace_asset *raytrace_asset_create(mesh_asset *mesh, raytrace_settings settin
     bool *moves = allocate(model->nodes.count, sizeof *moves, error);
     primitive_use *uses = allocate(model->primitives.count, sizeof *uses, error);
     bool done = asset->part_trees && moves && uses && array_extend(&asset->trees, RAYTRACE_FIRST_OWN_TREE, error) &&
-                share_out_parts(asset, moves, uses, error) &&
+                share_out_parts(asset, moves, uses, threads, error) &&
                 parallel_try(threads, (int)asset->trees.count, build_if_small, asset, error);
     for (size_t index = 0; done && index < asset->trees.count; index++)
         done =

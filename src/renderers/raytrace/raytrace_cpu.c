@@ -25,7 +25,10 @@ static bool fit_tree(const ray_scene *scene, const raytrace_fit *fit, const plai
     plait_parallel_for(device->threads, divide_up((int)fit->rest.leaf_count, LEAVES_PER_TASK), fit_leaves,
                        &(fitting){scene, fit});
     memcpy(fit->nodes, fit->rest.nodes, fit->rest.node_count * sizeof *fit->nodes);
-    wide_fit(fit->nodes, fit->leaves, fit->rest.node_count);
+    wide_tree posed = fit->rest;
+    posed.nodes = fit->nodes;
+    posed.leaves = fit->leaves;
+    wide_tree_fit(&posed, device->threads);
     return true;
 }
 

@@ -35,6 +35,9 @@ bool wide_tree_build(wide_tree *tree, const ray_triangle *triangles, size_t coun
                      const plait_threads *threads, plait_error *error);
 void wide_tree_free(wide_tree *tree);
 
+/* Sets all the boxes around the leaves' triangles. */
+void wide_tree_fit(const wide_tree *tree, const plait_threads *threads);
+
 PLAIT_INLINE vector3 wide_leaf_row(const wide_leaf *leaf, int axis, int lane)
 {
     return vector_make(leaf->corners[axis][0][lane], leaf->corners[axis][1][lane], leaf->corners[axis][2][lane]);
@@ -76,12 +79,4 @@ PLAIT_INLINE void wide_fit_child(wide_node *nodes, const wide_leaf *leaves, uint
         nodes[node].planes[axis][0][slot] = low;
         nodes[node].planes[axis][1][slot] = high;
     }
-}
-
-/* All the boxes, on one thread. */
-static inline void wide_fit(wide_node *nodes, const wide_leaf *leaves, uint32_t node_count)
-{
-    for (uint32_t node = node_count; node-- > 0;)
-        for (int slot = 0; slot < WIDE; slot++)
-            wide_fit_child(nodes, leaves, node, slot);
 }
