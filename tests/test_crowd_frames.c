@@ -236,6 +236,14 @@ static void edits_give_the_picture_of_a_crowd_that_was_made_so(void **state)
     assert_ok(plait_crowd_add(edited, 0, &(plait_avatars){3, (float[]){-1, 0, 0, 0, 0, 0, 1, 0, 0}}, ids, &error),
               error);
     free(draw_at(engine, (plait_frame_desc){&view, 1, .budget_ms = PATIENT_MS}).pixels);
+    const plait_outfit incomplete[] = {{.wear_count = 1},
+                                       {.hide_count = 1},
+                                       {.tinted_count = 1, .tints = red.tints},
+                                       {.tinted = red.tinted, .tinted_count = 1}};
+    for (int index = 0; index < COUNT_OF(incomplete); index++) {
+        assert_int_equal(plait_crowd_add_outfit(edited, 0, &incomplete[index], &error), -1);
+        assert_non_null(strstr(error.message, "is NULL"));
+    }
     assert_int_equal(plait_crowd_add_outfit(edited, 0, &red, &error), 1);
     assert_ok(plait_crowd_remove(edited, 0, 2, (int[]){ids[2], ids[2]}, &error) &&
                   plait_crowd_set(edited, 0, &(plait_avatars){1, (float[]){1, 0, -1}, (float[]){2}, (int[]){1}},

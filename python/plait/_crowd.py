@@ -94,9 +94,12 @@ class Crowd:
         return info
 
     def _clip_number(self, clip: Any) -> Any:
-        if isinstance(clip, str) and clip not in self.clips:
+        if not isinstance(clip, str):
+            return -1 if clip is None else clip
+        if clip not in self.clips:
             raise ArgumentError(f"there is no clip {clip!r}, only {', '.join(self.clips)}")
-        return self.clips.index(clip) if isinstance(clip, str) else -1 if clip is None else clip
+        # The last, so that a file under "clips" goes before the body's own.
+        return max(number for number, name in enumerate(self.clips) if name == clip)
 
     def _clip_numbers(self, clips: Any) -> Any:
         """Names, numbers and None may be mixed."""

@@ -285,7 +285,7 @@ for _result, _names in {
     c_char_p: "viewer_url",
     c_bool: "scene_add_file scene_add_demo scene_add_tensor_renderer scene_add_splats scene_element scene_place "
     "scene_show scene_set_code scene_set_camera render frame_read frame_write splats_update viewer_step "
-    "viewer_close viewer_is_open crowd_describe crowd_add crowd_set crowd_remove "
+    "scene_write viewer_close viewer_is_open crowd_describe crowd_add crowd_set crowd_remove "
     "scene_set_post scene_add_decoder scene_call_report call_step call_send serve_as_child scene_remove "
     "scene_remove_renderer",
 }.items():

@@ -263,6 +263,11 @@ class Scene:
         with self._handle as scene:
             call(library.plait_scene_set_post, scene, None if exposure is None else byref(post))
 
+    def save(self, path: FilePath) -> None:
+        """As a scene file, with paths that are right from there."""
+        with self._handle as scene:
+            call(library.plait_scene_write, scene, _native.encode(path))
+
     def reload_plugins(self) -> int:
         """Loads again each plug-in whose file has changed, and returns how many there were."""
         with self._handle as scene:

@@ -16,7 +16,7 @@ bool timeline_offer(timeline *kept, const plait_frame *frame, double typical_ms,
         return fail(error, "out of memory");
     memcpy(spans, frame->spans, bytes);
     double end_ms = frame->start_ms + frame->frame_ms;
-    *kept = (timeline){end_ms - frame->latency_ms, frame->latency_ms, spans, frame->span_count};
+    *kept = (timeline){end_ms - frame->latency_ms, frame->latency_ms, frame->frame_ms, spans, frame->span_count};
     return true;
 }
 
@@ -65,7 +65,7 @@ void timeline_find_bound(const timeline *typical, const plait_frame *frame, char
             longest = span;
     }
     double link_ms = last ? arrival_ms - last->end_ms : 0.0;
-    double host_ms = typical->length_ms - render_ms - fmax(link_ms, 0.0) - composite_ms - post_ms;
+    double host_ms = typical->period_ms - render_ms - fmax(link_ms, 0.0) - composite_ms - post_ms;
     double most_ms = fmax(fmax(render_ms, link_ms), fmax(fmax(composite_ms, post_ms), host_ms));
     if (longest && most_ms == render_ms)
         snprintf(text, size, "rendering %s on %s", longest->layer, frame->devices[last->device].name);

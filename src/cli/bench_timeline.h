@@ -7,6 +7,7 @@
 typedef struct timeline {
     double start_ms;
     double length_ms;
+    double period_ms; /* shorter where frames overlap */
     plait_time_span *spans;
     int span_count;
 } timeline;

@@ -36,6 +36,8 @@ bool engine_update_layers(plait_engine *engine, plait_error *error)
         return false;
     if (!engine_add_children(engine, error))
         return false;
+    if (isfinite(engine->setup.time))
+        engine->scene->time = engine->setup.time;
     for (size_t index = 0; index < count; index++) {
         plait_error cause;
         cause.message[0] = '\0';

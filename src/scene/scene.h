@@ -87,6 +87,7 @@ struct plait_scene {
     size_t asset_cursor;   /* where the search for an unloaded one goes on */
     uint64_t asset_change_count;
     uint64_t added_count;
+    double time; /* of the last frame */
 
     bool has_camera;
     plait_camera_desc camera;

@@ -27,7 +27,11 @@ static scene_element *open_crowd(plait_scene *scene, int index, plait_error *err
     scene_element *element = find_crowd(scene, index, error);
     crowd_roster *roster = element ? element->public.state : NULL;
     bool done = element && crowd_roster_own(element->public.asset, &roster, error);
-    return done && keep_roster(element, roster, done) ? element : NULL;
+    if (!done)
+        return NULL;
+    roster->time = scene->time;
+    keep_roster(element, roster, done);
+    return element;
 }
 
 bool plait_crowd_describe(const plait_scene *scene, int index, plait_crowd_info *info, plait_error *error)

@@ -35,6 +35,21 @@ def test_avatars_are_added_dressed_moved_and_removed():
     assert not np.array_equal(picture(scene), first)
 
 
+def test_a_hidden_crowds_clock_goes_on():
+    def later(visible, emote):
+        scene, crowd = dancers()
+        ids = crowd.add((0, 0, 0))
+        crowd.element.visible = visible
+        plait.render(scene, (8, 8), time=50)
+        crowd.element.visible = True
+        crowd.set(ids, emotes=emote)
+        return plait.render(scene, (96, 96), time=50.6)
+
+    waving = later(True, "wave")
+    assert not np.array_equal(later(True, None), waving)
+    np.testing.assert_array_equal(later(False, "wave"), waving)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

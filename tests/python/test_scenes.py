@@ -53,6 +53,16 @@ def test_pictures_save_and_show(scene):
     assert isinstance(picture.max(), np.float32)
 
 
+def test_a_saved_scene_opens_from_another_folder(scene):
+    scene.elements[0].position = (0.3, 0, 0)
+    scene.set_camera((0, 0, 4))
+    Path("other").mkdir()
+    scene.save(Path("other/saved.json"))
+    wanted = plait.render(scene, (32, 32))
+    assert wanted[..., 3].any()
+    np.testing.assert_array_equal(plait.render(plait.Scene.load("other/saved.json"), (32, 32)), wanted)
+
+
 def test_a_frame_ends_with_the_next(scene):
     with plait.Engine(scene, "cpu") as engine:
         first, second = engine.render((8, 8)), engine.render((16, 8))

@@ -68,9 +68,19 @@ static bool wears(const plait_outfit *outfit, const char *name)
     return false;
 }
 
+static bool check_lists(const plait_outfit *outfit, plait_error *error)
+{
+    const char *missing = outfit->wear_count > 0 && !outfit->wear       ? "wear"
+                          : outfit->hide_count > 0 && !outfit->hide     ? "hide"
+                          : outfit->tinted_count > 0 && !outfit->tinted ? "tinted"
+                          : outfit->tinted_count > 0 && !outfit->tints  ? "tints"
+                                                                        : NULL;
+    return !missing || fail_argument(error, "the outfit's \"%s\" is NULL, though its count is above 0", missing);
+}
+
 int crowd_add_outfit(const crowd_asset *asset, crowd_roster **roster, const plait_outfit *outfit, plait_error *error)
 {
-    uint32_t *tints = begin_outfit(asset, roster, error);
+    uint32_t *tints = check_lists(outfit, error) ? begin_outfit(asset, roster, error) : NULL;
     bool done = tints != NULL;
     for (int index = 0; done && index < outfit->wear_count; index++)
         done = paint(asset, outfit->wear[index], CROWD_WHITE, true, false, tints, error) ||

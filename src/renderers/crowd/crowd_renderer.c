@@ -94,11 +94,9 @@ static bool attach(const void *data, const plait_device *device, void **attachme
 
 static bool update(const plait_element *element, double time, plait_error *error)
 {
-    crowd_roster *roster = element->state;
     if (!isfinite(time))
         return fail_argument(error, "the time is not finite");
-    roster->time = time;
-    crowd_roster_measure(roster);
+    crowd_roster_measure(element->state);
     return true;
 }
 

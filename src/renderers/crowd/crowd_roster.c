@@ -27,9 +27,7 @@ static bool move_roster(const crowd_asset *asset, const crowd_roster *from, crow
 
 bool crowd_roster_own(const crowd_asset *asset, crowd_roster **roster, plait_error *error)
 {
-    crowd_roster header = *asset->roster;
-    header.time = (*roster)->time;
-    return (*roster)->outfit_count > 0 || move_roster(asset, asset->roster, header, roster, error);
+    return (*roster)->outfit_count > 0 || move_roster(asset, asset->roster, *asset->roster, roster, error);
 }
 
 bool crowd_roster_reserve(const crowd_asset *asset, crowd_roster **roster, int outfits, int avatars, plait_error *error)

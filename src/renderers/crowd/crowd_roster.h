@@ -32,7 +32,7 @@ typedef struct crowd_outfit {
 } crowd_outfit;
 
 typedef struct crowd_roster {
-    double time;      /* of the last frame */
+    double time;      /* at which changes start */
     plait_box places; /* around the avatars' positions */
     bool places_are_loose;
     int outfit_count; /* 0 in an element that still uses the asset's roster */
