@@ -1,5 +1,6 @@
 """What `plait check FILE.py[:NAME]` runs."""
 
+import faulthandler
 import sys
 
 from . import Error, check
@@ -18,6 +19,7 @@ def check_file(target: str, devices: str) -> int:
 
 
 def main(target: str, devices: str) -> None:
+    faulthandler.enable()
     try:
         mistakes = check_file(target, devices)
     except Error as error:

@@ -1,6 +1,7 @@
 """What the process of a script runs."""
 
 import ctypes
+import faulthandler
 import json
 import os
 import sys
@@ -15,6 +16,7 @@ _Opener = ctypes.CFUNCTYPE(ctypes.c_void_p, *[ctypes.c_char_p] * 3, ctypes.POINT
 
 
 def main() -> None:
+    faulthandler.enable()
     scene = Scene()
     name = ctypes.create_string_buffer(1024)
 

@@ -63,6 +63,7 @@ class Engine:
             desc.onload = _native.encode(onload)
             self._pointer = c_void_p(call(library.plait_engine_create, byref(desc)))
         self._finalizer = weakref.finalize(self, _destroy_engine, self._pointer, self._scene)
+        _engines.add(self)
         self._views = (_native.View * 2)()
         self._desc = _native.FrameDesc(self._views)
         self._frame = _native.Frame()
@@ -76,7 +77,7 @@ class Engine:
         """Draws width x height pixels for each eye, and leaves them on the display device."""
         with self._scene as scene:
             if not self._finalizer.alive:
-                raise _native.Error("the engine is closed")
+                raise _native.Error("the engine is closed, or was made before this process forked")
             # A frame can take 0.4 ms, so every call here shows.
             if type(size) is not tuple or size != self._size:
                 self._size = _native.size(size)
@@ -95,6 +96,18 @@ class Engine:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+_abandoned: list[object] = []
+
+
+def _abandon_engines() -> None:
+    """A forked process lacks their threads, so it can neither use nor destroy them, nor their scenes."""
+    _abandoned.extend(engine._finalizer.detach() for engine in _engines)
+
+
+os.register_at_fork(after_in_child=_abandon_engines)
 
 
 class Frame:
@@ -138,7 +151,7 @@ def render(
     """Draws width x height pixels for each eye. The scene keeps the engine for the next call with the same devices."""
     settings = (devices, split, precision)
     with handle_of(scene):
-        if scene._last_engine[0] != settings:
+        if scene._last_engine[0] != settings or not scene._last_engine[1]._finalizer.alive:
             # First, so that the two never hold their memory together.
             scene._last_engine = (None, None)
             scene._last_engine = (settings, Engine(scene, devices, split=split, precision=precision))

@@ -157,7 +157,13 @@ static bool open_pictures(workspace *work, const plait_tensor_view *view, const 
     for (int index = 0; index < 3; index++) {
         if (sources[index] && !open_picture(work, view, sources[index], index, pictures[index], error))
             return fail_in(error, "the %s that it returned", names[index]);
-        if (!sources[index] && task->color.count > (2 + index) * (int64_t)rect_area(view->rect)) {
+        bool is_in_color = index > 0 && task->color.count > (2 + index) * (int64_t)rect_area(view->rect);
+        if (is_in_color && sources[index])
+            return fail(error,
+                        "it returned %s twice: by itself, and as channel %d of its colour. The order is colour, alpha, "
+                        "depth; for colour and depth in one array, return both[..., :3], alpha, both[..., 3]",
+                        names[index], 3 + index);
+        if (is_in_color) {
             *pictures[index] = task->color;
             pictures[index]->data = tensor_address(&task->color, 0, 0, 2 + index);
         }

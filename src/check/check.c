@@ -130,7 +130,8 @@ static bool check_alpha(checking *self, plait_error *error)
     (void)error;
     if (2 * self->front.overfull > self->front.covered) {
         report_and_stop(self, "its alpha is far above 1, so soft edges will be opaque. Divide it by 255, with any "
-                              "colours that are as large, or return bytes");
+                              "colours that are as large, or return bytes. If that is its depth, the order is colour, "
+                              "alpha, depth (Python: return color, None, depth)");
         return true;
     }
     float brightness = median_brightness(&self->front);

@@ -8,7 +8,7 @@
 
 static const option_spec specs[] = {
     {OPTION_OUTPUT, "--output", "FILE",
-     "or -o: a .png, .exr or .npy; for frames, .mp4 or out_%04d.png; an avatar's .safetensors"},
+     "or -o: a .png, .exr or .npy; for render's frames, .mp4 or out_%04d.png; an avatar's .safetensors"},
     {OPTION_SIZE, "--size", "WxH", "pixels for each eye (1024x1024)"},
     {OPTION_STEREO, "--stereo", NULL, "two eyes side by side, left first"},
     {OPTION_UP, "--up", "AXIS", "+y, -y or +z: which way is up in the inputs, if they stand on their heads"},

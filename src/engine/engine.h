@@ -243,6 +243,8 @@ bool engine_add_ranks(plait_engine *engine, plait_error *error);
 bool engine_add_children(plait_engine *engine, plait_error *error);
 /* Whether a child has drawn its layer's present renderer, and has not failed since. */
 bool engine_child_is_warm(const plait_engine *engine, int device_index);
+/* Ends those that are slow to finish a frame of code whose next version is ready, which may be the mend of a hang. */
+void engine_end_outdated_children(plait_engine *engine);
 /* How long it is since the device's rank was heard; 0 for rank 0. */
 double engine_quiet_ms(const plait_engine *engine, int device_index);
 

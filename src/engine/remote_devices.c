@@ -1,10 +1,15 @@
 /* Adding devices in other processes: each other rank's, and children for the isolated layers. */
 #include "engine/engine.h"
 
+#include "base/clock.h"
 #include "engine/remote_child.h"
 #include "engine/remote_rank.h"
+#include "scene/plugin.h"
 
+#include <math.h>
 #include <stdio.h>
+
+#define LAST_FRAME_MS 500.0
 
 static bool add_device(plait_engine *engine, const char *name, device_place place, plait_error *error)
 {
@@ -92,6 +97,22 @@ bool engine_child_is_warm(const plait_engine *engine, int device_index)
 {
     const scene_layer *layer = engine->scene->layers.items[engine->places[device_index].isolated_layer];
     return engine->main_workers[device_index]->warm_renderer == layer->renderer;
+}
+
+void engine_end_outdated_children(plait_engine *engine)
+{
+    double deadline_ms = clock_ms() + LAST_FRAME_MS;
+    for (int index = 0; index < engine->device_count; index++) {
+        const device_place *place = &engine->places[index];
+        worker *runner = engine->main_workers[index];
+        if (place->isolated_layer < 0 || place->rank > 0 ||
+            !plugin_has_successor(engine->scene->layers.items[place->isolated_layer]->renderer) ||
+            worker_wait(runner, deadline_ms))
+            continue;
+        runner->remote->give_up = true;
+        worker_wait(runner, INFINITY);
+        runner->remote->give_up = false;
+    }
 }
 
 double engine_quiet_ms(const plait_engine *engine, int device_index)

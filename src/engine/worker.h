@@ -29,7 +29,7 @@ struct remote {
     void (*destroy)(remote *self);
     /* On the worker's thread, between assignments: has retired assets unloaded there. May be NULL. */
     void (*drop_retired)(remote *self, worker *runner);
-    atomic_bool give_up; /* ends a wait for it, for good */
+    atomic_bool give_up; /* ends a wait for it; a rank's, for good */
     bool is_gpu;
     bool reaches_frame; /* it can draw straight into the composited picture */
     bool shares_memory; /* another rank's, which draws straight into the mailbox here */

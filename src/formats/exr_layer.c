@@ -72,18 +72,42 @@ static bool damaged(const char *what, plait_error *error)
                            : fail(error, "its OpenEXR %s cut off or damaged" COPY_AGAIN, what);
 }
 
-/* The channel of that name, or the one in a layer such as Blender's "ViewLayer.Combined.R". -1 if there is none. */
-static int find_channel(const exr_attr_chlist_t *list, const char *name, const char *pass)
+enum channel_fit {
+    UNFIT,
+    IN_LIKE_PASS, /* as "ViewLayer.Denoising Depth.Z" */
+    IN_PASS,      /* as "ViewLayer.Depth.Z" */
+    BARE,
+};
+
+static enum channel_fit fit_of(const char *whole, const char *name, const char *pass)
 {
-    int found = -1;
-    int best_score = 0;
+    const char *dot = strrchr(whole, '.');
+    if (strcasecmp(dot ? dot + 1 : whole, name) != 0)
+        return UNFIT;
+    if (!dot)
+        return BARE;
+    const char *start = dot;
+    while (start > whole && start[-1] != '.')
+        start--;
+    if ((size_t)(dot - start) == strlen(pass) && strncasecmp(start, pass, strlen(pass)) == 0)
+        return IN_PASS;
+    return strcasestr(whole, pass) ? IN_LIKE_PASS : UNFIT;
+}
+
+/* The channel of that name, or the one in such a pass of Blender's; and in `rival`, the same of another view layer.
+ * Each is -1 if there is none. */
+static int find_channel(const exr_attr_chlist_t *list, const char *name, const char *pass, int *rival)
+{
+    int found = *rival = -1;
+    enum channel_fit best = UNFIT;
     for (int index = 0; index < list->num_channels; index++) {
-        const char *whole = list->entries[index].name.str;
-        const char *dot = strrchr(whole, '.');
-        int score = !dot ? 3 : strcasestr(whole, pass) ? 2 : 0;
-        if (strcasecmp(dot ? dot + 1 : whole, name) == 0 && score > best_score) {
+        enum channel_fit fit = fit_of(list->entries[index].name.str, name, pass);
+        if (fit > best) {
             found = index;
-            best_score = score;
+            best = fit;
+            *rival = -1;
+        } else if (fit == best && fit == IN_PASS) {
+            *rival = index;
         }
     }
     return found;
@@ -106,7 +130,12 @@ static bool find_channels(reading *self, const exr_attr_chlist_t *list, plait_er
         if (list->entries[index].x_sampling != 1 || list->entries[index].y_sampling != 1)
             return fail(error, "it has subsampled channels; save it as RGB");
     for (int index = 0; index < CHANNELS; index++) {
-        int found = find_channel(list, names[index], index <= ALPHA ? "combined" : "depth");
+        int rival;
+        int found = find_channel(list, names[index], index <= ALPHA ? "combined" : "depth", &rival);
+        /* Colour may be there twice for one view layer: as rendered, and from Blender's compositor. */
+        if (rival >= 0 && index > ALPHA)
+            return fail(error, "it has several view layers, with \"%s\" and \"%s\"; save each to a file of its own",
+                        list->entries[found].name.str, list->entries[rival].name.str);
         if (found < 0 && index == ALPHA)
             continue;
         if (found < 0)

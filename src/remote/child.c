@@ -181,7 +181,9 @@ bool child_ask(child *self, message *both, double timeout_ms, const atomic_bool 
     if (got == RECEIVED)
         return true;
     siginfo_t how;
-    if (got == NOT_YET)
+    if (got == NOT_YET && give_up && *give_up)
+        error_set(error, false, "its process was ended before it answered");
+    else if (got == NOT_YET)
         error_set(error, false,
                   "its process gave no answer in %.3g s, and was ended; if it is only slow, raise the element's "
                   "\"timeout\"",

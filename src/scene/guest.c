@@ -38,10 +38,11 @@ bool child_load(child *process, asset_request request, message *both, const atom
 }
 
 /* The facts' texts lie in `both`. */
-static bool ask_spare(guest *self, asset_request request, message *both, asset_facts *facts, plait_error *error)
+static bool ask_spare(guest *self, asset_request request, message *both, const atomic_bool *give_up, asset_facts *facts,
+                      plait_error *error)
 {
     child *process = guest_take_child(self, 0, error);
-    bool done = process && child_load(process, request, both, NULL, facts, error);
+    bool done = process && child_load(process, request, both, give_up, facts, error);
     self->spare = process;
     return done;
 }
@@ -55,7 +56,8 @@ static bool load(void *user, const plait_load *wanted, plait_asset *asset, plait
     request.element.folder = wanted->folder;
     message both = {0};
     asset_facts facts;
-    stand_in_asset *kept = ask_spare(self, request, &both, &facts, error) ? allocate(1, sizeof *kept, error) : NULL;
+    stand_in_asset *kept =
+        ask_spare(self, request, &both, NULL, &facts, error) ? allocate(1, sizeof *kept, error) : NULL;
     if (kept) {
         kept->owner = self;
         snprintf(kept->kind, sizeof kept->kind, "%s", request.element.python ? "script" : facts.loaded.kind);
@@ -84,7 +86,7 @@ static bool render(const plait_job *job, plait_error *error)
     return fail(error, "it runs only in a process of its own");
 }
 
-guest *guest_create(const asset_request *request, plait_error *error)
+guest *guest_create(const asset_request *request, const atomic_bool *give_up, plait_error *error)
 {
     guest *self = allocate(1, sizeof *self, error);
     if (!self)
@@ -98,7 +100,7 @@ guest *guest_create(const asset_request *request, plait_error *error)
         done = done && text_list_keep(&self->texts, texts[index], error);
     asset_facts facts;
     message both = {0};
-    done = done && ask_spare(self, self->first, &both, &facts, error) &&
+    done = done && ask_spare(self, self->first, &both, give_up, &facts, error) &&
            text_list_keep(&self->texts, &facts.name, error) && text_list_keep(&self->texts, &facts.notes, error);
     message_free(&both);
     if (!done) {
@@ -122,13 +124,12 @@ guest *guest_create(const asset_request *request, plait_error *error)
 
 void guest_destroy(guest *self)
 {
-    struct stat ignored;
-    for (guest *next; self; self = next) {
-        next = self->is_preparing ? guest_take_successor(self, &ignored, NULL) : NULL;
-        child_end(self->spare);
-        text_list_free(&self->texts);
-        free(self);
-    }
+    if (!self)
+        return;
+    guest_cancel_successor(self);
+    child_end(self->spare);
+    text_list_free(&self->texts);
+    free(self);
 }
 
 static bool is_same_text(const char *one, const char *other)
@@ -148,7 +149,7 @@ bool guest_serves(const guest *self, const asset_request *request)
 static void *prepare(void *context)
 {
     guest *self = context;
-    self->successor = guest_create(&self->first, &self->successor_error);
+    self->successor = guest_create(&self->first, &self->gives_up, &self->successor_error);
     self->is_prepared = true;
     return NULL;
 }
@@ -157,11 +158,19 @@ bool guest_prepare(guest *self, const struct stat *status)
 {
     if (!self->is_preparing) {
         self->prepared_from = *status;
-        self->is_prepared = false;
+        self->is_prepared = self->gives_up = false;
         self->successor = NULL;
         self->is_preparing = thread_start(&self->preparer, prepare, self, "loading again", &self->successor_error);
     }
     return self->is_prepared || !self->is_preparing;
+}
+
+void guest_cancel_successor(guest *self)
+{
+    struct stat ignored;
+    self->gives_up = true;
+    if (self->is_preparing)
+        guest_destroy(guest_take_successor(self, &ignored, NULL));
 }
 
 guest *guest_take_successor(guest *self, struct stat *status, plait_error *error)

@@ -19,14 +19,15 @@ struct guest {
     /* Its next version, which a thread starts while this one goes on drawing. */
     bool is_preparing;
     atomic_bool is_prepared;
+    atomic_bool gives_up;
     pthread_t preparer;
     struct stat prepared_from;
     guest *successor;
     plait_error successor_error;
 };
 
-/* The request's renderer is an absolute path, and its python is set if that is a script. */
-guest *guest_create(const asset_request *request, plait_error *error);
+/* The request's renderer is an absolute path, and its python is set if that is a script. `give_up` may be NULL. */
+guest *guest_create(const asset_request *request, const atomic_bool *give_up, plait_error *error);
 /* Takes NULL. */
 void guest_destroy(guest *self);
 bool guest_serves(const guest *self, const asset_request *request);
@@ -39,5 +40,7 @@ bool child_load(child *process, asset_request request, message *both, const atom
 
 /* Starts on the next version, unless it has, and returns whether that has ended. `status` is the file's. */
 bool guest_prepare(guest *self, const struct stat *status);
+/* Stops that, and drops what it has made. */
+void guest_cancel_successor(guest *self);
 /* Waits for it, and sets `status` to what the file's was when it began. */
 guest *guest_take_successor(guest *self, struct stat *status, plait_error *error);

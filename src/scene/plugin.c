@@ -129,7 +129,7 @@ static const scene_renderer *find_or_load(plait_scene *scene, const char *path, 
                   request->element.python ? "a script" : "a plug-in");
     else if (stat(path, &status) != 0)
         error_set(error, false, "can't open it: %s", strerror(errno));
-    else if (!request->is_guest || (started = guest_create(request, error)))
+    else if (!request->is_guest || (started = guest_create(request, NULL, error)))
         return load(scene, path, &status, started, error);
     return NULL;
 }
@@ -214,12 +214,32 @@ static bool move_elements(plait_scene *scene, const scene_renderer *old, const s
     return done;
 }
 
+static bool is_same_version(const struct stat *one, const struct stat *other)
+{
+    return one->st_ino == other->st_ino && one->st_size == other->st_size &&
+           one->st_mtim.tv_sec == other->st_mtim.tv_sec && one->st_mtim.tv_nsec == other->st_mtim.tv_nsec;
+}
+
+/* A version that is still loading may never end, so a later one takes its place. */
+static bool prepare_latest(guest *self, const struct stat *now)
+{
+    if (self->is_preparing && !is_same_version(&self->prepared_from, now))
+        guest_cancel_successor(self);
+    return guest_prepare(self, now);
+}
+
+bool plugin_has_successor(const scene_renderer *renderer)
+{
+    const guest *own = renderer->plugin ? renderer->plugin->guest : NULL;
+    return own && own->is_preparing && own->is_prepared && own->successor;
+}
+
 static bool reload(plait_scene *scene, scene_renderer *old, plait_error *error)
 {
     plugin *source = old->plugin;
     guest *started = NULL;
     if (source->guest) {
-        guest_prepare(source->guest, &source->seen);
+        prepare_latest(source->guest, &source->seen);
         started = guest_take_successor(source->guest, &source->seen, error);
     }
     file_log *before = file_log_use(&scene->files);
@@ -239,11 +259,8 @@ static bool reload(plait_scene *scene, scene_renderer *old, plait_error *error)
 /* A file that is missing is about to be written. */
 static bool has_changed(const scene_renderer *renderer, struct stat *now)
 {
-    if (!renderer->plugin || renderer->retired || stat(renderer->plugin->path, now) != 0)
-        return false;
-    const struct stat *before = &renderer->plugin->seen;
-    return now->st_ino != before->st_ino || now->st_size != before->st_size ||
-           now->st_mtim.tv_sec != before->st_mtim.tv_sec || now->st_mtim.tv_nsec != before->st_mtim.tv_nsec;
+    return renderer->plugin && !renderer->retired && stat(renderer->plugin->path, now) == 0 &&
+           !is_same_version(now, &renderer->plugin->seen);
 }
 
 bool plait_scene_plugins_changed(const plait_scene *scene)
@@ -256,7 +273,7 @@ bool plait_scene_plugins_changed(const plait_scene *scene)
         if (!has_changed(renderer, &now))
             continue;
         changed = true;
-        is_preparing |= renderer->plugin->guest && !guest_prepare(renderer->plugin->guest, &now);
+        is_preparing |= renderer->plugin->guest && !prepare_latest(renderer->plugin->guest, &now);
     }
     return changed && !is_preparing;
 }

@@ -24,3 +24,6 @@ static inline int renderer_lineage(const scene_renderer *renderer)
 {
     return renderer->plugin ? renderer->plugin->first_index : renderer->index;
 }
+
+/* Whether its next version has loaded in a process of its own, and waits to take its place. */
+bool plugin_has_successor(const scene_renderer *renderer);

@@ -148,6 +148,14 @@ bool plait_scene_add_tensor_renderer(plait_scene *scene, const plait_tensor_rend
 
 static void report_unknown(const plait_scene *scene, const char *name, plait_error *error)
 {
+    /* As the Python package names its functions and tensors. */
+    if (strchr(name, '#')) {
+        error_set(error, false,
+                  "the renderer \"%s\" was part of the program that saved this scene; remove its element, or name a "
+                  "script in its place, as in \"show.py:mine\"",
+                  name);
+        return;
+    }
     const char **names = allocate(scene->renderers.count + 1, sizeof *names, error);
     if (!names)
         return;

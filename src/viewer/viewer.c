@@ -161,6 +161,7 @@ static bool check_files(plait_viewer *self, plait_error *error)
     self->checked_ms = clock_ms();
     plait_error cause;
     if (plait_scene_plugins_changed(self->scene)) {
+        engine_end_outdated_children(self->engine);
         plait_engine_finish(self->engine);
         note(&self->notes, "%s",
              plait_scene_reload_plugins(self->scene, &cause) < 0 ? cause.message : "loaded the changed renderer");

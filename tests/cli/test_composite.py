@@ -73,10 +73,18 @@ def test_exr_layers_are_linear_light(names):
     depth = np.where(layers[0, ..., 3] > 0, layers[0, ..., 4], 1e10)
     planes = [*np.moveaxis(linear(layers[0]), -1, 0), layers[0, ..., 3], depth]
     channels = {name: plane.astype(np.float32) for name, plane in zip(names.split(), planes, strict=True)}
-    channels["V.Normal.Z"] = channels["V.Albedo.R"] = np.ones(depth.shape, np.float16)
+    for other in "V.Normal.Z", "V.Albedo.R", "V.Denoising Depth.Z":
+        channels[other] = np.ones(depth.shape, np.float16)
     np.save("other.npy", layers[1])
     picture = composite(write_exr("blender.EXR", channels), "other.npy")
     np.testing.assert_allclose(picture, brute_force(layers), atol=1e-4)
+
+
+def test_an_exr_of_several_view_layers_is_refused():
+    passes = "Combined.R", "Combined.G", "Combined.B", "Depth.Z"
+    channels = {f"{layer}.{name}": np.ones((4, 4), np.float16) for layer in ("Near", "Far") for name in passes}
+    errors = run("composite", write_exr("two.exr", channels), "-o", "out.png", status=1).stderr
+    assert 'two.exr: it has several view layers, with "Far.Depth.Z" and "Near.Depth.Z"' in errors
 
 
 def test_an_exr_may_hold_only_a_part_of_its_picture():

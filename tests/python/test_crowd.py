@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support.avatars import BEND, Glb
 
 import plait
 
@@ -33,6 +34,20 @@ def test_avatars_are_added_dressed_moved_and_removed():
     other.add((0.5, 0, 0), clips=2, phases=0.4, speeds=2, headings=1.0)
     assert np.array_equal(picture(scene), picture(made))
     assert not np.array_equal(picture(scene), first)
+
+
+def test_a_files_clip_goes_before_the_bodys_of_that_name():
+    nod = Glb()
+    nod.write("dance.glb", nodes=[{"name": "Head"}], animations=[nod.clip("nod", 0, "rotation", BEND)])
+
+    def playing(clip):
+        scene, crowd = dancers(clips=["dance.glb"])
+        assert crowd.clips == ["idle", "walk", "dance", "wave", "dance"]
+        crowd.add((0, 0, 0), clips=clip, phases=0.4)
+        return picture(scene)
+
+    assert np.array_equal(playing("dance"), playing(4))
+    assert not np.array_equal(playing("dance"), playing(2))
 
 
 def test_a_hidden_crowds_clock_goes_on():

@@ -63,6 +63,13 @@ def test_a_saved_scene_opens_from_another_folder(scene):
     np.testing.assert_array_equal(plait.render(plait.Scene.load("other/saved.json"), (32, 32)), wanted)
 
 
+def test_a_saved_function_says_why_it_does_not_load(scene):
+    scene.add(lambda view: None)
+    scene.save("saved.json")
+    with pytest.raises(plait.Error, match="part of the program that saved this scene"):
+        plait.Scene.load("saved.json")
+
+
 def test_a_frame_ends_with_the_next(scene):
     with plait.Engine(scene, "cpu") as engine:
         first, second = engine.render((8, 8)), engine.render((16, 8))
@@ -130,6 +137,21 @@ def test_other_threads_run_during_a_frame():
 def test_python_exits_with_an_engine_open():
     script = "import plait, numpy; s = plait.Scene(); s.add(lambda v: numpy.ones((8, 8, 3))); plait.render(s, (8, 8))"
     assert not subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, timeout=60).stderr
+
+
+FORKING = """
+import os, numpy, plait
+scene = plait.Scene.load("scene.json")
+wanted = plait.render(scene, (32, 32), devices="cpu/2")
+if os.fork() == 0:
+    os._exit(7 if numpy.array_equal(plait.render(scene, (32, 32), devices="cpu/2"), wanted) else 1)
+print(os.waitstatus_to_exitcode(os.wait()[1]), numpy.array_equal(plait.render(scene, (32, 32), devices="cpu/2"), wanted))
+"""
+
+
+@pytest.mark.usefixtures("scene")
+def test_a_scene_renders_on_both_sides_of_a_fork():
+    assert subprocess.check_output([sys.executable, "-c", FORKING], text=True, timeout=120) == "7 True\n"
 
 
 def test_a_plugin_is_loaded_again_when_it_changes():

@@ -59,9 +59,9 @@ def make():
 """
 
 
-def write_sheet(path="my sheet.py", blue=0.0):
+def write_sheet(path="my sheet.py", blue=0.0, start=""):
     """In one step, since a viewer may be watching it."""
-    Path(f"{path}.new").write_text(SHEET.replace("BLUE", str(blue)))
+    Path(f"{path}.new").write_text(start + SHEET.replace("BLUE", str(blue)))
     Path(f"{path}.new").replace(path)
     return path
 
@@ -102,7 +102,8 @@ def test_a_scripts_mistakes_are_named(name, keys, cause):
     scene = write_scene("scene.json", {"renderer": write_sheet() + name, **keys})
     errors = run("render", scene, "--plugins", "--size", "32x32", "-o", "out.png", status=1).stderr
     assert cause in errors
-    assert "python/plait/" not in errors
+    # The interpreter itself tells of a crash, with the whole stack.
+    assert "in crash\n" in errors if name == ":crash" else "python/plait/" not in errors
     assert not Path("out.png").exists()
 
 
@@ -167,6 +168,19 @@ def test_the_viewer_survives_a_broken_script_shows_the_mended_one_and_saves_it()
     saved = json.loads(Path("saved.json").read_text())["elements"]
     assert {key: saved[0][key] for key in element} == element
     assert saved[1]["process"]
+
+
+@pytest.mark.parametrize("place", ["draw", "import"])
+def test_mending_a_script_that_hangs_does_not_wait_for_it(place):
+    write_scene("scene.json", {"renderer": write_sheet() + ":make", "python": sys.executable, "timeout": 10_000})
+    hang = "open('hung', 'w') and __import__('time').sleep(10_000)"
+    with serving("scene.json", "--plugins", "--size", "96x64") as url:
+        client = Client(url)
+        client.sees(np.broadcast_to([0.2, 0, 0], (64, 96, 3)))
+        write_sheet(blue=hang if place == "draw" else 0.0, start=hang if place == "import" else "")
+        eventually(Path("hung").exists)
+        write_sheet(blue=0.8)
+        client.sees(np.broadcast_to([0.2, 0, 0.8], (64, 96, 3)))
 
 
 def test_ranks_run_a_script_that_they_are_sent():
