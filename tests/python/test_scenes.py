@@ -145,7 +145,8 @@ scene = plait.Scene.load("scene.json")
 wanted = plait.render(scene, (32, 32), devices="cpu/2")
 if os.fork() == 0:
     os._exit(7 if numpy.array_equal(plait.render(scene, (32, 32), devices="cpu/2"), wanted) else 1)
-print(os.waitstatus_to_exitcode(os.wait()[1]), numpy.array_equal(plait.render(scene, (32, 32), devices="cpu/2"), wanted))
+status = os.waitstatus_to_exitcode(os.wait()[1])
+print(status, numpy.array_equal(plait.render(scene, (32, 32), devices="cpu/2"), wanted))
 """
 
 
