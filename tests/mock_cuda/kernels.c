@@ -19,6 +19,7 @@ struct CUkern_st {
     const void *stub;
     const char *name;
     const void *fat_binary;
+    bool was_launched;
     size_t handle_numbers[MOCK_MOST_GPUS]; /* of its loaded_kernel, if that is from this machine */
 };
 
@@ -151,6 +152,7 @@ static cudaError_t prepare(cudaKernel_t kernel, launch shape, void **arguments, 
         return complain("%s has not been allowed %zu bytes of shared memory on GPU %d", kernel->name,
                         shape.shared_bytes, current_context()->gpu);
     node->kernel = kernel->name;
+    kernel->was_launched = true;
     for (int index = 0; index < MOST_PARAMETERS; index++)
         for (size_t word = 0; word < loaded->facts.parameter_bytes[index] / sizeof(void *); word++) {
             MUST(node->pointer_count < MOST_POINTERS);
@@ -158,6 +160,18 @@ static cudaError_t prepare(cudaKernel_t kernel, launch shape, void **arguments, 
             node->pointer_count += is_known_pointer(node->pointers[node->pointer_count]);
         }
     return cudaSuccess;
+}
+
+const char *mock_cuda_next_unlaunched(void)
+{
+    for (cudaKernel_t kernel = kernels; kernel < kernels + kernel_count; kernel++)
+        if (!kernel->was_launched) {
+            kernel->was_launched = true;
+            return kernel->name;
+        }
+    for (cudaKernel_t kernel = kernels; kernel < kernels + kernel_count; kernel++)
+        kernel->was_launched = false;
+    return NULL;
 }
 
 static cudaError_t start(cudaStream_t stream, cudaGraphNode_t last)

@@ -35,6 +35,8 @@ int mock_cuda_refuse(int granted, int refused);
 void mock_cuda_break_gpu(int ordinal);
 
 int mock_cuda_launch_count(int ordinal);
+/* The mangled name of each kernel in turn that no machine has launched, and then NULL, which starts the count anew. */
+const char *mock_cuda_next_unlaunched(void);
 /* Whether anything has made that GPU's primary context, which costs hundreds of megabytes. */
 bool mock_cuda_has_started(int ordinal);
 /* This thread's; NULL if it has none. */

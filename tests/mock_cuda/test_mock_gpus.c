@@ -1,8 +1,9 @@
 /* The real engine and renderers on several pretended GPUs. */
 #include "mock_cuda/mock_cuda.h"
-#include "mock_cuda/scenes.h"
+#include "mock_cuda/painted_scene.h"
 
 #include "device/cuda_check.h"
+#include "support/kernel_tour.h"
 #include "support/mesh_scenes.h"
 #include "viewer/handover.h"
 
@@ -84,6 +85,38 @@ static void test_every_renderer_keeps_the_rules_under_every_split(void **state)
                                            .tuning = tuning});
         assert_true(strcmp(splits[index / 2], "even") != 0 ||
                     (mock_cuda_launch_count(0) > 0 && mock_cuda_launch_count(1) > 0));
+    }
+}
+
+static void draw_on_mock(const tour_stop *stop, void *gpu)
+{
+    begin((mock_gpu[]){*(const mock_gpu *)gpu, {0}});
+    free(tour_draw(stop, "cuda:0/2").pixels);
+    assert_clean_end();
+}
+
+static bool is_beside_the_tour(const char *kernel)
+{
+    /* One is only asked for its attributes, and one is the tests' own. Floats are never packed, so never thinned. */
+    return strstr(kernel, "5probev") || strstr(kernel, "4waitmb") ||
+           strstr(kernel, "9compositeIL12plait_format2EL9cell_work3E");
+}
+
+static void test_the_tour_launches_every_kernel_on_each_generation(void **state)
+{
+    (void)state;
+    mock_gpu gpus[] = {{80, 108}, {86, 82}, {90, 132}, {120, 170}};
+    while (mock_cuda_next_unlaunched())
+        continue;
+    for (int index = 0; index < COUNT_OF(gpus); index++) {
+        int missed_count = 0;
+        tour_visit(draw_on_mock, &gpus[index]);
+        for (const char *kernel; (kernel = mock_cuda_next_unlaunched());)
+            if (!is_beside_the_tour(kernel)) {
+                print_error("no stop in support/kernel_tour.c launches %s\n", kernel);
+                missed_count++;
+            }
+        assert_int_equal(missed_count, 0);
     }
 }
 
@@ -426,7 +459,7 @@ static void test_the_mock_sees_mistakes(void **state)
 
 static int make_scene(void **state)
 {
-    *state = scene_of_every_renderer();
+    *state = scene_of_every_renderer(VIEW_SIZE, VIEW_SIZE);
     return 0;
 }
 
@@ -441,6 +474,7 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_mock_sees_mistakes),
         cmocka_unit_test(test_every_renderer_keeps_the_rules_under_every_split),
+        cmocka_unit_test(test_the_tour_launches_every_kernel_on_each_generation),
         cmocka_unit_test(test_gpus_that_are_not_listed_are_left_alone),
         cmocka_unit_test(test_foreign_code_keeps_the_rules),
         cmocka_unit_test(test_a_probe_sees_renderers_that_the_display_cannot_run),
