@@ -250,6 +250,19 @@ static void test_no_split_and_no_way_to_onload_changes_the_picture(void **state)
     plait_scene_destroy(self.scene);
 }
 
+static void test_onloading_rows_keeps_a_split_that_is_given(void **state)
+{
+    plait_error error;
+    plait_frame frame;
+    glowing self;
+    glowing_open(&self, state);
+    plait_engine *engine = start_engine((plait_engine_desc){self.scene, self.pair, "frames", .onload = "rows"});
+    assert_ok(plait_render(engine, &(plait_frame_desc){self.views, 2}, &frame, &error), error);
+    assert_true(frame.devices[0].busy_ms > 0.0 && frame.devices[1].busy_ms == 0.0);
+    plait_engine_destroy(engine);
+    plait_scene_destroy(self.scene);
+}
+
 static void test_post_on_the_cpu_lags_a_frame_but_never_for_a_headset(void **state)
 {
     plait_error error;
@@ -312,6 +325,7 @@ int main(void)
         DEVICE_TESTS(test_dark_greys_stay_true_under_a_high_exposure),
         DEVICE_TESTS(test_faulty_pixels_do_not_spread),
         DEVICE_TESTS(test_no_split_and_no_way_to_onload_changes_the_picture),
+        DEVICE_TESTS(test_onloading_rows_keeps_a_split_that_is_given),
         DEVICE_TESTS(test_post_on_the_cpu_lags_a_frame_but_never_for_a_headset),
         DEVICE_TESTS(test_a_layer_can_be_held_on_the_cpu_at_its_own_rate),
     };

@@ -182,8 +182,8 @@ static bool check_axes(checking *self, plait_error *error)
     }
     static const char *const flipped[] = {NULL, "the x axis is", "the y axis is", "the x and y axes are"};
     mismatch sideways = compare_views(&self->front, &self->others[0], (warp){{false, false}});
-    bool keeps_depth = sideways.axis_depth > 0.005f && sideways.ray_depth < 0.25f * sideways.axis_depth &&
-                       median_depth(&self->front) < PLAIT_HALF_MAX;
+    bool bends = sideways.axis_depth > 0.005f && median_depth(&self->front) < PLAIT_HALF_MAX;
+    bool keeps_depth = bends && sideways.ray_depth < 0.25f * sideways.axis_depth;
     if (best > 0 && errors[best] < CLEARLY_BETTER * errors[0])
         report_and_stop(self,
                         "%s flipped in the picture. Row 0 is the top; OpenCV's camera has x right and y down, and "
@@ -198,6 +198,10 @@ static bool check_axes(checking *self, plait_error *error)
     else if (keeps_depth)
         report(self, "depth is the distance along the ray, not along the view axis, so flat things will bend. Leave "
                      "ray directions unnormalised, or declare PLAIT_RAY_DISTANCE (Python: ray_distance=True)");
+    else if (bends && sideways.shortened_depth < 0.25f * sideways.axis_depth)
+        report(self,
+               "depth is converted from the ray to the view axis once too often, so flat things will bend. If it is "
+               "along the axis already, don't declare PLAIT_RAY_DISTANCE (Python: ray_distance=True)");
     return true;
 }
 

@@ -141,6 +141,7 @@ mismatch compare_views(const picture *from, const picture *to, warp how)
     float total = 0.0f;
     samples axis_errors = {0};
     samples ray_errors = {0};
+    samples shortened_errors = {0};
     float shift[3];
     affine_point(to->camera.to_camera, from->camera.view.position, shift);
     for (int y = 0; y < PROBE_HEIGHT; y++)
@@ -168,11 +169,15 @@ mismatch compare_views(const picture *from, const picture *to, warp how)
             difference += largest_difference(own, other);
             total += larger_brightness(own, other);
             if (other.depth > 0.0f) {
-                add_sample(&axis_errors, fabsf(other.depth / (own.depth * seen[2]) - 1.0f));
-                add_sample(&ray_errors, fabsf(other.depth / (own.depth * length(seen) / length(ray)) - 1.0f));
+                float axis_ratio = other.depth / (own.depth * seen[2]);
+                float lengthening = length(seen) / (seen[2] * length(ray));
+                add_sample(&axis_errors, fabsf(axis_ratio - 1.0f));
+                add_sample(&ray_errors, fabsf(axis_ratio / lengthening - 1.0f));
+                add_sample(&shortened_errors, fabsf(axis_ratio * lengthening - 1.0f));
             }
         }
-    return (mismatch){total > 0.0f ? difference / total : 1.0f, median(&axis_errors), median(&ray_errors)};
+    return (mismatch){total > 0.0f ? difference / total : 1.0f, median(&axis_errors), median(&ray_errors),
+                      median(&shortened_errors)};
 }
 
 float resampling_mismatch(const picture *self)

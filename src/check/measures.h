@@ -20,9 +20,11 @@ typedef struct warp {
 
 typedef struct mismatch {
     float color; /* the mean difference, relative to the pictures' brightness: 0 to 1 */
-    /* The median relative difference in depth, if it is taken to be along the view axis, and along the ray. */
+    /* The median relative difference in depth, if it is taken to be along the view axis, along the ray, and along
+     * the axis but divided by the ray's length. */
     float axis_depth;
     float ray_depth;
+    float shortened_depth;
 } mismatch;
 
 mismatch compare_views(const picture *from, const picture *to, warp how);

@@ -11,6 +11,9 @@
 static bool hand_to_python(const options *given, plait_error *error)
 {
     script_checker checker;
+    /* Python takes this process's place, and the other ranks would wait for it. */
+    if (given->engine.cluster)
+        return fail_argument(error, "a script is checked in one process; run this without mpirun or srun");
     if (!plait_find_script_checker(&checker, error))
         return false;
     setenv("PLAIT_LIBRARY", checker.library, 1);

@@ -112,7 +112,7 @@ static bool check_settings(plait_engine *engine, const plait_engine_desc *desc, 
     engine->bus.bytes_per_ms = desc->link_gb_per_s * 1e6;
     engine->format = desc->format;
     engine->onload = (onload_kind)onload;
-    engine->planner.split = onload == ONLOAD_ROWS ? SPLIT_FEEDBACK : (split_kind)split;
+    engine->planner.split = onload == ONLOAD_ROWS && split == SPLIT_AUTO ? SPLIT_FEEDBACK : (split_kind)split;
     engine->planner.feedback_gain = desc->feedback_gain;
     engine->landed = -1;
     engine->first_reserved = PLAIT_MAX_DEVICES;

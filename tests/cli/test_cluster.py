@@ -110,6 +110,7 @@ def test_only_rank_0_prints_and_it_lists_every_ranks_devices():
     names = [device["name"] for device in json.loads(finish(launch(*groups)).stdout)["devices"]]
     assert names[-4:] == ["rank1/cpu.0", "rank1/cpu.1", "rank2/cpu.0", "rank2/cpu.1"]
     assert run_ranks(3, "render", "--sise", status=2).stderr.count("plait: ") == 1
+    assert "without mpirun" in run_ranks(2, "check", "mine.py:draw", status=2).stderr
     assert run_ranks(3, "--version").stdout.count("plait") == 1
 
 

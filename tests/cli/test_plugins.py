@@ -136,6 +136,12 @@ def test_check_finds_a_mistake_and_no_other(plugin, device, ball_is, fault, find
         run("check", plugin, "--devices", device)
 
 
+def test_check_finds_a_ray_distance_that_is_only_declared(plugin, device, ball_is):
+    ball_is(flags=RAY_DISTANCE)
+    [line] = run("check", plugin, "--devices", device, status=1).stdout.splitlines()
+    assert "once too often" in line
+
+
 def test_check_passes_what_is_right(plugin, device):
     for subject in (plugin, write_ply("cloud.ply", random_blobs(500))):
         assert "no mistakes found" in run("check", subject, "--devices", device).stdout
