@@ -3,12 +3,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The bytes of the control character that the text starts with, or 0. A terminal would obey it. */
+static int control_bytes(const char *text)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] == 0xc2 && bytes[1] >= 0x80 && bytes[1] < 0xa0)
+        return 2;
+    return (bytes[0] < ' ' && bytes[0] != '\n') || bytes[0] == 0x7f;
+}
+
 void print_text(FILE *stream, const char *text)
 {
-    for (const unsigned char *next = (const unsigned char *)text; *next; next++) {
-        bool is_wide_control = next[0] == 0xc2 && next[1] >= 0x80 && next[1] < 0xa0;
-        fputc(is_wide_control || (*next < ' ' && *next != '\n') || *next == 0x7f ? '?' : *next, stream);
-        next += is_wide_control;
+    for (;;) {
+        size_t length = 0;
+        while (!control_bytes(text + length))
+            length++;
+        fwrite(text, 1, length, stream);
+        if (!text[length])
+            return;
+        fputc('?', stream);
+        text += length + (size_t)control_bytes(text + length);
     }
 }
 

@@ -13,6 +13,12 @@ def test_info_of_an_asset():
     assert "2 splats" in run("info", "two é.ply").stdout
 
 
+def test_a_name_cannot_command_the_terminal():
+    name = write_ply("\x1b[2J é\u009b\x7f¡.ply", random_blobs(5))
+    assert run("info", name).stdout.startswith("?[2J é??¡.ply: 5 splats")
+    assert "no?such?:" in run("info", "no\rsuch\x07", status=1).stderr
+
+
 def test_info_of_a_scene():
     element = {"file": write_ply("cloud.ply", random_blobs(5))}
     info = run_json("info", write_scene("scene.json", element, {**element, "layer": "second"}))
