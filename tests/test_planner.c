@@ -219,6 +219,40 @@ static void test_packing_stops_where_it_loses_and_comes_back(void **state)
     planner_free(&self);
 }
 
+/* Of 400 frames that take those times raw and packed, how many pack. */
+static int count_tried_frames(const plan_request *request, float raw_ms, float packed_ms)
+{
+    planner self = {0};
+    plan made = {0};
+    int count = 0;
+    for (int frame = 0; frame < 400; frame++) {
+        run(&self, request, by_rows, 1, &made);
+        planner_learn_frame(&self, made.packs[1] ? packed_ms : raw_ms);
+        count += made.packs[1];
+    }
+    planner_free(&self);
+    free(made.jobs.items);
+    return count;
+}
+
+static void test_packing_is_timed_where_the_model_is_narrowly_against_it(void **state)
+{
+    (void)state;
+    plan_device devices[3] = {gpu, gpu, gpu};
+    devices[1].link_bytes_per_ms = devices[2].link_bytes_per_ms = 5e7;
+    plan_part part = whole_view_part(0, 0);
+    plan_request request = {devices, 3, &part, 1, 6.0f};
+    assert_in_range(count_tried_frames(&request, 1.4f, 1.2f), 380, 399);
+    assert_in_range(count_tried_frames(&request, 1.4f, 1.6f), 1, 20);
+    /* No trial is worth it in a long frame, or over a fast link; and a live frame might be late. */
+    assert_int_equal(count_tried_frames(&request, 140.0f, 120.0f), 0);
+    request.live = true;
+    assert_int_equal(count_tried_frames(&request, 1.4f, 1.2f), 0);
+    request.live = false;
+    devices[1].link_bytes_per_ms = devices[2].link_bytes_per_ms = 5e8;
+    assert_int_equal(count_tried_frames(&request, 0.14f, 0.12f), 0);
+}
+
 /* A thin, costly band and a broad one, which sway. */
 static recording swaying_costs(void)
 {
@@ -314,6 +348,7 @@ int main(void)
         cmocka_unit_test(test_every_plan_draws_each_row_once),
         cmocka_unit_test(test_what_auto_weighs),
         cmocka_unit_test(test_packing_stops_where_it_loses_and_comes_back),
+        cmocka_unit_test(test_packing_is_timed_where_the_model_is_narrowly_against_it),
         cmocka_unit_test(test_balance_in_the_simulator),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -67,6 +67,19 @@ static bool present_flight(plait_engine *engine, const flight *landed, plait_fra
     return engine_present(engine, &what, clock_ms(), error);
 }
 
+static void learn_trials(plait_engine *engine, const flight *shown)
+{
+    float frame_ms = (float)(clock_ms() - shown->start_ms);
+    if (shown->cold)
+        return;
+    if (engine->cluster)
+        rank_trial_learn(&engine->ranks_on_trial, frame_ms);
+    else if (shown->tries_pipeline || engine->finishing.is_tried)
+        engine->planner.packing_trial.is_trying = false;
+    else
+        planner_learn_frame(&engine->planner, frame_ms);
+}
+
 static bool render_waiting(plait_engine *engine, const plait_frame_desc *desc, plait_frame *frame, plait_error *error)
 {
     flight *only = engine_flight(engine, 0, error);
@@ -77,8 +90,7 @@ static bool render_waiting(plait_engine *engine, const plait_frame_desc *desc, p
         frame->fresh = !failed;
         if (!failed) {
             bool done = flight_land(engine, only, error) && present_flight(engine, only, frame, error);
-            if (engine->cluster && !only->cold)
-                rank_trial_learn(&engine->ranks_on_trial, (float)(clock_ms() - only->start_ms));
+            learn_trials(engine, only);
             return done;
         }
         /* A device that failed has been dropped, and the frame is drawn again without it. */

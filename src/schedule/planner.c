@@ -6,6 +6,9 @@
 #define DEFAULT_FEEDBACK_GAIN 0.3f
 
 #define LEAST_LAST_BAND 0.2f
+/* Packing is timed if it is thought to cost at most this many times what it saves, and that is this share of a frame. */
+#define CLOSE_PACKING 3.0f
+#define LEAST_SAVED_SHARE 0.1f
 
 const char *const split_names[] = {"auto", "even", "feedback", "elements", "views", "frames", "pipeline", NULL};
 
@@ -23,6 +26,7 @@ static bool choose_packing(planner *self, const plan_request *request, bool *pac
     int sender_count = 0;
     for (int device = 0; device < request->device_count; device++)
         sender_count += request->devices[device].link_bytes_per_ms > 0.0;
+    self->doubted_saving_ms = 0.0f;
     for (int device = 0; device < request->device_count; device++) {
         float link_rate = (float)request->devices[device].link_bytes_per_ms;
         packs[device] = link_rate > 0.0f && request->packing != PACK_NEVER;
@@ -36,6 +40,12 @@ static bool choose_packing(planner *self, const plan_request *request, bool *pac
                          receiving_ms_per_byte(&self->model, request, true) -
                          receiving_ms_per_byte(&self->model, request, false);
         packs[device] = saved_ms > spent_ms;
+        /* A GPU's unpacking is hidden in its compositing, so its cost is only ever a guess. */
+        if (!packs[device] && CLOSE_PACKING * saved_ms > spent_ms && self->split == SPLIT_AUTO && !request->live &&
+            request->devices[0].kind == PLAIT_DEVICE_CUDA) {
+            self->doubted_saving_ms = saved_ms * raw_bytes;
+            packs[device] = split_trial_wants_other(&self->packing_trial);
+        }
     }
     return true;
 }
@@ -148,6 +158,12 @@ bool planner_learn(planner *self, const plan_request *request, const job_timing 
         feedback_update(self->shares, request, timings, count,
                         self->feedback_gain > 0.0f ? self->feedback_gain : DEFAULT_FEEDBACK_GAIN);
     return true;
+}
+
+void planner_learn_frame(planner *self, float frame_ms)
+{
+    if (self->doubted_saving_ms > 0.0f)
+        split_trial_learn(&self->packing_trial, frame_ms, self->doubted_saving_ms > LEAST_SAVED_SHARE * frame_ms);
 }
 
 void planner_free(planner *self)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schedule/plan_balanced.h"
+#include "schedule/split_trial.h"
 #include "schedule/steady_bands.h"
 
 typedef enum split_kind {
@@ -25,12 +26,16 @@ typedef struct planner {
     band_edges edges;
     float shares[PLAIT_MAX_DEVICES];
     unsigned frame_count;
+    split_trial packing_trial; /* its other plan packs where the model narrowly advises against it */
+    float doubted_saving_ms;   /* what that would save on the bus in the last plan; 0 if there is no such doubt */
 } planner;
 
 bool planner_plan(planner *self, const plan_request *request, plan *made, plait_error *error);
 /* The request is the one that the jobs were planned for. */
 bool planner_learn(planner *self, const plan_request *request, const job_timing *timings, size_t count,
                    plait_error *error);
+/* The whole time of the frame that was last planned, if nothing else was on trial in it. */
+void planner_learn_frame(planner *self, float frame_ms);
 void planner_free(planner *self);
 
 /* For these two, the request must be the last that the model was prepared for. */
