@@ -122,3 +122,17 @@ def test_a_face_is_lit_by_its_normals_whichever_way_it_winds(ending):
 def test_a_vertex_beyond_all_reason_is_still_framed():
     Path("far.obj").write_text("v 0 0 0\nv 1e30 0 0\nv 0 1 0\nf 1 2 3\n")
     assert np.isfinite(render("far.obj")).all()
+
+
+@pytest.mark.parametrize("renderer", ["mesh", "raytrace"])
+@pytest.mark.parametrize(("low", "high", "stays"), [(0, 3, True), (-0.7, 0, True), (0, 0, True), (0.003, 3, False)])
+def test_a_floor_in_a_side_of_its_crop_is_whole(renderer, low, high, stays, device):
+    Path("floor.obj").write_text("v -1.1 0 1\nv 1 0 0.9\nv 1 0 -1\nv -1 0 -1.2\nf 1 2 3 4\n")
+    camera = {"position": [3.3, 1.7, 6.9], "look_at": [3, 0, 4], "fov_y": 50}
+    floor = {"file": "floor.obj", "renderer": renderer, "position": [3, 0.1, 4], "rotation": [0.1, 0.2, 0, 1]}
+    whole, cropped = (
+        render(write_scene("a.json", floor | keys, camera=camera), devices=device)[..., 3]
+        for keys in ({}, {"crop": [[-3, low, -3], [3, high, 3]]})
+    )
+    assert whole.mean() > 0.1
+    np.testing.assert_array_equal(cropped, whole * stays)

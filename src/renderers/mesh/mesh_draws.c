@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+#define CROP_SLACK 1e-4f /* of its diagonal */
+
 /* Places in `staging` and in the device's copy of it. */
 typedef struct motion_layout {
     size_t part_count;
@@ -73,7 +75,10 @@ void mesh_draw_crop(mesh_draw *draw, const plait_element *element, const plait_b
     if (!has_side)
         return;
     /* Points are measured from the crop's middle, so a distant side would round the opposite one away. */
-    const plait_box crop = box_intersect(box_grow(*reach, box_diagonal(reach)), &element->crop);
+    plait_box crop = box_intersect(box_grow(*reach, box_diagonal(reach)), &element->crop);
+    /* A floor often lies exactly in a side, where rounding would cut stripes from it. */
+    if (!box_is_empty(&crop))
+        crop = box_grow(crop, CROP_SLACK * box_diagonal(&crop));
     draw->flags |= MESH_CROPPED;
     for (int axis = 0; axis < 3; axis++) {
         float half = plait_max(0.5f * (crop.max[axis] - crop.min[axis]), 1e-20f);
