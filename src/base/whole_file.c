@@ -9,6 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    KEY_REACH_BYTES = 16 << 10
+};
+
 /* A draft with no name leaves nothing behind even if the process is killed. Some file systems have none. */
 static int open_draft(whole_file *file, const char *folder)
 {
@@ -57,6 +61,27 @@ bool whole_file_check(const char *path, plait_error *error)
         return false;
     whole_file_close(&file, false, NULL);
     return true;
+}
+
+static bool is_other_kind(const char *path, const char *key)
+{
+    char start[KEY_REACH_BYTES];
+    char quoted[32];
+    input_file file;
+    if (!file_open(path, &file, NULL))
+        return false;
+    size_t bytes = file.size < sizeof start ? file.size : sizeof start;
+    bool is_read = file_read(&file, 0, start, bytes, NULL);
+    file_close(&file);
+    snprintf(quoted, sizeof quoted, "\"%s\"", key);
+    return bytes > 0 && !(is_read && memmem(start, bytes, quoted, strlen(quoted)));
+}
+
+bool whole_file_check_json(const char *path, const char *key, plait_error *error)
+{
+    if (is_other_kind(path, key))
+        return fail(error, "%s: a file of another kind is there, with no \"%s\"; choose another name", path, key);
+    return whole_file_check(path, error) || fail_in(error, "%s", path);
 }
 
 static bool name_draft(whole_file *file)

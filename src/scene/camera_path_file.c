@@ -5,6 +5,7 @@
 #include "base/geometry.h"
 #include "base/json_values.h"
 #include "base/rigid.h"
+#include "base/whole_file.h"
 
 #include <stdlib.h>
 
@@ -15,6 +16,8 @@
 
 bool plait_path_write(const plait_path *path, const char *file, plait_error *error)
 {
+    if (!whole_file_check_json(file, "poses", error))
+        return false;
     json_t *poses = json_array();
     for (const path_pose *pose = path->poses.items; pose < path->poses.items + path->poses.count; pose++) {
         const plait_view *view = &pose->view;

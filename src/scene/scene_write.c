@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/json_text.h"
 #include "base/json_values.h"
+#include "base/whole_file.h"
 #include "scene/asset_message.h"
 #include "scene/post_settings.h"
 #include "scene/scene.h"
@@ -118,6 +119,8 @@ static json_t *camera_json(const plait_camera_desc *camera)
 
 bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *error)
 {
+    if (!whole_file_check_json(path, "elements", error))
+        return false;
     destination home = {0};
     char *folder = path_folder(path, error);
     bool found = folder && (realpath(folder[0] ? folder : ".", home.folder) ||

@@ -47,9 +47,9 @@ static void stop_engine(plait_viewer *self)
     self->spans.count = 0;
 }
 
-static bool can_write(const char *path, plait_error *error)
+static bool can_write(const char *path, const char *key, plait_error *error)
 {
-    return !path || whole_file_check(path, error) || fail_in(error, "%s", path);
+    return !path || whole_file_check_json(path, key, error);
 }
 
 static bool start(plait_viewer *self, plait_error *error)
@@ -63,7 +63,7 @@ static bool start(plait_viewer *self, plait_error *error)
         !text_list_keep(&self->texts, &desc->scene_path, error) ||
         !text_list_keep(&self->texts, &desc->record_path, error) || !viewer_open_poses(self, error))
         return false;
-    if (!can_write(desc->record_path, error) || !can_write(desc->scene_path, error) ||
+    if (!can_write(desc->record_path, "poses", error) || !can_write(desc->scene_path, "elements", error) ||
         (desc->record_path && !(self->recording = plait_path_create(error))))
         return false;
     /* The displays first, so that one which is missing does not wait for a large file. */

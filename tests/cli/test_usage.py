@@ -19,3 +19,20 @@ def test_a_report_that_cannot_be_printed_is_a_failure():
 def test_two_outputs_need_two_names(options):
     named = [f"{option}=a.json" for option in options]
     assert "choose another name" in run("view", "absent.ply", *named, status=2).stderr
+
+
+@pytest.mark.parametrize("option", ["--trace", "--record", "--save-as"])
+@pytest.mark.parametrize("name", ["capture.ply", "transforms.json"])
+def test_a_file_of_another_kind_is_not_replaced(option, name):
+    content = b'{"frames": []}' if name.endswith("json") else b"ply\n" + bytes(100_000)
+    Path(name).write_bytes(content)
+    result = run("view", option, name, "--web", 0, "--size", "32x32", "--frames", 1, status=1)
+    assert f"{name}: a file of another kind" in result.stderr
+    assert Path(name).read_bytes() == content
+
+
+def test_an_empty_file_or_an_earlier_output_is_replaced():
+    for frames in (1, 2):
+        Path("path").touch()
+        run("view", "--record", "path", "--trace", "trace", "--web", 0, "--size", "32x32", "--frames", frames)
+        assert Path("path").read_text().count('"time"') == frames
