@@ -16,7 +16,9 @@ all:
 	@$(call configure) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-DPLAIT_TESTS=OFF)
 	@$(compile) --target plait_program
 
+# The examples that follow it in the README draw with NumPy.
 demo: all
+	@tools/packages install demo || echo "Renderers in Python will need NumPy."
 	$(BUILD)/plait demo
 
 test:
