@@ -103,7 +103,8 @@ class DecoderBinding(Foreign):
             raise TypeError(f"this decoder must return {wanted}")
         if is_mesh:
             result.vertices, result.texture = (
-                _tensors.export(array, device.stream, device.results) for array in arrays
+                _tensors.export(array, name, device.stream, device.results)
+                for name, array in zip(("vertices", "texture"), arrays, strict=True)
             )
         else:
             result.splats = export_splats(arrays, self._decoder.antialiased, device.stream, device.results)

@@ -69,4 +69,4 @@ class Binding(Foreign):
         if not 1 <= len(arrays) <= 3:
             raise TypeError(f"a renderer returns colour, alpha and depth, not {len(arrays)} values")
         for member, array in zip(("color", "alpha", "depth"), arrays, strict=False):
-            setattr(result, member, _tensors.export(array, device.stream, device.results))
+            setattr(result, member, _tensors.export(array, member, device.stream, device.results))

@@ -238,8 +238,11 @@ class Scene:
             call(library.plait_scene_set_camera, scene, byref(camera))
 
     def set_background(self, red: float, green: float, blue: float, alpha: float = 1.0) -> None:
+        color = _native.floats((red, green, blue, alpha), 4, "the background")
+        if not all(0.0 <= value <= 1.0 for value in color):
+            raise _native.ArgumentError("the background's red, green, blue and alpha must each be from 0 to 1")
         with self._handle as scene:
-            library.plait_scene_set_background(scene, _native.floats((red, green, blue, alpha), 4, "the background"))
+            library.plait_scene_set_background(scene, color)
 
     def set_post(
         self,

@@ -55,8 +55,9 @@ def find_renderers(target: str, arguments: dict[str, Any]) -> dict[str, Renderer
     if not chosen:
         own = [key for key, value in members.items() if getattr(value, "__module__", None) == Path(path).stem]
         own += [key for key, value in members.items() if isinstance(value, Renderer)]
-        likely = difflib.get_close_matches(name, own, 1) or [key for key in ("make", "draw") if key in own] or own
+        likely = difflib.get_close_matches(name, own, 1) or [key for key in ("make", "draw") if key in own]
         lack = f"nothing named {name}" if name else "no plait.Renderer"
-        hint = f"; name what draws, as in {Path(path).name}:{likely[0]}" if likely else ""
-        raise Error(f"{Path(path).name} has {lack}{hint}")
+        example = f"{Path(path).name}:{likely[0] if likely else 'NAME'}"
+        choice = f" (it has {', '.join(own)})" if own and not likely else ""
+        raise Error(f"{Path(path).name} has {lack}; name what draws, as in {example}{choice}")
     return {key: _make(member, key, arguments) for key, member in chosen.items()}

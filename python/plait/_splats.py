@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from ctypes import byref, c_void_p
 from typing import Any
 
@@ -7,10 +8,25 @@ from ._native import FilePath, call, library
 
 
 def export_splats(arrays: Sequence[Any], antialiased: bool, stream: int | None, kept: list[Any]) -> Any:
-    *geometry, sh = arrays
-    addresses = [_tensors.export(array, stream, kept) for array in geometry]
-    color = {"colors" if getattr(sh, "ndim", 3) == 2 else "harmonics": _tensors.export(sh, stream, kept)}
+    named = zip(("means", "quats", "scales", "opacities", "sh"), arrays, strict=True)
+    *addresses, sh = (_tensors.export(array, name, stream, kept) for name, array in named)
+    color = {"colors" if getattr(arrays[-1], "ndim", 3) == 2 else "harmonics": sh}
     return _native.SplatTensors(*addresses, **color, antialiased=antialiased, stream=stream)
+
+
+def _share(values: Any, test: Callable[[Any], Any]) -> float:
+    """Of floats that pass. A few stray ones are usual in training."""
+    is_float = hasattr(values, "sum") and "float" in str(values.dtype)
+    return float(test(values).sum()) / max(math.prod(values.shape), 1) if is_float else 0.0
+
+
+def _check_activated(scales: Any, opacities: Any, sh: Any) -> None:
+    if _share(scales, lambda values: values < 0) > 0.5:
+        raise _native.ArgumentError("the scales are negative; pass exp(scales) and sigmoid(opacities)")
+    if _share(opacities, lambda values: (values < -0.5) | (values > 1.5)) > 0.25:
+        raise _native.ArgumentError("the opacities are not from 0 to 1; pass sigmoid(opacities)")
+    if getattr(sh, "ndim", 3) == 2 and _share(sh, lambda values: values > 16) > 0.25:
+        raise _native.ArgumentError("the colours are far above 1; divide them by 255")
 
 
 class Splats:
@@ -28,8 +44,7 @@ class Splats:
         self._antialiased = antialiased
         self.update(means, quats, scales, opacities, sh)
         # Not in `update`, where it would wait for the GPU in every step.
-        if hasattr(scales, "mean") and len(scales) and scales.mean() < 0:
-            raise _native.ArgumentError("the scales are negative; pass exp(scales) and sigmoid(opacities)")
+        _check_activated(scales, opacities, sh)
 
     def __del__(self) -> None:
         if hasattr(self, "_destroy"):

@@ -29,7 +29,7 @@ def host_array(values: Any, kind: Any) -> np.ndarray[Any, Any]:
     return np.ascontiguousarray(values.tolist() if is_foreign else values, kind)
 
 
-def export(array: Any, stream: int | None, kept: list[Any]) -> int | None:
+def export(array: Any, name: str, stream: int | None, kept: list[Any]) -> int | None:
     """The address of a DLManagedTensor that is ready on that CUDA stream. It lasts while `kept` does."""
     if array is None:
         return None
@@ -46,7 +46,7 @@ def export(array: Any, stream: int | None, kept: list[Any]) -> int | None:
         on_gpu = array.__dlpack_device__()[0] == _DLPACK_CUDA
         capsule = array.__dlpack__(stream=stream) if on_gpu else array.__dlpack__()
     else:
-        raise TypeError(f"expected a NumPy array or a tensor that supports DLPack, not {type(array).__name__}")
+        raise TypeError(f"{name} must be a NumPy array or a tensor that supports DLPack, not {type(array).__name__}")
     kept.append(capsule)
     address: int = _capsule_pointer(capsule, b"dltensor")
     return address

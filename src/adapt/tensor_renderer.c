@@ -105,6 +105,8 @@ static bool fail_shape(const struct DLManagedTensor *source, const plait_tensor_
     shape_text given = tensor_shape_text(source);
     if (fit_picture(source, rect, channels, !channels_first, picture))
         return fail(error, "its shape is %s; %s channels_first", given.text, channels_first ? "don't set" : "set");
+    if (channels > 1 && fit_picture(source, rect, 1, false, picture))
+        return fail(error, "its shape is %s, with one number for each pixel; it needs red, green and blue", given.text);
     if (rect.width != view->width || rect.height != view->height)
         return fail(error,
                     "its shape is %s, but the rectangle has %d rows of %d pixels; draw that, or only whole views",
@@ -209,8 +211,10 @@ bool adapt_tensor_renderer(const plait_tensor_renderer *foreign, plait_renderer 
     static const char *const no_options[] = {NULL};
     const unsigned passed = PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA | PLAIT_WHOLE_VIEWS | PLAIT_KEEPS_HISTORY;
     view_limits limits = limits_of(foreign);
-    if (!foreign->draw || (unsigned)foreign->up > PLAIT_UP_PLUS_Z || box_is_empty(&foreign->bounds))
-        return fail_argument(error, "a renderer needs a `draw` callback, a valid `up`, and bounds from low to high");
+    if (!foreign->draw || (unsigned)foreign->up > PLAIT_UP_PLUS_Z)
+        return fail_argument(error, "a renderer needs a `draw` callback and a valid `up`");
+    if (box_is_empty(&foreign->bounds))
+        return fail_argument(error, "a renderer's bounds must go from low to high on each axis");
     plait_tensor_renderer *kept = limits_check(&limits, error) ? allocate(1, sizeof *kept, error) : NULL;
     if (!kept)
         return false;

@@ -42,7 +42,7 @@ static picture_writer *find_writer(const char *path, plait_error *error)
         return exr_write;
     if (path_ends_with(path, ".npy"))
         return npy_write;
-    error_set(error, true, "an output's name must end in .png, .exr or .npy");
+    error_set(error, true, "a picture's name must end in .png, .exr or .npy, and a film's in .mp4");
     return NULL;
 }
 

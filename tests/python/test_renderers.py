@@ -172,6 +172,8 @@ def test_an_exception_reaches_the_caller():
         (lambda view: (np.zeros((50, 75, 4)), np.zeros((50, 75))), "alpha twice"),
         (lambda view: (np.zeros((50, 75, 5)), None, np.zeros((50, 75))), "depth twice"),
         (lambda view: np.zeros((75, 50, 3)), r"\[75, 50, 3\], but the view has 50 rows of 75"),
+        (lambda view: np.zeros((50, 75)), "it needs red, green and blue"),
+        (lambda view: (np.zeros((50, 75, 3)), 1.0), "alpha must be a NumPy array"),
         (lambda view: (np.zeros((50, 75, 3)), np.zeros(7)), "the alpha that it returned"),
         (lambda view: np.zeros((50, 75, 3), np.int64), "convert it to float32"),
     ],

@@ -307,3 +307,16 @@ def test_a_newcomers_slips_are_named(scene):
         with pytest.raises(plait.Error, match=f"{key} must be"):
             scene.add("blob.ply", **{key: value})
     assert len(scene.elements) == 1
+
+
+def test_saving_does_not_replace_the_capture():
+    path = Path(write_ply("mine.ply", random_blobs(5)))
+    before = path.read_bytes()
+    with pytest.raises(plait.Error, match="another kind"):
+        plait.Scene.load(path).save(path)
+    assert path.read_bytes() == before
+
+
+def test_a_background_in_bytes_is_refused():
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        plait.Scene().set_background(128, 64, 32)

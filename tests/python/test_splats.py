@@ -84,3 +84,16 @@ def test_scales_before_activation_are_refused():
     means, quats, scales, *rest = splat_arrays(random_blobs(5))
     with pytest.raises(ValueError, match=r"exp\(scales\)"):
         plait.Splats(means, quats, np.log(scales), *rest)
+
+
+def test_logits_and_colours_up_to_255_are_refused():
+    *geometry, opacities, _ = splat_arrays(random_blobs(50))
+    colors = np.random.default_rng(1).random((50, 3))
+    plait.Splats(*geometry, opacities, 3 * colors)
+    plait.Splats(*geometry, opacities, np.uint8(255 * colors))
+    with pytest.raises(ValueError, match="sigmoid"):
+        plait.Splats(*geometry, np.linspace(-4, 4, 50), colors)
+    with pytest.raises(ValueError, match="divide them by 255"):
+        plait.Splats(*geometry, opacities, 255 * colors)
+    with pytest.raises(TypeError, match="opacities must be a NumPy array"):
+        plait.Splats(*geometry, list(opacities), colors)
