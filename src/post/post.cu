@@ -161,8 +161,8 @@ static __global__ void __launch_bounds__(POST_TILE_WIDTH) finish(SHARED_TASK)
         vector3 light = vector_add_scaled(mix(glows[down.first], glows[down.second], down.share),
                                           post_light(pixels[step], false), exposure);
         if (y < view.from.rect.height)
-            post_store(post_tone(light, TONE_MAP), pixels[step].alpha, TO, view.to.color,
-                       plait_pixel_index(&view.to, x, y), post_dither(x, y));
+            post_store(post_tone_covered(light, post_clean(pixels[step].alpha), TONE_MAP), pixels[step].alpha, TO,
+                       view.to.color, plait_pixel_index(&view.to, x, y), post_dither(x, y));
     }
 }
 

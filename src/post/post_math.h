@@ -192,6 +192,16 @@ PLAIT_INLINE vector3 post_tone(vector3 light, plait_tone_map tone_map)
                : light;
 }
 
+/* A soft edge is dim only for lack of alpha, and a tone map's toe would turn it black. So the map sees the light of the
+ * covered share: alpha squared, as colours are multiplied in sRGB, or more where light is added with no alpha. */
+PLAIT_INLINE vector3 post_tone_covered(vector3 light, float alpha, plait_tone_map tone_map)
+{
+    if (tone_map == PLAIT_TONE_NONE)
+        return light;
+    float covered = at_most(at_least(at_least(alpha * alpha, 1e-9f), post_peak(light)), 1.0f);
+    return vector_scale(post_tone(vector_scale(light, 1.0f / covered), tone_map), covered);
+}
+
 /* Give the format as a constant. Floats keep what is above white. */
 PLAIT_INLINE void post_store(vector3 light, float alpha, plait_format format, void *color, size_t index, float dither)
 {

@@ -188,21 +188,34 @@ static void enlarge_glow(const float *above, const float *below, ptrdiff_t pitch
     }
 }
 
-/* `tone_map` must be a constant. */
-PLAIT_INLINE void expose(run_planes planes, const run_glow *glow, plait_rect run, float exposure,
-                         plait_tone_map tone_map)
+/* `tone_map` and `is_opaque` must be constants. */
+PLAIT_INLINE void expose_as(run_planes planes, const run_glow *glow, plait_rect run, float exposure,
+                            plait_tone_map tone_map, bool is_opaque)
 {
     const float share = post_cells_around(run.y, 1).share;
     VECTOR_LOOP
     for (int x = 0; x < run.width; x++) {
         vector3 added = vector_add_scaled(vector_make(glow->above[0][x], glow->above[1][x], glow->above[2][x]),
                                           vector_make(glow->gain[0][x], glow->gain[1][x], glow->gain[2][x]), share);
-        vector3 light = post_tone(
-            vector_add_scaled(added, vector_make(planes[0][x], planes[1][x], planes[2][x]), exposure), tone_map);
+        vector3 light = vector_add_scaled(added, vector_make(planes[0][x], planes[1][x], planes[2][x]), exposure);
+        light = is_opaque ? post_tone(light, tone_map) : post_tone_covered(light, planes[3][x], tone_map);
         planes[0][x] = light.x;
         planes[1][x] = light.y;
         planes[2][x] = light.z;
     }
+}
+
+/* `tone_map` must be a constant. */
+PLAIT_INLINE void expose(run_planes planes, const run_glow *glow, plait_rect run, float exposure,
+                         plait_tone_map tone_map)
+{
+    uint32_t differences = 0;
+    for (int x = 0; x < run.width; x++)
+        differences |= plait_float_bits(planes[3][x]) ^ plait_float_bits(1.0f);
+    if (differences)
+        expose_as(planes, glow, run, exposure, tone_map, false);
+    else
+        expose_as(planes, glow, run, exposure, tone_map, true);
 }
 
 /* `format` must be a constant. */

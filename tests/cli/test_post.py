@@ -30,6 +30,15 @@ def test_a_grey_background_follows_the_closed_form(post, light, device):
     assert picture[..., :3].mean() == pytest.approx(1.055 * light ** (1 / 2.4) - 0.055, abs=0.2 / 255)
 
 
+@pytest.mark.parametrize("tone_map", ["neutral", "aces", "reinhard"])
+@pytest.mark.parametrize("alpha", [0.15, 0.5])
+def test_a_translucent_grey_keeps_the_colour_of_an_opaque_one(tone_map, alpha, device):
+    faint, opaque = (
+        render(scene_with({"tone_map": tone_map}, [], (0.5, 0.5, 0.5, cover)), devices=device) for cover in (alpha, 1)
+    )
+    assert faint[..., :3].mean() / alpha == pytest.approx(opaque[..., :3].mean(), abs=0.06)
+
+
 def test_sparks_bloom(device):
     plain, glowing = (render(scene_with({"bloom": bloom}), size="320x240", devices=device) for bloom in (0, 2))
     assert np.all(glowing[..., 0] >= plain[..., 0] - 1.01 / 255)

@@ -107,10 +107,14 @@ static void finish(plait_pixel *pixel, light color, double exposure, plait_tone_
 {
     float *channels[3] = {&pixel->red, &pixel->green, &pixel->blue};
     add_light(&color, (light){{decode(pixel->red), decode(pixel->green), decode(pixel->blue)}}, exposure);
+    double peak = fmax(fmax(color.rgb[0], color.rgb[1]), color.rgb[2]);
+    double covered = fmin(fmax(fmax((double)pixel->alpha * pixel->alpha, peak), 1e-30), 1.0);
+    for (int channel = 0; channel < 3; channel++)
+        color.rgb[channel] /= covered;
     color = tone_map == PLAIT_TONE_NEUTRAL ? neutral(color) : tone_map == PLAIT_TONE_ACES ? aces(color) : color;
     for (int channel = 0; channel < 3; channel++) {
         double value = color.rgb[channel];
-        value = fmin(fmax(tone_map == PLAIT_TONE_REINHARD ? value / (1.0 + value) : value, 0.0), 1.0);
+        value = covered * fmin(fmax(tone_map == PLAIT_TONE_REINHARD ? value / (1.0 + value) : value, 0.0), 1.0);
         *channels[channel] = (float)(value <= 0.0031308 ? 12.92 * value : 1.055 * pow(value, 1.0 / 2.4) - 0.055);
     }
 }
