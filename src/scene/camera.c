@@ -7,7 +7,6 @@
 #include <cglm/cglm.h>
 
 #define DEFAULT_FOV_Y 60.0f
-#define DEFAULT_NEAR 0.05f
 #define FRAMING_FOV_Y 45.0f
 
 static bool has_tangents(const plait_camera_desc *camera)
@@ -148,6 +147,13 @@ void view_reshape(plait_view *view, int width, int height)
     view->tangents[1] = middle + half;
     view->width = width;
     view->height = height;
+}
+
+void camera_focus_ahead(const plait_scene *scene, plait_camera_desc *camera)
+{
+    float middle = frame_elements(scene, 1.0f).look_at[2];
+    if (middle < camera->position[2] - DEFAULT_NEAR)
+        camera->look_at[2] = middle;
 }
 
 plait_camera_desc scene_camera(const plait_scene *scene, float aspect)

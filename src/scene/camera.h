@@ -4,8 +4,13 @@
 
 bool camera_check(const plait_camera_desc *camera, plait_error *error);
 
+#define DEFAULT_NEAR 0.05f
+
 /* From the front and a little above, as near as shows all of the box. */
 plait_camera_desc camera_framing(plait_box box, float aspect);
+/* For a camera that looks down -Z: moves `look_at` as far as the scene's middle, if that is ahead. Orbits turn there.
+ */
+void camera_focus_ahead(const plait_scene *scene, plait_camera_desc *camera);
 /* Its own, or else one that frames its elements. */
 plait_camera_desc scene_camera(const plait_scene *scene, float aspect);
 /* One view, or parallel eyes. */

@@ -5,7 +5,9 @@
 #include "base/geometry.h"
 #include "base/json_values.h"
 #include "base/rigid.h"
+#include "base/vector.h"
 #include "base/whole_file.h"
+#include "scene/camera.h"
 
 #include <stdlib.h>
 
@@ -66,8 +68,15 @@ static bool read_matrix(const plait_scene *scene, const json_t *object, const ch
         return fail(error, "\"%s\" must be a matrix of 4 by 4 numbers", key);
     float world[3][4];
     memcpy(world, rows, sizeof world);
-    if (scene->elements.count > 0)
-        affine_multiply(scene->elements.items[0].public.to_world, (const float(*)[4])rows, world);
+    if (scene->elements.count > 0) {
+        const plait_element *first = &scene->elements.items[0].public;
+        float volume = affine_determinant(first->to_world);
+        if (volume < 0.0f)
+            return fail(error, "its cameras follow the scene's first element, which is mirrored");
+        affine_multiply(first->to_world, (const float(*)[4])rows, world);
+        /* A capture that is scaled down would otherwise fall inside the near plane. */
+        view->near = DEFAULT_NEAR * fminf(cbrtf(volume), 1.0f);
+    }
     mat3 axes;
     versor rotation;
     for (int axis = 0; axis < 3; axis++) {

@@ -20,6 +20,7 @@
 
 typedef struct settings {
     bool has_camera;
+    bool has_look_at;
     plait_camera_desc camera;
     bool has_background;
     float background[4];
@@ -112,6 +113,7 @@ static bool read_settings(const json_t *root, settings *read, plait_error *error
     const json_t *background = json_object_get(root, "background");
     const json_t *lights = json_object_get(root, "lights");
     read->has_camera = camera != NULL;
+    read->has_look_at = json_object_get(camera, "look_at") != NULL;
     read->has_background = background != NULL;
     if (camera && !read_camera(camera, &read->camera, error))
         return fail_in(error, "camera");
@@ -150,7 +152,7 @@ static bool read_crop(const json_t *list, plait_box *crop, plait_error *error)
                  unpack_floats(json_array_get(list, 1), 3, crop->max);
     for (int axis = 0; axis < 3; axis++)
         valid = valid && crop->min[axis] <= crop->max[axis];
-    return valid || fail(error, "\"crop\" must be [[min x, y, z], [max x, y, z]]");
+    return valid || fail(error, "\"crop\" must be [[min x, y, z], [max x, y, z]], with no min above its max");
 }
 
 /* Checks or adds an element. Finding its file and its renderer takes a dozen system calls, so `earlier` remembers an
@@ -244,6 +246,8 @@ bool scene_add_text(plait_scene *scene, const char *text, size_t length, const c
         return false;
     }
     scene->lights = read.lights;
+    if (read.has_camera && !read.has_look_at)
+        camera_focus_ahead(scene, &read.camera);
     if (read.has_background)
         plait_scene_set_background(scene, read.background);
     return (!read.has_post || plait_scene_set_post(scene, &read.post, error)) &&

@@ -51,7 +51,7 @@ bool sequence_load(plait_scene *scene, scene_element *element, const plait_eleme
             return false;
         asset_use(asset);
         if (asset->loaded.state_bytes != element->asset->loaded.state_bytes)
-            return fail(error, "%s: it differs too much from the first of its sequence", name);
+            return fail(error, "%s: a sequence's files must be all still, or all animated with one skeleton", name);
     }
     return element->pattern != NULL;
 }

@@ -47,6 +47,13 @@ def test_an_orbit_goes_once_round_and_loops():
         assert psnr(frame, seen_from([2 * math.sin(angle), 0, 2 * math.cos(angle)])) > 50
 
 
+def test_an_orbit_without_look_at_goes_round_the_scene():
+    write_ply("dot.ply", [blob(radius=0.05)])
+    scene = write_scene("dot.json", {"file": "dot.ply", "position": [1, 0, -1]}, camera={"position": [1, 0, 3]})
+    for frame in film("--orbit", "--frames", 4, "--size", "96x64", scene=scene):
+        assert centroid(frame) == pytest.approx((48, 32), abs=0.1)
+
+
 def test_evenly_timed_keyframes_on_a_line_give_even_steps():
     poses = [{"time": x, "position": [x / 4, 0, 2], "tangents": [-1, 1, -1, 1]} for x in (0, 1, 3)]
     poses[1]["rotation"] = [0, 0, 0, -1]
@@ -56,10 +63,11 @@ def test_evenly_timed_keyframes_on_a_line_give_even_steps():
         assert psnr(frame, seen_from([number / 8, 0, 2], [number / 8, 0, 0])) > 50
 
 
-def test_a_data_sets_cameras_see_a_point_where_its_intrinsics_say():
+@pytest.mark.parametrize("scale", [3, 0.01])
+def test_a_data_sets_cameras_see_a_point_where_its_intrinsics_say(scale):
     point = np.array([0.3, 0.2, -0.1])
     write_ply("dot.ply", [blob(point, radius=0.03)])
-    placed = {"file": "dot.ply", "up": "+z", "position": [5, 1, 2], "rotation": [0.1, 0.5, 0, 0.8], "scale": 3}
+    placed = {"file": "dot.ply", "up": "+z", "position": [5, 1, 2], "rotation": [0.1, 0.5, 0, 0.8], "scale": scale}
     matrices = np.array(
         [
             [[1, 0, 0, 0], [0, 0, -1, -2], [0, 1, 0, 0], [0, 0, 0, 1]],
