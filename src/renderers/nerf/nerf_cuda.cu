@@ -1,6 +1,7 @@
 /* The fused kernel: marching, the grid and both networks, with nothing in global memory between them.
  *
- * Warps stay resident and take packets of 8 x 4 pixels from a counter. A lane owns one ray, and each round:
+ * Warps stay resident and take packets of 8 x 4 pixels from a counter, for one eye and then the other. A lane owns one
+ * ray, and each round:
  *   1. the live rays share out 32 slots, so that as rays end the others take several steps at once. The lanes stay
  *      full, and their samples stay close together, which new rays in the idle lanes would not;
  *   2. each lane looks one slot up in the grid, and the warp runs the density network;
@@ -248,52 +249,76 @@ PLAIT_INLINE plait_rect packets_of(plait_rect rect)
                            divide_up(rect.y + rect.height, PACKET_HEIGHT));
 }
 
+struct view_queue {
+    nerf_pass pass;
+    plait_rect packets;
+};
+
+struct launch_views {
+    view_queue views[NERF_CUDA_VIEWS];
+};
+
 /* The last block to get here hands the counts over and clears them for the next launch. */
-DEVICE_INLINE void finish_block(const nerf_pass *pass, uint32_t *counts)
+DEVICE_INLINE void finish_block(const launch_views &launch, uint32_t *counts)
 {
     __threadfence();
     __syncthreads();
     if (!__syncthreads_or(threadIdx.x == 0 && atomicInc(&counts[FINISHED_BLOCKS], gridDim.x - 1) == gridDim.x - 1))
         return;
     __threadfence();
-    plait_rect groups = rect_in_tiles(pass->rect, PLAIT_ROW_GROUP);
-    for (int group = groups.y + threadIdx.x; group < groups.y + groups.height; group += blockDim.x)
-        nerf_report_work(pass, group, counts);
-    counts[NEXT_PACKET] = 0;
+    for (int view = 0; view < NERF_CUDA_VIEWS; view++, counts += NERF_CUDA_VIEW_COUNTS) {
+        const nerf_pass *pass = &launch.views[view].pass;
+        plait_rect groups = rect_in_tiles(pass->rect, PLAIT_ROW_GROUP);
+        for (int group = groups.y + threadIdx.x; group < groups.y + groups.height; group += blockDim.x)
+            nerf_report_work(pass, group, counts);
+        counts[NEXT_PACKET] = 0;
+    }
 }
 
 template <int FEATURES, int INPUTS>
-static __global__ void __launch_bounds__(MOST_WARPS *WARP, 1)
-    draw_field(const __grid_constant__ nerf_pass pass, plait_rect packets, uint32_t *counts)
+DEVICE_INLINE void draw_view(const view_queue &queue, const uint4 *weights, warp_memory *memory, uint32_t *counts)
 {
-    extern __shared__ uint4 shared[];
-    uint4 *weights = shared;
-    int fragment_words = pass.field.networks.weight_count / FRAGMENT_WEIGHTS * WARP;
-    warp_memory *memory = reinterpret_cast<warp_memory *>(shared + fragment_words) + warp_index();
-    for (int index = threadIdx.x; index < fragment_words; index += blockDim.x)
-        weights[index] = static_cast<const uint4 *>(pass.field.networks.weights)[index];
-    padding_of(memory->slots[lane_index()]) = make_float4(0.0f, 0.0f, 0.0f, 0.0f);
-    __syncthreads();
-
+    const nerf_pass *pass = &queue.pass;
+    const plait_rect &packets = queue.packets;
     for (;;) {
         int packet = __shfl_sync(ALL_LANES, lane_index() == 0 ? atomicAdd(&counts[NEXT_PACKET], 1) : 0, 0);
         if (packet >= packets.width * packets.height)
             break;
         int x = (packets.x + packet % packets.width) * PACKET_WIDTH + lane_index() % PACKET_WIDTH;
         int y = (packets.y + packet / packets.width) * PACKET_HEIGHT + lane_index() / PACKET_WIDTH;
-        for (int side = 0; side < nerf_side_count(&pass, nerf_tile(&pass, x, y)); side++) {
-            bool drawn = nerf_draws(&pass, side, x, y);
-            nerf_ray ray = nerf_ray_start(&pass, side, x, y);
+        for (int side = 0; side < nerf_side_count(pass, nerf_tile(pass, x, y)); side++) {
+            bool drawn = nerf_draws(pass, side, x, y);
+            nerf_ray ray = nerf_ray_start(pass, side, x, y);
             nerf_blend blend = nerf_blend_start();
             ray.end_step = drawn ? ray.end_step : 0.0f;
-            uint32_t work = trace<FEATURES, INPUTS>(&pass, weights + lane_index(), memory, &ray, &blend);
+            uint32_t work = trace<FEATURES, INPUTS>(pass, weights, memory, &ray, &blend);
             if (drawn)
-                nerf_store(&pass, side, x, y, nerf_blend_pixel(&pass, &blend, ray.depth_per_distance));
+                nerf_store(pass, side, x, y, nerf_blend_pixel(pass, &blend, ray.depth_per_distance));
             if (lane_index() == 0)
                 atomicAdd(&counts[y / PLAIT_ROW_GROUP], work);
         }
     }
-    finish_block(&pass, counts);
+}
+
+template <int FEATURES, int INPUTS>
+static __global__ void __launch_bounds__(MOST_WARPS *WARP, 1)
+    draw_field(const __grid_constant__ launch_views launch, uint32_t *counts)
+{
+    extern __shared__ uint4 shared[];
+    const nerf_networks &networks = launch.views[0].pass.field.networks;
+    uint4 *weights = shared;
+    int fragment_words = networks.weight_count / FRAGMENT_WEIGHTS * WARP;
+    warp_memory *memory = reinterpret_cast<warp_memory *>(shared + fragment_words) + warp_index();
+    for (int index = threadIdx.x; index < fragment_words; index += blockDim.x)
+        weights[index] = static_cast<const uint4 *>(networks.weights)[index];
+    padding_of(memory->slots[lane_index()]) = make_float4(0.0f, 0.0f, 0.0f, 0.0f);
+    __syncthreads();
+    /* Unrolled, each view's settings stay constants, which take no registers. */
+#pragma unroll
+    for (int view = 0; view < NERF_CUDA_VIEWS; view++)
+        draw_view<FEATURES, INPUTS>(launch.views[view], weights + lane_index(), memory,
+                                    counts + view * NERF_CUDA_VIEW_COUNTS);
+    finish_block(launch, counts);
 }
 
 void nerf_cuda_pack_weights(const nerf_networks *networks, uint16_t *fragments)
@@ -303,12 +328,13 @@ void nerf_cuda_pack_weights(const nerf_networks *networks, uint16_t *fragments)
     pack_network(weights + done, NERF_COLOR_INPUTS, networks->color_inner_layers, fragments + done);
 }
 
-bool nerf_cuda_draw(const plait_device *device, const nerf_pass *pass, uint32_t *counts, plait_error *error)
+bool nerf_cuda_draw(const plait_device *device, const nerf_pass *passes, int count, uint32_t *counts,
+                    plait_error *error)
 {
-    const nerf_networks *networks = &pass->field.networks;
+    const nerf_networks *networks = &passes->field.networks;
     bool usual = networks->inputs == 32 && networks->density_inner_layers == 0;
-    auto kernel = pass->field.features == 4 ? (usual ? draw_field<4, 32> : draw_field<4, 0>)
-                                            : (usual ? draw_field<2, 32> : draw_field<2, 0>);
+    auto kernel = passes->field.features == 4 ? (usual ? draw_field<4, 32> : draw_field<4, 0>)
+                                              : (usual ? draw_field<2, 32> : draw_field<2, 0>);
     /* Partitions share the kernel's limit, so all must set the same one. */
     int shared_bytes = 0;
     if (!cuda_check(
@@ -319,9 +345,15 @@ bool nerf_cuda_draw(const plait_device *device, const nerf_pass *pass, uint32_t 
         return false;
     size_t weight_bytes = networks->weight_count * sizeof(uint16_t);
     int warps = min_int((int)((shared_bytes - weight_bytes) / sizeof(warp_memory)), MOST_WARPS);
-    plait_rect packets = packets_of(pass->rect);
-    int blocks = min_int(device->multiprocessors, divide_up((int)rect_area(packets), warps));
-    kernel<<<blocks, warps * WARP, weight_bytes + warps * sizeof(warp_memory), (cudaStream_t)device->stream>>>(
-        *pass, packets, counts);
+    launch_views launch = {};
+    int packet_count = 0;
+    for (int view = 0; view < count; view++) {
+        plait_rect packets = packets_of(passes[view].rect);
+        launch.views[view] = {passes[view], packets};
+        packet_count += (int)rect_area(packets);
+    }
+    int blocks = min_int(device->multiprocessors, divide_up(packet_count, warps));
+    kernel<<<blocks, warps * WARP, weight_bytes + warps * sizeof(warp_memory), (cudaStream_t)device->stream>>>(launch,
+                                                                                                               counts);
     return cuda_check(cudaGetLastError(), "drawing a radiance field", error);
 }

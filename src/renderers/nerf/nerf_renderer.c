@@ -13,7 +13,7 @@ enum {
     MOST_SAMPLES = 1024,
     /* A supersampled view is drawn in strips of this many pixels, so that its sums have a fixed size. */
     STRIP_PIXELS = 1 << 19,
-    COUNTER_BYTES = (NERF_ROW_GROUPS + NERF_CUDA_COUNTERS) * sizeof(uint32_t),
+    COUNTER_BYTES = sizeof(uint32_t) * NERF_CUDA_VIEWS * NERF_CUDA_VIEW_COUNTS,
 };
 
 /* In device memory. */
@@ -146,52 +146,76 @@ static void bounds(const plait_element *element, plait_box *box)
     *box = box_intersect(element->crop, &((const nerf_model *)element->asset)->bounds);
 }
 
-static bool draw_strip(const plait_job *job, int view, plait_rect strip, plait_error *error)
+static nerf_pass make_pass(const plait_job *job, int view, int sample, plait_rect rect)
 {
-    const nerf_model *model = job->elements[0].asset;
-    const attachment *copy = job->elements[0].attachment;
-    const workspace *work = job->workspace;
-    for (int sample = 0; sample < model->samples; sample++) {
-        nerf_pass pass;
-        nerf_pass_prepare(job, view, sample, &copy->field, &pass);
-        pass.rect = strip;
-        pass.sums = work->sums;
-        if (job->device->kind == PLAIT_DEVICE_CPU)
-            nerf_cpu_draw(job->device, &pass, work->counts);
+    nerf_pass pass;
+    nerf_pass_prepare(job, view, sample, &((const attachment *)job->elements[0].attachment)->field, &pass);
+    pass.rect = rect;
+    pass.sums = ((const workspace *)job->workspace)->sums;
+    return pass;
+}
+
+static bool draw_passes(const plait_job *job, const nerf_pass *passes, int count, plait_error *error)
+{
+    uint32_t *counts = ((const workspace *)job->workspace)->counts;
 #ifdef PLAIT_HAS_CUDA
-        else if (!nerf_cuda_draw(job->device, &pass, work->counts, error))
-            return false;
-#else
-        (void)error;
+    if (job->device->kind == PLAIT_DEVICE_CUDA)
+        return nerf_cuda_draw(job->device, passes, count, counts, error);
 #endif
-    }
+    (void)error;
+    for (int index = 0; index < count; index++)
+        nerf_cpu_draw(job->device, &passes[index], counts);
+    return true;
+}
+
+/* A GPU is half idle while a launch's last rays end, so views share launches. */
+static bool draw_views(const plait_job *job, plait_error *error)
+{
+    nerf_pass passes[PLAIT_MAX_VIEWS];
+    int count = 0;
+    for (int view = 0; view < job->view_count; view++)
+        if (!rect_is_empty(job->targets[view].image.rect))
+            passes[count++] = make_pass(job, view, 0, job->targets[view].image.rect);
+    for (int first = 0; first < count; first += NERF_CUDA_VIEWS)
+        if (!draw_passes(job, passes + first, min_int(count - first, NERF_CUDA_VIEWS), error))
+            return false;
+    return true;
+}
+
+static bool average_view(const plait_job *job, int view, int samples, plait_error *error)
+{
+    plait_rect rect = job->targets[view].image.rect;
+    if (rect_is_empty(rect))
+        return true;
+    int rows = STRIP_PIXELS / rect.width / PLAIT_ROW_GROUP * PLAIT_ROW_GROUP;
+    for (int top = rect.y / PLAIT_ROW_GROUP * PLAIT_ROW_GROUP; top < rect.y + rect.height; top += rows)
+        for (int sample = 0; sample < samples; sample++) {
+            nerf_pass pass =
+                make_pass(job, view, sample, rect_intersect(rect, (plait_rect){rect.x, top, rect.width, rows}));
+            if (!draw_passes(job, &pass, 1, error))
+                return false;
+        }
     return true;
 }
 
 static bool render(const plait_job *job, plait_error *error)
 {
     workspace *work = job->workspace;
-    bool averages = ((const nerf_model *)job->elements[0].asset)->samples > 1;
-    if (averages && !work->sums)
+    int samples = ((const nerf_model *)job->elements[0].asset)->samples;
+    if (samples == 1)
+        return draw_views(job, error);
+    if (!work->sums)
         work->sums = job->device->allocate(job->device, sizeof(plait_pixel) * 2 * STRIP_PIXELS, error);
-    if (averages && !work->sums)
-        return false;
-    for (int view = 0; view < job->view_count; view++) {
-        plait_rect rect = job->targets[view].image.rect;
-        if (rect_is_empty(rect))
-            continue;
-        int rows = averages ? STRIP_PIXELS / rect.width / PLAIT_ROW_GROUP * PLAIT_ROW_GROUP : PLAIT_MAX_VIEW_SIZE;
-        for (int top = rect.y / PLAIT_ROW_GROUP * PLAIT_ROW_GROUP; top < rect.y + rect.height; top += rows)
-            if (!draw_strip(job, view, rect_intersect(rect, (plait_rect){rect.x, top, rect.width, rows}), error))
-                return false;
-    }
-    return true;
+    bool done = work->sums != NULL;
+    for (int view = 0; done && view < job->view_count; view++)
+        done = average_view(job, view, samples, error);
+    return done;
 }
 
 const plait_renderer nerf_renderer = {
     PLAIT_RENDERER_HEADER,
     .name = "nerf",
-    .flags = PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA | PLAIT_CUTS | PLAIT_CONCURRENT_EYES,
+    .flags = PLAIT_RUNS_ON_CPU | PLAIT_RUNS_ON_CUDA | PLAIT_CUTS,
     .options = nerf_options,
     .accepts = ngp_snapshot_accepts,
     .load = load_file,

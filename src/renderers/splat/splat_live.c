@@ -157,8 +157,6 @@ bool plait_scene_add_splats(plait_scene *scene, const char *name, plait_splats *
     plait_renderer renderer = splat_renderer;
     renderer.view_bounds = NULL;
     renderer.name = name;
-    /* Two streams would refresh one copy at once. */
-    renderer.flags &= ~PLAIT_CONCURRENT_EYES;
     renderer.options = no_options;
     renderer.user = splats;
     renderer.accepts = NULL;
