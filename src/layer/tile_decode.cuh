@@ -7,6 +7,8 @@
 
 #include "layer/tile_codec.cuh"
 
+#include <cuda_awbarrier_primitives.h>
+
 template <plait_format FORMAT>
 struct __align__(16) decode_shared
 {
@@ -16,6 +18,7 @@ struct __align__(16) decode_shared
     uint32_t ones_before_runs[CODEC_BLOCKS];
     uint2 warp_counts[TEAM / WARP];
     uint32_t sums[TEAM / WARP];
+    __mbarrier_t barrier; /* where teams share a block, the caller sets it up for TEAM threads */
 };
 
 /* A tile that is inside its parcel, and not empty. */
@@ -25,14 +28,18 @@ typedef struct packed_tile {
     uint32_t index;
 } packed_tile;
 
-/* A named barrier makes a block reserve them all, so it is used only where teams share one. */
-template <int TEAMS>
-DEVICE_INLINE void team_barrier()
+/* A named barrier would do too, but racecheck then reports hazards that are not there. */
+template <int TEAMS, plait_format FORMAT>
+DEVICE_INLINE void team_barrier(decode_shared<FORMAT> *shared)
 {
-    if (TEAMS == 1)
+    if constexpr (TEAMS == 1) {
         __syncthreads();
-    else
-        asm volatile("bar.sync %0, %1;" ::"r"(1 + threadIdx.x / TEAM), "n"(TEAM) : "memory");
+    } else {
+        __mbarrier_token_t arrival = __mbarrier_arrive(&shared->barrier);
+        while (!__mbarrier_test_wait(&shared->barrier, arrival))
+            continue;
+        __syncwarp();
+    }
 }
 
 DEVICE_INLINE bool is_lower_warp()
@@ -62,7 +69,7 @@ DEVICE_INLINE bool fetch_words(decode_shared<FORMAT> *shared, packed_tile tile)
         }
     }
     shared->sums[is_lower_warp()] = __reduce_add_sync(ALL_LANES, sum);
-    team_barrier<TEAMS>();
+    team_barrier<TEAMS>(shared);
     return seal_tile(tile.entry.first_word, count, shared->sums[0] + shared->sums[1], tile.index).seal ==
            tile.entry.seal;
 }
@@ -78,14 +85,14 @@ DEVICE_INLINE bool find_block(decode_shared<FORMAT> *shared, tile_header header,
     uint2 ends = make_uint2(warp_inclusive_sum(ones), warp_inclusive_sum(size));
     if (lane_index() == WARP - 1)
         shared->warp_counts[is_lower_warp()] = ends;
-    team_barrier<TEAMS>();
+    team_barrier<TEAMS>(shared);
     uint2 upper = shared->warp_counts[0];
     uint2 lower = shared->warp_counts[1];
     if (!sizes_agree(header, upper.y + lower.y, upper.x + lower.x, word_count, FORMAT))
         return false;
     shared->ones_before_runs[team_member()] = ends.x - ones + (is_lower_warp() ? upper.x : 0);
     uint32_t before = ends.y - size + (is_lower_warp() ? upper.y : 0);
-    team_barrier<TEAMS>();
+    team_barrier<TEAMS>(shared);
     *first_bit = 32 * first_unary_word(header, FORMAT) +
                  skip_codes(stream, header.unary_words, shared->ones_before_runs, before & 0xffffu);
     *first_plane = 2 * first_plane_word(header, FORMAT) + (before >> 16);
@@ -195,7 +202,7 @@ DEVICE_INLINE void sum_columns(decode_shared<FORMAT> *shared, wire_pixel first, 
         if (block_top() == PLAIT_TILE / 2 - CODEC_BLOCK)
             shared->upper_sums[term][column] = make_uint4(ends[0], ends[1], ends[2], ends[3]);
     }
-    team_barrier<TEAMS>();
+    team_barrier<TEAMS>(shared);
 #pragma unroll
     for (int term = 0; term < TERMS<FORMAT>; term++) {
         uint4 upper = is_lower_warp() ? shared->upper_sums[term][column] : uint4{};
@@ -227,7 +234,7 @@ DEVICE_INLINE bool decode_tile(decode_shared<FORMAT> *shared, packed_tile tile, 
     tile_header header = read_tile_header(words, FORMAT);
     if (!header_fits(header, word_count, FORMAT)) {
         /* The other warp must see the same header. */
-        team_barrier<TEAMS>();
+        team_barrier<TEAMS>(shared);
         return false;
     }
     channels modes = split_modes(header, bits_at(words + first_mode_word(FORMAT), team_member() * field_bits(header)));

@@ -110,6 +110,8 @@ template <plait_format FORMAT>
 DEVICE_INLINE void unpack_pieces(const composite_task &task, piece_batch batch, unsigned lanes, int count,
                                  decode_shared<FORMAT> *places)
 {
+    if ((int)threadIdx.x < count)
+        __mbarrier_init(&places[threadIdx.x].barrier, TEAM);
     /* Tiles that were there may still be being read. */
     __syncthreads();
 #pragma unroll 1
@@ -121,6 +123,8 @@ DEVICE_INLINE void unpack_pieces(const composite_task &task, piece_batch batch, 
         store_raw_block<FORMAT>(places[index].words, rows);
     }
     __syncthreads();
+    if ((int)threadIdx.x < count)
+        __mbarrier_inval(&places[threadIdx.x].barrier);
 }
 
 /* Calls visit(samples) with the thread's pixels of each piece, in order. Shared memory has ROOM for so many unpacked
