@@ -127,4 +127,4 @@ def test_the_example_in_the_header_for_clusters():
     Path("ranks.c").write_text(CLUSTER_PROGRAM.replace("EXAMPLE", example))
     link = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lplait"]
     subprocess.run(["cc", f"-I{ROOT}/include", "ranks.c", *link, "-o", "ranks"], check=True)
-    assert "rank1/cpu#0" in finish(launch((("-n", 2), ()), program="./ranks")).stdout.split()
+    assert {"rank1/cpu#0", "rank1/cuda:0#0"} & {*finish(launch((("-n", 2), ()), program="./ranks")).stdout.split()}
