@@ -6,8 +6,7 @@
 #define DEFAULT_FEEDBACK_GAIN 0.3f
 
 #define LEAST_LAST_BAND 0.2f
-/* Packing is timed if it is thought to cost at most this many times what it saves, and that is this share of a frame.
- */
+/* Packing is timed if it seems to cost at most this many times what it saves, and that is this share of a frame. */
 #define CLOSE_PACKING 3.0f
 #define LEAST_SAVED_SHARE 0.1f
 

@@ -1,5 +1,6 @@
 """The program loses nothing that it was asked to write."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def test_a_file_of_another_kind_is_not_replaced(option, name):
 
 
 def test_an_empty_file_or_an_earlier_output_is_replaced():
-    for frames in (1, 2):
-        Path("path").touch()
-        run("view", "--record", "path", "--trace", "trace", "--web", 0, "--size", "32x32", "--frames", frames)
-        assert Path("path").read_text().count('"time"') == frames
+    Path("path").touch()
+    for side in (32, 48):
+        run("view", "--record", "path", "--trace", "trace", "--web", 0, "--size", f"{side}x{side}", "--frames", 1)
+        assert json.loads(Path("path").read_text())["poses"][0]["size"] == [side, side]
