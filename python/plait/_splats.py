@@ -21,7 +21,7 @@ def _share(values: Any, test: Callable[[Any], Any]) -> float:
 
 
 def _check_activated(scales: Any, opacities: Any, sh: Any) -> None:
-    if _share(scales, lambda values: values < 0) > 0.5:
+    if hasattr(scales, "mean") and len(scales) and scales.mean() < 0:
         raise _native.ArgumentError("the scales are negative; pass exp(scales) and sigmoid(opacities)")
     if _share(opacities, lambda values: (values < -0.5) | (values > 1.5)) > 0.25:
         raise _native.ArgumentError("the opacities are not from 0 to 1; pass sigmoid(opacities)")
