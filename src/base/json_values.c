@@ -123,10 +123,11 @@ json_t *pack_box(const plait_box *box)
     return box_is_finite(box) ? json_pack("[oo]", pack_floats(box->min, 3), pack_floats(box->max, 3)) : json_null();
 }
 
-bool write_json_file(json_t *value, int digits, const char *path, plait_error *error)
+bool write_json_file(json_t *value, const char *key, int digits, const char *path, plait_error *error)
 {
     whole_file file;
-    bool done = (value || fail(error, "out of memory")) && whole_file_open(&file, path, error);
+    bool done = (value || fail(error, "out of memory")) && whole_file_check_kind(path, key, error) &&
+                whole_file_open(&file, path, error);
     if (done) {
         json_dumpf(value, file.stream, JSON_INDENT(2) | JSON_REAL_PRECISION(digits));
         fputc('\n', file.stream);

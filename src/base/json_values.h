@@ -27,8 +27,8 @@ json_t *pack_box(const plait_box *box);
 json_t *parse_json(const char *text, size_t length, plait_error *error);
 /* For what other programs write. The flags are jansson's. */
 json_t *parse_json_with(const char *text, size_t length, size_t flags, plait_error *error);
-/* Takes the value. The error names the file. */
-bool write_json_file(json_t *value, int digits, const char *path, plait_error *error);
+/* Takes the value. Replaces only a file that has `key` too. The error names the file. */
+bool write_json_file(json_t *value, const char *key, int digits, const char *path, plait_error *error);
 
 /* Calls `visit` for each text in the value that is not empty, however deep, until it fails. Takes NULL. */
 typedef bool text_visitor(void *context, json_t *text, plait_error *error);

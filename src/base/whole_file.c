@@ -77,11 +77,10 @@ static bool is_other_kind(const char *path, const char *key)
     return bytes > 0 && !(is_read && memmem(start, bytes, quoted, strlen(quoted)));
 }
 
-bool whole_file_check_json(const char *path, const char *key, plait_error *error)
+bool whole_file_check_kind(const char *path, const char *key, plait_error *error)
 {
-    if (is_other_kind(path, key))
-        return fail(error, "%s: a file of another kind is there, with no \"%s\"; choose another name", path, key);
-    return whole_file_check(path, error) || fail_in(error, "%s", path);
+    return !is_other_kind(path, key) ||
+           fail(error, "a file of another kind is there, with no \"%s\"; choose another name", key);
 }
 
 static bool name_draft(whole_file *file)

@@ -15,8 +15,8 @@ typedef struct whole_file {
 bool whole_file_open(whole_file *file, const char *path, plait_error *error);
 /* Whether it could be opened, so that a job can fail before its work. */
 bool whole_file_check(const char *path, plait_error *error);
-/* The same for JSON, which may have any name. A file that is there must be empty or have `key` near its start, since
- * an input is easily named by mistake. Names the file itself. */
-bool whole_file_check_json(const char *path, const char *key, plait_error *error);
+/* For JSON, which may have any name: a file that is there must be empty or have `key` near its start, since an input is
+ * easily named by mistake. */
+bool whole_file_check_kind(const char *path, const char *key, plait_error *error);
 /* Puts the file in place if `keep` is true and every write worked, and otherwise leaves what was there. */
 bool whole_file_close(whole_file *file, bool keep, plait_error *error);

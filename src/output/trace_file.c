@@ -21,10 +21,9 @@ enum row {
 
 plait_trace *plait_trace_open(const char *path, plait_error *error)
 {
-    if (!whole_file_check_json(path, "traceEvents", error))
-        return NULL;
     plait_trace *trace = allocate(1, sizeof *trace, error);
-    if (trace && (trace->path = copy_text(path, error)) && whole_file_open(&trace->file, path, error)) {
+    if (trace && (trace->path = copy_text(path, error)) && whole_file_check_kind(path, "traceEvents", error) &&
+        whole_file_open(&trace->file, path, error)) {
         fputs("{\"displayTimeUnit\": \"ms\", \"traceEvents\": [", trace->file.stream);
         return trace;
     }

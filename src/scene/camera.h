@@ -8,8 +8,7 @@ bool camera_check(const plait_camera_desc *camera, plait_error *error);
 
 /* From the front and a little above, as near as shows all of the box. */
 plait_camera_desc camera_framing(plait_box box, float aspect);
-/* For a camera that looks down -Z: moves `look_at` as far as the scene's middle, if that is ahead. Orbits turn there.
- */
+/* For a camera that looks down -Z: moves `look_at`, where orbits turn, as far as the scene's middle if it is ahead. */
 void camera_focus_ahead(const plait_scene *scene, plait_camera_desc *camera);
 /* Its own, or else one that frames its elements. */
 plait_camera_desc scene_camera(const plait_scene *scene, float aspect);

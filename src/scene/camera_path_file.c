@@ -6,7 +6,6 @@
 #include "base/json_values.h"
 #include "base/rigid.h"
 #include "base/vector.h"
-#include "base/whole_file.h"
 #include "scene/camera.h"
 
 #include <stdlib.h>
@@ -18,8 +17,6 @@
 
 bool plait_path_write(const plait_path *path, const char *file, plait_error *error)
 {
-    if (!whole_file_check_json(file, "poses", error))
-        return false;
     json_t *poses = json_array();
     for (const path_pose *pose = path->poses.items; pose < path->poses.items + path->poses.count; pose++) {
         const plait_view *view = &pose->view;
@@ -29,7 +26,7 @@ bool plait_path_write(const plait_path *path, const char *file, plait_error *err
                              pack_floats(view->tangents, 4), "size", view->width, view->height, "near", view->near,
                              "eye_distance", pose->eye_distance > 0.0f ? json_real(pose->eye_distance) : NULL));
     }
-    return write_json_file(json_pack("{so}", "poses", poses), TIME_DIGITS, file, error);
+    return write_json_file(json_pack("{so}", "poses", poses), "poses", TIME_DIGITS, file, error);
 }
 
 static bool read_pose(plait_path *path, const json_t *object, plait_error *error)

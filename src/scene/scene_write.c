@@ -2,7 +2,6 @@
 #include "base/file.h"
 #include "base/json_text.h"
 #include "base/json_values.h"
-#include "base/whole_file.h"
 #include "scene/asset_message.h"
 #include "scene/post_settings.h"
 #include "scene/scene.h"
@@ -119,8 +118,6 @@ static json_t *camera_json(const plait_camera_desc *camera)
 
 bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *error)
 {
-    if (!whole_file_check_json(path, "elements", error))
-        return false;
     destination home = {0};
     char *folder = path_folder(path, error);
     bool found = folder && (realpath(folder[0] ? folder : ".", home.folder) ||
@@ -151,7 +148,7 @@ bool plait_scene_write(const plait_scene *scene, const char *path, plait_error *
                                json_pack("{so sf}", "environment", relative_path(&home, scene->environment_path),
                                          "environment_strength", (double)scene->environment_strength));
     if (root && is_whole && !home.lost_path)
-        return write_json_file(root, FLT_DIG + 1, path, error);
+        return write_json_file(root, "elements", FLT_DIG + 1, path, error);
     if (home.lost_path)
         error_set(error, false, "%s: a scene file can't name %s, whose path is not UTF-8; rename it", path,
                   json_string_value(home.lost_path));

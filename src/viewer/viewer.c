@@ -49,7 +49,8 @@ static void stop_engine(plait_viewer *self)
 
 static bool can_write(const char *path, const char *key, plait_error *error)
 {
-    return !path || whole_file_check_json(path, key, error);
+    return !path || (whole_file_check_kind(path, key, error) && whole_file_check(path, error)) ||
+           fail_in(error, "%s", path);
 }
 
 static bool start(plait_viewer *self, plait_error *error)
