@@ -32,20 +32,25 @@ static plait_scene *scene_of(plait_element_desc element, const plait_camera_desc
     return scene;
 }
 
-static float *render(plait_scene *scene, const char *devices, int width, int height, int view_count)
+static float *render_views(plait_scene *scene, const char *devices, const plait_view *views, int view_count)
 {
     plait_error error;
-    plait_view views[2];
     plait_frame frame;
-    plait_scene_views(scene, width, height, view_count, views);
     plait_engine_desc desc = {.scene = scene, .devices = devices, .format = PLAIT_FORMAT_FLOAT};
     plait_engine *engine = plait_engine_create(&desc, &error);
-    float *pixels = calloc((size_t)width * (size_t)height * (size_t)view_count, CHANNELS * sizeof(float));
+    float *pixels = calloc((size_t)views->width * (size_t)views->height * (size_t)view_count, CHANNELS * sizeof(float));
     assert_ok(engine && plait_render(engine, &(plait_frame_desc){.views = views, view_count}, &frame, &error) &&
                   plait_frame_read(&frame, pixels, &error),
               error);
     plait_engine_destroy(engine);
     return pixels;
+}
+
+static float *render(plait_scene *scene, const char *devices, int width, int height, int view_count)
+{
+    plait_view views[2];
+    plait_scene_views(scene, width, height, view_count, views);
+    return render_views(scene, devices, views, view_count);
 }
 
 /* Of colour and alpha. */
@@ -183,6 +188,30 @@ static void samples_average_without_a_seam(void **state)
     plait_scene_destroy(scene);
 }
 
+/* They share launches, but not their sums. */
+static void each_eye_averages_its_own_samples(void **state)
+{
+    (void)state;
+    const ptrdiff_t row_values = (ptrdiff_t)SMALL_SIZE * CHANNELS;
+    test_path path = generated_file(1);
+    plait_scene *scene =
+        scene_of((plait_element_desc){.file = path.text, .options = "{\"samples\": 3}"}, &small_camera);
+    plait_view views[2];
+    plait_scene_views(scene, SMALL_SIZE, SMALL_SIZE, 2, views);
+    for (int kind = 0; kind < device_kinds(); kind++) {
+        float *both = render_views(scene, whole_devices[kind], views, 2);
+        assert_true(psnr(both + SMALL_SIZE * row_values, both + (SMALL_SIZE + 1) * row_values, SMALL_SIZE) < 60.0);
+        for (int eye = 0; eye < 2; eye++) {
+            float *alone = render_views(scene, whole_devices[kind], &views[eye], 1);
+            for (int y = 0; y < SMALL_SIZE; y++)
+                assert_true(psnr(alone + y * row_values, both + (2 * y + eye) * row_values, SMALL_SIZE) > 120.0);
+            free(alone);
+        }
+        free(both);
+    }
+    plait_scene_destroy(scene);
+}
+
 static void colour_options_act_on_straight_colour(void **state)
 {
     (void)state;
@@ -211,11 +240,9 @@ static void colour_options_act_on_straight_colour(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_object_looks_as_in_instant_ngp),
-        cmocka_unit_test(cascades_look_as_in_instant_ngp),
-        cmocka_unit_test(a_split_changes_no_pixel),
-        cmocka_unit_test(samples_average_without_a_seam),
-        cmocka_unit_test(colour_options_act_on_straight_colour),
+        cmocka_unit_test(an_object_looks_as_in_instant_ngp), cmocka_unit_test(cascades_look_as_in_instant_ngp),
+        cmocka_unit_test(a_split_changes_no_pixel),          cmocka_unit_test(samples_average_without_a_seam),
+        cmocka_unit_test(each_eye_averages_its_own_samples), cmocka_unit_test(colour_options_act_on_straight_colour),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

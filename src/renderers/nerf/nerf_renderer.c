@@ -13,6 +13,7 @@ enum {
     MOST_SAMPLES = 1024,
     /* A supersampled view is drawn in strips of this many pixels, so that its sums have a fixed size. */
     STRIP_PIXELS = 1 << 19,
+    STRIP_SUMS = 2 * STRIP_PIXELS, /* the near part and the far */
     COUNTER_BYTES = sizeof(uint32_t) * NERF_CUDA_VIEWS * NERF_CUDA_VIEW_COUNTS,
 };
 
@@ -146,15 +147,6 @@ static void bounds(const plait_element *element, plait_box *box)
     *box = box_intersect(element->crop, &((const nerf_model *)element->asset)->bounds);
 }
 
-static nerf_pass make_pass(const plait_job *job, int view, int sample, plait_rect rect)
-{
-    nerf_pass pass;
-    nerf_pass_prepare(job, view, sample, &((const attachment *)job->elements[0].attachment)->field, &pass);
-    pass.rect = rect;
-    pass.sums = ((const workspace *)job->workspace)->sums;
-    return pass;
-}
-
 static bool draw_passes(const plait_job *job, const nerf_pass *passes, int count, plait_error *error)
 {
     uint32_t *counts = ((const workspace *)job->workspace)->counts;
@@ -168,47 +160,48 @@ static bool draw_passes(const plait_job *job, const nerf_pass *passes, int count
     return true;
 }
 
-/* A GPU is half idle while a launch's last rays end, so views share launches. */
-static bool draw_views(const plait_job *job, plait_error *error)
+/* Empty beyond the last. */
+static plait_rect strip_of(plait_rect rect, int samples, int number)
 {
-    nerf_pass passes[PLAIT_MAX_VIEWS];
-    int count = 0;
-    for (int view = 0; view < job->view_count; view++)
-        if (!rect_is_empty(job->targets[view].image.rect))
-            passes[count++] = make_pass(job, view, 0, job->targets[view].image.rect);
-    for (int first = 0; first < count; first += NERF_CUDA_VIEWS)
-        if (!draw_passes(job, passes + first, min_int(count - first, NERF_CUDA_VIEWS), error))
-            return false;
-    return true;
+    int rows = samples > 1 ? STRIP_PIXELS / max_int(rect.width, 1) : PLAIT_MAX_VIEW_SIZE;
+    rows = min_int(rows, PLAIT_MAX_VIEW_SIZE) / PLAIT_ROW_GROUP * PLAIT_ROW_GROUP;
+    int top = rect.y / PLAIT_ROW_GROUP * PLAIT_ROW_GROUP + number * rows;
+    return rect_intersect(rect, (plait_rect){rect.x, top, rect.width, rows});
 }
 
-static bool average_view(const plait_job *job, int view, int samples, plait_error *error)
+/* A GPU is half idle while a launch's last rays end, so views share launches. */
+static bool draw_views(const plait_job *job, int first, int samples, plait_error *error)
 {
-    plait_rect rect = job->targets[view].image.rect;
-    if (rect_is_empty(rect))
-        return true;
-    int rows = STRIP_PIXELS / rect.width / PLAIT_ROW_GROUP * PLAIT_ROW_GROUP;
-    for (int top = rect.y / PLAIT_ROW_GROUP * PLAIT_ROW_GROUP; top < rect.y + rect.height; top += rows)
-        for (int sample = 0; sample < samples; sample++) {
-            nerf_pass pass =
-                make_pass(job, view, sample, rect_intersect(rect, (plait_rect){rect.x, top, rect.width, rows}));
-            if (!draw_passes(job, &pass, 1, error))
-                return false;
+    const nerf_field *field = &((const attachment *)job->elements[0].attachment)->field;
+    plait_pixel *sums = ((const workspace *)job->workspace)->sums;
+    for (int round = 0;; round++) {
+        nerf_pass passes[NERF_CUDA_VIEWS];
+        int count = 0;
+        for (int view = first; view < min_int(first + NERF_CUDA_VIEWS, job->view_count); view++) {
+            plait_rect strip = strip_of(job->targets[view].image.rect, samples, round / samples);
+            if (rect_is_empty(strip))
+                continue;
+            nerf_pass *pass = &passes[count++];
+            nerf_pass_prepare(job, view, round % samples, field, pass);
+            pass->rect = strip;
+            pass->sums = sums ? sums + (ptrdiff_t)(view - first) * STRIP_SUMS : NULL;
         }
-    return true;
+        if (count == 0)
+            return true;
+        if (!draw_passes(job, passes, count, error))
+            return false;
+    }
 }
 
 static bool render(const plait_job *job, plait_error *error)
 {
     workspace *work = job->workspace;
     int samples = ((const nerf_model *)job->elements[0].asset)->samples;
-    if (samples == 1)
-        return draw_views(job, error);
-    if (!work->sums)
-        work->sums = job->device->allocate(job->device, sizeof(plait_pixel) * 2 * STRIP_PIXELS, error);
-    bool done = work->sums != NULL;
-    for (int view = 0; done && view < job->view_count; view++)
-        done = average_view(job, view, samples, error);
+    if (samples > 1 && !work->sums)
+        work->sums = job->device->allocate(job->device, sizeof(plait_pixel) * NERF_CUDA_VIEWS * STRIP_SUMS, error);
+    bool done = samples == 1 || work->sums;
+    for (int first = 0; done && first < job->view_count; first += NERF_CUDA_VIEWS)
+        done = draw_views(job, first, samples, error);
     return done;
 }
 
