@@ -17,15 +17,16 @@ static bool is_help(const char *argument)
 
 /* With CUDA's default of 8 hardware queues, partitions of one GPU wait for each other, and so may a live view's slow
  * layers. More of them add 0.6 s to its start, which is most of the time of one picture. */
-static void ask_for_queues(void)
+static void ask_for_queues(int count, char **arguments)
 {
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
-}
-
-static bool may_need_queues(const char *name, const char *devices)
-{
-    return strcmp(name, "view") == 0 || strcmp(name, "bench") == 0 || strcmp(name, "selftest") == 0 ||
-           (devices && strchr(devices, '/'));
+    const char *name = count > 0 ? arguments[0] : "";
+    bool may_need = strcmp(name, "view") == 0 || strcmp(name, "bench") == 0 || strcmp(name, "selftest") == 0;
+    for (int index = 1; index < count; index++) {
+        const char *option = strchr(arguments[index], '=') ? arguments[index] : arguments[index - 1];
+        may_need |= strncmp(option, "--devices", strlen("--devices")) == 0 && strchr(arguments[index], '/');
+    }
+    if (may_need)
+        setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
 }
 
 static bool serves(const plait_cluster *cluster)
@@ -75,8 +76,6 @@ static bool run(int count, char **arguments, plait_cluster *cluster, plait_error
     if (!parse_options(chosen, count - words, arguments + words, &parsed, error))
         return false;
     parsed.engine.cluster = cluster;
-    if (may_need_queues(chosen->name, parsed.engine.devices))
-        ask_for_queues();
     return chosen->run(&parsed, error);
 }
 
@@ -86,9 +85,8 @@ int main(int count, char **arguments)
     signal(SIGXFSZ, SIG_IGN);
     plait_error error = {""};
     bool is_rank = plait_cluster_is_launched();
-    /* MPI starts threads, and may start CUDA. */
-    if (is_rank)
-        ask_for_queues();
+    /* Before the options are parsed, since MPI starts threads, and may start CUDA. */
+    ask_for_queues(count - 1, arguments + 1);
     plait_cluster *cluster = is_rank ? plait_cluster_join(&error) : NULL;
     /* Rank 0 speaks for all, and its status is the job's. */
     bool is_quiet = serves(cluster) && freopen("/dev/null", "w", stdout);

@@ -22,7 +22,7 @@
 
 enum {
     PASSED_COUNT = 1 + CHILD_MEMORY_COUNT,
-    SETTING_COUNT = 3,
+    SETTING_COUNT = 4,
 };
 
 /* So that putting one in its place in the child can't close another. */
@@ -73,6 +73,8 @@ static char **make_environment(int ordinal, plait_error *error)
     entries[0] = visible_gpu(ordinal, error);
     entries[1] = format_text(error, "PLAIT_LIBRARY=%s", own_library_path());
     entries[2] = copy_text("PYTHONUNBUFFERED=1", error);
+    /* CUDA's default. The queues that plait asks for would slow every start, and one device needs no more. */
+    entries[3] = copy_text("CUDA_DEVICE_MAX_CONNECTIONS=8", error);
     for (size_t index = 0, kept = SETTING_COUNT; index < count; index++) {
         bool is_replaced = false;
         for (int setting = 0; setting < SETTING_COUNT && entries[setting]; setting++)
@@ -117,7 +119,9 @@ child *child_start(const char *python, int ordinal, plait_error *error)
     char *program = path_beside_library(python ? SCRIPT_LAUNCHER : "plait-child", error);
     char **environment = make_environment(ordinal, error);
     char *arguments[] = {(char *)python, program, NULL};
-    done = done && program && environment && environment[0] && environment[1] && environment[2];
+    done = done && program && environment;
+    for (int index = 0; done && index < SETTING_COUNT; index++)
+        done = environment[index] != NULL;
     int status = done ? spawn(self, far_end, arguments + !python, environment) : 0;
     if (status != 0)
         done = fail(error, "can't run %s: %s", python ? python : program, strerror(status));
