@@ -38,16 +38,6 @@ def test_the_child_loads_and_updates_and_sees_one_gpu(monkeypatch):
     assert "a renderer may print" in result.stderr
 
 
-def test_a_child_does_not_inherit_the_queues_that_slow_its_start():
-    told = "import os, numpy, plait\nprint('queues:', os.environ['CUDA_DEVICE_MAX_CONNECTIONS'])\n"
-    Path("told.py").write_text(
-        told + "empty = plait.Renderer(lambda view: numpy.zeros((view.height, view.width, 5)))\n"
-    )
-    scene = write_scene("scene.json", {"renderer": "told.py:empty"})
-    result = run("bench", scene, "--plugins", "--size", "64x64", "--frames", "2", "--devices", "cpu")
-    assert "queues: 8\n" in result.stderr
-
-
 def test_bench_lists_the_children_as_devices():
     scene = write_scene("scene.json", {"renderer": "particles"}, {"renderer": FICKLE, "process": True})
     devices = run_json("bench", scene, "--plugins", "--size", "64x64", "--frames", "2", "--devices", "cpu")["devices"]

@@ -233,3 +233,10 @@ def test_a_script_given_as_the_file_is_the_renderer():
 def test_a_function_of_this_program_is_refused_a_process():
     with pytest.raises(plait.Error, match="no other process can run it"):
         plait.Scene().add(lambda view: None, process=True)
+
+
+def test_a_child_does_not_inherit_the_queues_that_slow_its_start():
+    script = write_sheet(start="import os\nprint('queues:', os.environ['CUDA_DEVICE_MAX_CONNECTIONS'])\n")
+    scene = write_scene("scene.json", {"renderer": f"{script}:sheet"})
+    result = run("bench", scene, "--plugins", "--size", "64x64", "--frames", "2", "--devices", "cpu")
+    assert "queues: 8\n" in result.stderr
