@@ -69,7 +69,7 @@ bool worker_thin(worker *self, const device *sender, const shipment *next, plait
 static bool fetch_unthinned(const plait_engine *engine, const worker *runner, assignment *work)
 {
     link_buffers *buffers = &work->separated;
-    size_t bytes = work->images.bytes;
+    size_t bytes = assignment_image_bytes(work);
     device *lane = device_open_lane(runner->device, 1, true, NULL);
     bool done = lane && link_reserve(&runner->link, buffers, bytes, NULL) &&
                 device_copy_now(lane, buffers->mailbox.memory, work->unthinned.memory, bytes, NULL) &&

@@ -112,6 +112,7 @@ bool worker_wait_for(worker *self, const assignment *work, bool is_alone, double
 
 /* Steps of an assignment, on the worker's thread with its device entered. */
 size_t task_image_bytes(const layer_job *next, plait_format format);
+size_t assignment_image_bytes(const assignment *work);
 bool worker_reserve(worker *self, plait_error *error);
 /* All but the targets. It loads what the job needs. */
 bool worker_prepare_job(worker *self, const layer_job *next, uint64_t *overflow, plait_job *job, plait_error *error);
@@ -127,6 +128,8 @@ bool worker_time_stages(worker *self, stage_side side, plait_error *error);
 
 /* The most that the assignment's layers can take in a mailbox. */
 size_t assignment_sent_bytes(const assignment *work);
+/* What to reserve for `bytes` of its layers: a whole frame or more, on a link to or from a GPU. */
+size_t worker_room_for(const worker *self, size_t bytes);
 /* Groups the tasks into shipments and makes room for those in the link. */
 bool worker_plan_shipments(worker *self, plait_error *error);
 /* Enqueues on `sender`, if the assignment has layer counts. */

@@ -25,16 +25,22 @@ size_t task_image_bytes(const layer_job *next, plait_format format)
     return bytes;
 }
 
+size_t assignment_image_bytes(const assignment *work)
+{
+    size_t bytes = 0;
+    for (const layer_job *next = work->tasks.items; next < work->tasks.items + work->tasks.count; next++)
+        bytes += task_image_bytes(next, work->views.setups[SET_FULL].format);
+    return bytes;
+}
+
 bool worker_reserve(worker *self, plait_error *error)
 {
     assignment *work = self->work;
-    size_t bytes = 0;
+    size_t bytes = worker_room_for(self, assignment_image_bytes(work));
     size_t unconverted_bytes = 0;
-    for (const layer_job *next = work->tasks.items; next < work->tasks.items + work->tasks.count; next++) {
-        bytes += task_image_bytes(next, work->views.setups[SET_FULL].format);
+    for (const layer_job *next = work->tasks.items; next < work->tasks.items + work->tasks.count; next++)
         if (is_converted(next) && task_image_bytes(next, PLAIT_FORMAT_FLOAT) > unconverted_bytes)
             unconverted_bytes = task_image_bytes(next, PLAIT_FORMAT_FLOAT);
-    }
     size_t report_bytes = assignment_report_bytes(work);
     host_list lists[] = {{work->cut_depths.items, work->cut_depths.count * sizeof(float)},
                          {work->masks.items, work->masks.count}};

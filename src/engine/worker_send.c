@@ -6,7 +6,8 @@
 #include "base/profiler_range.h"
 
 enum {
-    MOST_SHIPMENTS = 4
+    MOST_SHIPMENTS = 4,
+    MOST_ROOM_AHEAD = 96 << 20, /* a headset's frame in half floats fits */
 };
 
 static plait_format format_of(const assignment *work)
@@ -53,6 +54,23 @@ size_t assignment_sent_bytes(const assignment *work)
     return bytes;
 }
 
+/* A band that moves onto empty rows can grow tenfold, and pinning memory for it can take longer than a frame. */
+size_t worker_room_for(const worker *self, size_t bytes)
+{
+    const assignment *work = self->work;
+    const frame_setup *setup = &work->views.setups[SET_FULL];
+    /* Another process would have to match the room, and rank 0 for every rank. */
+    bool is_apart = self->outlet.take || work->sent.mailbox.is_borrowed;
+    if (bytes == 0 || !worker_sends(self) || is_apart ||
+        (device_is_cpu(self->device) && device_is_cpu(self->link.receiver)))
+        return bytes;
+    size_t ahead = 0;
+    for (int view = 0; view < setup->view_count; view++)
+        ahead += image_bytes(view_extent(&setup->cameras[view]), setup->format);
+    ahead = min_size(ahead, MOST_ROOM_AHEAD);
+    return bytes > ahead ? bytes : ahead;
+}
+
 bool worker_plan_shipments(worker *self, plait_error *error)
 {
     assignment *work = self->work;
@@ -78,7 +96,7 @@ bool worker_plan_shipments(worker *self, plait_error *error)
             return false;
     }
     return array_extend(&self->shipment_marks, work->shipments.count, error) &&
-           link_reserve(&self->link, &work->sent, mailbox_offset, error);
+           link_reserve(&self->link, &work->sent, worker_room_for(self, mailbox_offset), error);
 }
 
 /* The copy engine does this for nothing, where the display's compositing would have to. */

@@ -229,6 +229,34 @@ static void test_links_are_tested_and_fall_back(void **state)
     assert_clean_end();
 }
 
+static void test_a_layer_that_grows_needs_no_more_memory(void **state)
+{
+    (void)state;
+    static const char *const lists[] = {"cuda:0,cuda:1", "cuda:1,cuda:0", "cuda:2,cpu"};
+    for (int index = 0; index < 2 * COUNT_OF(lists); index++) {
+        plait_error error;
+        synthetic ball = {0};
+        plait_scene *scene = empty_scene();
+        int element = add_ball(scene, "ball", &ball, 0.0f, 0.0f, 0.0f, 0.1f);
+        begin(mixed);
+        plait_engine *engine =
+            start_engine((plait_engine_desc){scene, lists[index / 2], "even", .notes = notes,
+                                             .tuning = index % 2 ? PLAIT_ALWAYS_PACK : PLAIT_NEVER_PACK});
+        plait_frame small;
+        for (int number = 0; number < 4; number++)
+            small = draw(engine, (plait_frame_desc){0}, number);
+        mock_cuda_refuse(0, INT_MAX);
+        assert_ok(plait_scene_place(scene, element, &(plait_placement){.scale = {5.0f, 5.0f, 5.0f}}, &error), error);
+        plait_frame large = draw(engine, (plait_frame_desc){0}, 4);
+        /* The mock packs nothing. */
+        assert_true(index % 2 || (small.wire_bytes > 0 && large.wire_bytes > 4 * small.wire_bytes));
+        assert_int_equal(mock_cuda_refuse(0, 0), 0);
+        plait_engine_destroy(engine);
+        plait_scene_destroy(scene);
+        assert_clean_end();
+    }
+}
+
 static void test_auto_passes_over_gpus_that_the_build_cannot_use(void **state)
 {
     plait_error error;
@@ -480,6 +508,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(test_a_probe_sees_renderers_that_the_display_cannot_run),
         cmocka_unit_test(test_pixels_cross_each_kind_of_link),
         cmocka_unit_test(test_links_are_tested_and_fall_back),
+        cmocka_unit_test(test_a_layer_that_grows_needs_no_more_memory),
         cmocka_unit_test(test_auto_passes_over_gpus_that_the_build_cannot_use),
         cmocka_unit_test(test_work_leaves_a_gpu_that_fails),
         cmocka_unit_test(test_a_live_frame_goes_on_without_a_renderer),
