@@ -2,6 +2,13 @@
 
 #include "device/cuda_check.h"
 
+static _Thread_local bool is_draining;
+
+void fence_set_draining(bool drains)
+{
+    is_draining = drains;
+}
+
 /* An event belongs to the context that is current when it is first recorded. */
 static bool record(void **event, cudaStream_t stream, plait_error *error)
 {
@@ -38,6 +45,8 @@ bool fence_end(fence *self, const plait_device *device, unsigned flags, plait_er
     bool follows = device->kind != PLAIT_DEVICE_CPU && flags & PLAIT_DEFAULT_STREAM;
     bool done = !follows || (select_whole_gpu(device, error) && record(&self->default_event, cudaStreamLegacy, error));
     fence_restore(self);
+    if (done && is_draining && device->kind != PLAIT_DEVICE_CPU)
+        done = cuda_check(cudaDeviceSynchronize(), "running the renderer's kernels", error);
     return done && (!follows ||
                     cuda_check(cudaStreamWaitEvent(device->stream, self->default_event, 0), "ordering streams", error));
 }

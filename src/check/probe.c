@@ -1,5 +1,6 @@
 #include "check/probe.h"
 
+#include "adapt/fence.h"
 #include "check/gpu_crowd.h"
 #include "layer/convert_math.h"
 #include "layer/image.h"
@@ -96,8 +97,11 @@ static bool run_once(probe *self, const plait_job *job, plait_error *error)
     ON_CUDA(done = !self->crowds_gpu || gpu_crowd(own->public.multiprocessors, error));
     if (done)
         error_set(error, false, "the renderer gave no reason");
+    /* Otherwise work on any stream counts, so that one mistake does not pass for others. An adapter reads what the
+     * renderer made before `render` returns. */
+    ON_CUDA(fence_set_draining(!self->crowds_gpu));
     done = done && self->renderer->render(job, error);
-    /* Otherwise work on any stream counts, so that one mistake does not pass for others. */
+    ON_CUDA(fence_set_draining(false));
     ON_CUDA(done = done && (device_is_cpu(own) || self->crowds_gpu || gpu_drain(error)));
     done = done && backend->copy(own, results(self), self->targets.memory, TARGET_BYTES, error) &&
            backend->finish(own, error);

@@ -109,6 +109,25 @@ def test_the_default_stream(selects_device):
 
 
 @needs_gpu
+def test_another_stream_is_named_whatever_its_picture_held_before():
+    side = torch.cuda.Stream()
+
+    def draw(view):
+        parts = helix.draw(view)
+        late = [torch.full_like(part, 200) for part in parts]
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            torch.cuda._sleep(20_000_000)
+            for to, part in zip(late, parts, strict=True):
+                to.copy_(part)
+                part.record_stream(side)
+        return tuple(late)
+
+    (finding,) = plait.check(replace(helix, draw=draw), devices="cuda:0")
+    assert "a stream other than" in finding
+
+
+@needs_gpu
 def test_a_gpu_tensor_on_a_cpu_device():
     with pytest.raises(plait.Error, match="it is on cuda:0"):
         render(lambda view: torch.ones(view.height, view.width, 3, device="cuda"), "cpu")
