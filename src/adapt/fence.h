@@ -19,7 +19,9 @@ bool fence_end(fence *self, const plait_device *device, unsigned flags, plait_er
 /* For after a call that failed, or that did no work. */
 void fence_restore(const fence *self);
 void fence_free(fence *self);
-/* While this is set, this thread's fence_end waits for every stream, so that what is read next is whole. */
+/* Waits for all streams. */
+bool gpu_drain(plait_error *error);
+/* While this is set, this thread's fence_end does that too, so that what is read next is whole. */
 void fence_set_draining(bool drains);
 #else
 #define fence_begin(...) true

@@ -4,6 +4,11 @@
 
 static _Thread_local bool is_draining;
 
+bool gpu_drain(plait_error *error)
+{
+    return cuda_check(cudaDeviceSynchronize(), "running the renderer's kernels", error);
+}
+
 void fence_set_draining(bool drains)
 {
     is_draining = drains;
@@ -46,7 +51,7 @@ bool fence_end(fence *self, const plait_device *device, unsigned flags, plait_er
     bool done = !follows || (select_whole_gpu(device, error) && record(&self->default_event, cudaStreamLegacy, error));
     fence_restore(self);
     if (done && is_draining && device->kind != PLAIT_DEVICE_CPU)
-        done = cuda_check(cudaDeviceSynchronize(), "running the renderer's kernels", error);
+        done = gpu_drain(error);
     return done && (!follows ||
                     cuda_check(cudaStreamWaitEvent(device->stream, self->default_event, 0), "ordering streams", error));
 }

@@ -34,8 +34,3 @@ bool gpu_crowd(int multiprocessors, plait_error *error)
     usleep(START_MICROSECONDS);
     return cuda_check(cudaGetLastError(), doing, error);
 }
-
-bool gpu_drain(plait_error *error)
-{
-    return cuda_check(cudaDeviceSynchronize(), "running the renderer's kernels", error);
-}
